@@ -1,0 +1,30 @@
+"""Small helpers that give infinities and NaNs their due."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.lanes import INFINITY, at_least, at_most, vec, where
+
+
+@cython.cfunc
+def clip(x: vec, low: vec, high: vec) -> vec:
+    return at_most(at_least(x, low), high)
+
+
+@cython.cfunc
+def keep_nan(x: vec, y: vec) -> vec:
+    """y, unless x is NaN."""
+    return where(x != x, x, y)
+
+
+@cython.cfunc
+def times(factor: vec, x: vec) -> vec:
+    """factor * x, which for a zero factor is 0 at an infinite x too. NaN stays."""
+    limit = where(factor == 0.0, 0.0, INFINITY)
+    return factor * clip(x, -limit, limit)
+
+
+@cython.cfunc
+def chain(grad: vec, slope: vec) -> vec:
+    """grad * slope, but 0 where the function is flat, whatever grad holds."""
+    return where(slope == 0.0, 0.0, grad * slope)

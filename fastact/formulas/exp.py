@@ -1,0 +1,115 @@
+"""exp and its relatives, and `exponential` itself."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.basics import clip
+    from fastact.formulas.coefficients import (
+        EXP_LIMIT,
+        EXP_ROUNDER,
+        EXP_SERIES,
+        EXP_STEP_SERIES,
+        EXP_STEPS,
+        EXP_STEPS_ERROR,
+        EXP_WIDE_LIMIT,
+        EXPM1_SERIES,
+        LDEXP_REACH,
+        LN2_HIGH,
+        LN2_LOW,
+        LOG2_E,
+        ROUNDER,
+    )
+    from fastact.formulas.lanes import (
+        INFINITY,
+        TABLES,
+        at_least,
+        at_most,
+        fma,
+        ldexp,
+        lookup,
+        polynomial,
+        power_of_two,
+        vec,
+        where,
+    )
+
+
+@cython.cfunc
+def reduce_by_ln2(x: vec) -> tuple[vec, vec, vec]:
+    """(r, n, key) with x = n ln 2 + r. n is whole, or with TABLES a whole number of table steps."""
+    rounder = EXP_ROUNDER if TABLES else ROUNDER
+    key = fma(x, LOG2_E, rounder)
+    n = key - rounder
+    return fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x)), n, key
+
+
+@cython.cfunc
+def exp_mantissa(r: vec, key: vec) -> vec:
+    if TABLES:
+        step = lookup(EXP_STEPS, key)
+        return fma(step, r * polynomial(r, EXP_STEP_SERIES), step)
+    return polynomial(r, EXP_SERIES)
+
+
+@cython.cfunc
+def exp_parts(x: vec) -> tuple[vec, vec]:
+    """(p, n) with exp(x) = ldexp(p, n), so that callers can scale last and underflow only once."""
+    r, n, key = reduce_by_ln2(x)
+    return exp_mantissa(r, key), n
+
+
+@cython.cfunc
+def exp_parts_of_sum(high: vec, low: vec) -> tuple[vec, vec]:
+    """The same for high + low, where `low` is what rounding took from `high`."""
+    r, n, key = reduce_by_ln2(high)
+    return exp_mantissa(r + low, key), n
+
+
+@cython.cfunc
+def wide_ldexp(a: vec, n: vec) -> vec:
+    """ldexp, with enough reach to take the largest number to 0 and the smallest to infinity."""
+    if TABLES:
+        return ldexp(a, n)
+    near = clip(n, -LDEXP_REACH, LDEXP_REACH)
+    return ldexp(a * power_of_two(n - near), near)
+
+
+@cython.cfunc
+def times_exp(factor: vec, x: vec) -> vec:
+    """factor * exp(x), also where exp(x) alone would overflow or underflow."""
+    p, n = exp_parts(clip(x, -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT))
+    # p is below 2. Halving a large factor keeps the product finite, and a tiny one is lifted.
+    shift = where(factor * factor > 1.0, -1.0, 32.0)
+    return wide_ldexp(p * (factor * power_of_two(shift)), n - shift)
+
+
+@cython.cfunc
+def expm1(x: vec) -> vec:
+    """exp(x) - 1 for |x| <= 2 SATURATION, with no cancellation near 0."""
+    r, n, key = reduce_by_ln2(x)
+    if TABLES:
+        base = ldexp(lookup(EXP_STEPS, key), n)
+        growth = fma(r, polynomial(r, EXP_STEP_SERIES), lookup(EXP_STEPS_ERROR, key))
+    else:
+        base = power_of_two(n)
+        growth = fma(r * r, polynomial(r, EXPM1_SERIES), r)
+    return fma(base, growth, base - 1.0)
+
+
+@cython.cfunc
+def exponential(x: vec) -> vec:
+    p, n = exp_parts(clip(x, -EXP_LIMIT, EXP_LIMIT))
+    return ldexp(p, n)
+
+
+@cython.cfunc
+def exponential_backward(grad: vec, x: vec) -> vec:
+    # A zero grad must not meet an exp that overflowed.
+    return grad * at_most(exponential(x), where(grad == 0.0, 1.0, INFINITY))
+
+
+@cython.cfunc
+def decay(a: vec) -> vec:
+    """exp(-a) for a >= 0."""
+    p, n = exp_parts(at_least(-a, -EXP_LIMIT))
+    return ldexp(p, n)

@@ -1,0 +1,149 @@
+"""Both forms of gelu. Each is relu(x) less a dip that depends on |x| alone, so nothing cancels.
+
+With TABLES, a piecewise polynomial covers the dip for the usual inputs, and the formula the rest.
+"""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.coefficients import (
+        CUBIC_HIGH,
+        CUBIC_LOW,
+        GELU_DIP_SERIES,
+        GELU_LIMIT,
+        GELU_PIECES,
+        GELU_PIECES_END,
+        GELU_SLOPE_PIECES,
+        GELU_TANH_LIMIT,
+        GELU_TANH_PIECES,
+        GELU_TANH_PIECES_END,
+        GELU_TANH_SLOPE_PIECES,
+        LINEAR_HIGH,
+        LINEAR_LOW,
+        MILLS_SERIES,
+        NORMAL_PEAK,
+    )
+    from fastact.formulas.exp import exp_parts_of_sum
+    from fastact.formulas.lanes import (
+        TABLES,
+        any_lane,
+        at_least,
+        at_most,
+        exact_fma,
+        fabs,
+        fma,
+        ldexp,
+        mask,
+        piecewise,
+        polynomial,
+        vec,
+        where,
+    )
+    from fastact.formulas.logistic import odds_of_sum, product_slope
+    from fastact.formulas.softplus import beyond_pieces
+
+
+@cython.cfunc
+def gaussian_parts(a: vec) -> tuple[vec, vec]:
+    """exp_parts(-a*a/2). The square's rounding error alone would cost up to a*a/2 ULP."""
+    half = -0.5 * a
+    high = half * a
+    return exp_parts_of_sum(high, exact_fma(half, a, -high))
+
+
+@cython.cfunc
+def gelu_dip(x: vec) -> vec:
+    """-gelu(-|x|)."""
+    a = at_most(fabs(x), GELU_LIMIT)
+    w = a / (a + 4.0)
+    p, n = gaussian_parts(a)
+    return ldexp(w * polynomial(w - 0.5, GELU_DIP_SERIES) * p, n)
+
+
+@cython.cfunc
+def gelu_left_slope(x: vec) -> vec:
+    """gelu'(-|x|)."""
+    a = at_most(fabs(x), GELU_LIMIT)
+    mills = polynomial(a / (a + 4.0) - 0.25, MILLS_SERIES)
+    p, n = gaussian_parts(a)
+    return ldexp(fma(a, -NORMAL_PEAK, mills) * p, n)
+
+
+@cython.cfunc
+def cubic(a: vec) -> tuple[vec, vec]:
+    """The argument of gelu_tanh's sigmoid, and its rounding error, which exp would magnify."""
+    square = a * a
+    ratio = fma(CUBIC_HIGH, square, LINEAR_HIGH)
+    ratio_low = fma(CUBIC_LOW, square, LINEAR_LOW)
+    ratio_low = fma(CUBIC_HIGH, exact_fma(a, a, -square), ratio_low)
+    ratio_low = ratio_low + exact_fma(CUBIC_HIGH, square, LINEAR_HIGH - ratio)
+    high = a * ratio
+    return high, fma(a, ratio_low, exact_fma(a, ratio, -high))
+
+
+@cython.cfunc
+def gelu_tanh_dip(x: vec) -> vec:
+    a = at_most(fabs(x), GELU_TANH_LIMIT)
+    high, low = cubic(a)
+    s, p, n = odds_of_sum(-high, -low)
+    return ldexp(a / (s + p), n)
+
+
+@cython.cfunc
+def gelu_tanh_left_slope(x: vec) -> vec:
+    a = at_most(fabs(x), GELU_TANH_LIMIT)
+    high, low = cubic(a)
+    s, p, n = odds_of_sum(-high, -low)
+    # a z'(a) is 3z less twice z's linear term.
+    rest = fma(a, 2.0 * (LINEAR_HIGH + LINEAR_LOW), fma(-3.0, low, 1.0))
+    return product_slope(s, p, n, exact_fma(-3.0, high, rest))
+
+
+@cython.cfunc
+def gelu(x: vec) -> vec:
+    if not TABLES:
+        return at_least(x, 0.0) - gelu_dip(x)
+    dip = piecewise(at_most(fabs(x), GELU_PIECES_END), GELU_PIECES)
+    far: mask = beyond_pieces(x, GELU_PIECES_END)
+    if any_lane(far):
+        dip = where(far, gelu_dip(x), dip)
+    return at_least(x, 0.0) - dip
+
+
+@cython.cfunc
+def gelu_tanh(x: vec) -> vec:
+    if not TABLES:
+        return at_least(x, 0.0) - gelu_tanh_dip(x)
+    dip = piecewise(at_most(fabs(x), GELU_TANH_PIECES_END), GELU_TANH_PIECES)
+    far: mask = beyond_pieces(x, GELU_TANH_PIECES_END)
+    if any_lane(far):
+        dip = where(far, gelu_tanh_dip(x), dip)
+    return at_least(x, 0.0) - dip
+
+
+@cython.cfunc
+def slope_from_left(x: vec, left: vec) -> vec:
+    """The slopes at x and -x add up to 1."""
+    return where(x > 0.0, 1.0 - left, left)
+
+
+@cython.cfunc
+def gelu_backward(grad: vec, x: vec) -> vec:
+    if not TABLES:
+        return grad * slope_from_left(x, gelu_left_slope(x))
+    left = piecewise(at_most(fabs(x), GELU_PIECES_END), GELU_SLOPE_PIECES)
+    far: mask = beyond_pieces(x, GELU_PIECES_END)
+    if any_lane(far):
+        left = where(far, gelu_left_slope(x), left)
+    return grad * slope_from_left(x, left)
+
+
+@cython.cfunc
+def gelu_tanh_backward(grad: vec, x: vec) -> vec:
+    if not TABLES:
+        return grad * slope_from_left(x, gelu_tanh_left_slope(x))
+    left = piecewise(at_most(fabs(x), GELU_TANH_PIECES_END), GELU_TANH_SLOPE_PIECES)
+    far: mask = beyond_pieces(x, GELU_TANH_PIECES_END)
+    if any_lane(far):
+        left = where(far, gelu_tanh_left_slope(x), left)
+    return grad * slope_from_left(x, left)

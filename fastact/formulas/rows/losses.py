@@ -1,0 +1,83 @@
+"""Softmax cross entropy: the loss and its gradient from the same passes."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.basics import chain
+    from fastact.formulas.lanes import fma, mask, vec, where
+    from fastact.formulas.rows.access import (
+        Index,
+        Row,
+        can_keep,
+        gradient,
+        if_present,
+        keep,
+        kept,
+        label,
+        position,
+        put,
+        put_result,
+        steps,
+        writing_steps,
+    )
+    from fastact.formulas.rows.totals import add_term, empty_total, row_total
+    from fastact.formulas.rows.weights import (
+        depth,
+        lifted_weight,
+        log_of_total,
+        logit,
+        reciprocal,
+        row_top,
+        unlift,
+    )
+
+
+@cython.cfunc
+def target(row: Row, i: Index, chosen: vec, trust: vec, spread: vec, soft: bool) -> vec:
+    if soft:
+        return fma(gradient(row, i), trust, spread)
+    return where(position(row, i) == chosen, trust + spread, spread)
+
+
+@cython.cfunc
+def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool) -> None:
+    top = row_top(row, False)
+    ties = empty_total()
+    others = empty_total()
+    targets = empty_total()
+    depths = empty_total()
+    for i in range(steps(row)):
+        d = depth(logit(row, i, False), top, 1.0)
+        t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
+        w = lifted_weight(d)
+        keep(row, i, w)
+        tie: mask = d == 0.0
+        ties = add_term(ties, i, where(tie, 1.0, 0.0))
+        others = add_term(others, i, where(tie, 0.0, w))
+        depths = add_term(depths, i, chain(d, t))
+        if soft:
+            targets = add_term(targets, i, t)
+    count = row_total(row, ties)
+    lifted = row_total(row, others)
+    mean_depth = row_total(row, depths)
+    mass: vec = 1.0
+    if soft:
+        mass = row_total(row, targets)
+
+    ignored: mask = chosen == 0.0
+    put_result(row, where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth)))
+    per_weight = unlift(mass * reciprocal(count + unlift(lifted)))
+    for i in range(writing_steps(row, 0.0)):
+        w = kept(row, i) if can_keep(row) else lifted_weight(depth(logit(row, i, False), top, 1.0))
+        slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft))
+        put(row, i, where(ignored, 0.0, slope * share))
+
+
+@cython.cfunc
+def cross_entropy(row: Row, trust: vec, spread: vec, share: vec) -> None:
+    entropy_against(row, label(row), trust, spread, share, False)
+
+
+@cython.cfunc
+def cross_entropy_soft(row: Row, trust: vec, spread: vec, share: vec) -> None:
+    entropy_against(row, 1.0, trust, spread, share, True)

@@ -1,0 +1,94 @@
+"""log1p, and the functions that need it."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.coefficients import (
+        ATANH_SERIES,
+        EXP_WIDE_LIMIT,
+        LN2,
+        LOG_SMALLEST,
+        SOFTPLUS_PIECES,
+        SOFTPLUS_PIECES_END,
+    )
+    from fastact.formulas.exp import decay, exp_parts, wide_ldexp
+    from fastact.formulas.lanes import (
+        DOUBLE,
+        TABLES,
+        any_lane,
+        at_least,
+        at_most,
+        exponent,
+        fabs,
+        fma,
+        mask,
+        piecewise,
+        polynomial,
+        power_of_two,
+        vec,
+        where,
+    )
+    from fastact.formulas.logistic import sigmoid
+
+
+@cython.cfunc
+def log1p_to_one(v: vec) -> vec:
+    """log(1 + v) for 0 <= v <= 1, as 2 atanh(s). 2s = v - sv damps the division's error."""
+    s = v / (2.0 + v)
+    square = s * s
+    return fma(s, fma(square, polynomial(square, ATANH_SERIES), -v), v)
+
+
+@cython.cfunc
+def log1p(v: vec) -> vec:
+    """log(1 + v) for a finite v >= 0."""
+    n = exponent(1.0 + v)
+    shrink = power_of_two(-n)
+    return fma(n, LN2, log1p_to_one(fma(v, shrink, shrink - 1.0)))
+
+
+@cython.cfunc
+def beyond_pieces(x: vec, end: vec) -> mask:
+    """Where a tail's table will not do. In float32, the right tail has by then vanished."""
+    return fabs(x) > end if DOUBLE else x < -end
+
+
+@cython.cfunc
+def softplus_tail(x: vec) -> vec:
+    """What softplus adds to relu: log(1 + exp(-|x|))."""
+    if not TABLES:
+        return log1p_to_one(decay(fabs(x)))
+    tail = piecewise(at_most(fabs(x), SOFTPLUS_PIECES_END), SOFTPLUS_PIECES)
+    far: mask = beyond_pieces(x, SOFTPLUS_PIECES_END)
+    if any_lane(far):
+        tail = where(far, log1p_to_one(decay(fabs(x))), tail)
+    return tail
+
+
+@cython.cfunc
+def softplus(x: vec, beta: vec) -> vec:
+    z = beta * x
+    tail = softplus_tail(z)
+    if any_lane(beta != 1.0):
+        tail = tail / beta
+        # A small beta would magnify what a subnormal tail has lost.
+        faint: mask = (z < LOG_SMALLEST) & (beta < 1.0)
+        if any_lane(faint):
+            p, n = exp_parts(at_least(z, -EXP_WIDE_LIMIT))
+            tail = where(faint, wide_ldexp(p / (beta * power_of_two(60.0)), n + 60.0), tail)
+    return at_least(x, 0.0) + tail
+
+
+@cython.cfunc
+def softplus_backward(grad: vec, x: vec, beta: vec) -> vec:
+    return grad * sigmoid(beta * x)
+
+
+@cython.cfunc
+def log_sigmoid(x: vec) -> vec:
+    return at_most(x, 0.0) - softplus_tail(-x)
+
+
+@cython.cfunc
+def log_sigmoid_backward(grad: vec, x: vec) -> vec:
+    return grad * sigmoid(-x)

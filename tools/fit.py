@@ -1,0 +1,220 @@
+"""Compute every constant of the formulas, and write fastact/formulas/coefficients.py."""
+
+import textwrap
+from pathlib import Path
+from typing import TypeVar
+
+from fitting import Function, Pieces, fit, fit_pieces, rounded
+from mpmath import mp, mpf
+
+T = TypeVar("T")
+Constant = float | tuple[float, ...] | Pieces
+
+LINEAR = 2 * mp.sqrt(2 / mp.pi)
+CUBIC = LINEAR * mpf("0.044715")
+SELU_SCALE = mpf("1.0507009873554805")
+SELU_DEPTH = SELU_SCALE * mpf("1.6732632423543772")
+
+
+def sigmoid(z: mpf) -> mpf:
+    return 1 / (1 + mp.exp(-z))
+
+
+def gelu_tanh_left_slope(a: mpf) -> mpf:
+    z = LINEAR * a + CUBIC * a**3
+    return sigmoid(-z) * (1 - a * (LINEAR + 3 * CUBIC * a**2) * sigmoid(z))
+
+
+def gelu_left_slope(a: mpf) -> mpf:
+    return mp.ncdf(-a) - a * mp.npdf(a)
+
+
+def mills(w: mpf) -> mpf:
+    """Phi(-a) exp(a*a/2), as a function of w = a/(a + 4)."""
+    a = 4 * w / (1 - w)
+    return mp.ncdf(-a) * mp.exp(a * a / 2)
+
+
+def near_zero_crossing(slope: Function) -> Function:
+    return lambda a: max(abs(slope(a)), mpf("0.125")) if a < 3.25 else slope(a)
+
+
+class Constants(dict[str, Constant]):
+    """The constants of one precision."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        self.table_size = self.pick(32, 16)  # two AVX-512 registers
+        self.add_limits()
+        self.add_exp()
+        self.add_tanh_and_softplus()
+        self.add_gelu()
+
+    def pick(self, single: T, double: T) -> T:
+        return single if self.bits == 24 else double
+
+    def numbers(self, **values: mpf) -> None:
+        self.update({name: rounded(value, self.bits) for name, value in values.items()})
+
+    def fitted(self, name: str, result: tuple[Constant, mpf]) -> None:
+        self[name], error = result
+        print(f"{name:24}{self.bits} bits: error {float(error * 2**self.bits):.2f} x 2**-{self.bits}")
+
+    def series(self, name: str, f: Function, low: mpf, high: mpf, degree: int, **options) -> None:
+        self.fitted(name, fit(f, mpf(low), mpf(high), degree, self.bits, **options))
+
+    def pieces(self, name: str, f: Function, end: float, bend: float, degree: int, **options) -> None:
+        self.fitted(name, fit_pieces(f, end, bend, self.table_size, degree, self.bits, **options))
+
+    def add_limits(self) -> None:
+        bias = self.pick(127, 1023)
+        self.numbers(
+            LARGEST=(2 - mpf(2) ** (1 - self.bits)) * 2**bias,
+            SMALLEST=mpf(2) ** (1 - bias),  # normal number
+            LOG_SMALLEST=(1 - bias) * mp.ln2,
+            LDEXP_REACH=2 * (bias - 1),
+            ROUNDER=1.5 * 2 ** (self.bits - 1),  # adding it rounds to a whole number
+            # Numbers between these can be squared; the factors bring others in between.
+            SQUARE_MIN=mpf(2) ** self.pick(-40, -400),
+            SQUARE_MAX=mpf(2) ** self.pick(62, 510),
+            SQUARE_GROW=mpf(2) ** self.pick(100, 600),
+            SQUARE_SHRINK=mpf(2) ** self.pick(-66, -514),
+            SATURATION=self.pick(22, 44),  # x exp(-x) vanishes beside 1
+            EXP_LIMIT=self.pick(110, 760),  # x exp(-x) underflows to 0
+            EXP_WIDE_LIMIT=self.pick(196, 1460),  # LARGEST exp(-x) underflows to 0
+            SELU_SCALE=SELU_SCALE,
+            SELU_DEPTH=SELU_DEPTH,
+            SELU_DEPTH_LOW=SELU_DEPTH - rounded(SELU_DEPTH, self.bits),
+        )
+
+    def add_exp(self) -> None:
+        size = self.table_size
+        ln2_high = rounded(mp.ln2, self.bits - self.pick(9, 12))  # so that n * ln2_high is exact
+        self.numbers(
+            LOG2_E=1 / mp.ln2,
+            LN2=mp.ln2,
+            LN2_HIGH=ln2_high,
+            LN2_LOW=mp.ln2 - ln2_high,
+            EXP_ROUNDER=1.5 * 2 ** (self.bits - 1) / size,
+            EXP_LAST_STEP=1 - 1 / size,
+        )
+        steps = [2 ** (mpf(k) / size) for k in range(size)]
+        self["EXP_STEPS"] = tuple(rounded(step, self.bits) for step in steps)
+        self["EXP_STEPS_ERROR"] = tuple(
+            rounded(step / rounded(step, self.bits) - 1, self.bits) for step in steps
+        )
+        half = mp.ln2 / 2 * mpf("1.001")
+        step = half / size * mpf("1.01")
+        self.series("EXP_SERIES", mp.exp, -half, half, self.pick(6, 11), known=(1.0,))
+        self.series(
+            "EXP_STEP_SERIES", lambda r: mp.expm1(r) / r, -step, step, self.pick(2, 6), known=(1.0,)
+        )
+        self.series(
+            "EXPM1_SERIES",
+            lambda r: (mp.expm1(r) - r) / r**2,
+            -half,
+            half,
+            self.pick(4, 10),
+            unit=lambda r: mp.expm1(r) / r**2,
+        )
+
+    def add_tanh_and_softplus(self) -> None:
+        tanh_limit, softplus_end = self.pick(9.125, 19.5), self.pick(16.0, 14.0)
+        self.numbers(TANH_LIMIT=tanh_limit, SOFTPLUS_PIECES_END=softplus_end)
+        if self.bits == 24:
+            self.pieces("TANH_PIECES", mp.tanh, tanh_limit, -0.95, 5)
+        else:  # float64 does without: 16 pieces would be slower than expm1
+            self["TANH_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
+        self.series(
+            "TANH_SHRINK_SERIES",
+            lambda s: (mp.sqrt(s) - mp.tanh(mp.sqrt(s))) / s**1.5,
+            0,
+            1,
+            self.pick(7, 15),
+        )
+        self.series(
+            "ATANH_SERIES",
+            lambda s: (2 * mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 2) / s,
+            0,
+            mpf(1) / 9,
+            self.pick(3, 9),
+            unit=lambda s: 2 / s,
+        )
+        self.pieces(
+            "SOFTPLUS_PIECES",
+            lambda a: mp.log1p(mp.exp(-a)),
+            softplus_end,
+            self.pick(0.0, -0.2),
+            self.pick(5, 12),
+        )
+
+    def add_gelu(self) -> None:
+        limit, end, tanh_end = self.pick(14.5, 38.75), self.pick(6.5, 6.5), self.pick(6.0, 6.0)
+        linear_high = rounded(LINEAR, self.bits - 7)  # so that subtracting it is exact
+        self.numbers(
+            GELU_LIMIT=limit,  # the dip and its slope underflow to 0
+            GELU_TANH_LIMIT=self.pick(11, 22),
+            GELU_PIECES_END=end,
+            GELU_TANH_PIECES_END=tanh_end,
+            NORMAL_PEAK=mp.npdf(0),
+            LINEAR_HIGH=linear_high,
+            LINEAR_LOW=LINEAR - linear_high,
+            CUBIC_HIGH=CUBIC,
+            CUBIC_LOW=CUBIC - rounded(CUBIC, self.bits),
+        )
+        last = mpf(limit) / (limit + 4)
+        self.series(
+            "GELU_DIP_SERIES",
+            lambda v: mills(v + 0.5) * 4 / (0.5 - v),
+            -0.5,
+            last - 0.5,
+            self.pick(9, 22),
+        )
+        self.series(
+            "MILLS_SERIES",
+            lambda v: mills(v + 0.25),
+            -0.25,
+            last - 0.25,
+            self.pick(8, 20),
+            unit=lambda v: mpf("0.25") + (v + 0.25) / (0.75 - v),
+        )
+        degree = self.pick(6, 14)
+        self.pieces("GELU_PIECES", lambda a: a * mp.ncdf(-a), end, 0.5, degree)
+        unit = near_zero_crossing(gelu_left_slope)
+        self.pieces("GELU_SLOPE_PIECES", gelu_left_slope, end, 0.55, degree, unit=unit)
+        self.pieces(
+            "GELU_TANH_PIECES",
+            lambda a: a * sigmoid(-LINEAR * a - CUBIC * a**3),
+            tanh_end,
+            0.6,
+            degree,
+        )
+        unit = near_zero_crossing(gelu_tanh_left_slope)
+        self.pieces("GELU_TANH_SLOPE_PIECES", gelu_tanh_left_slope, tanh_end, 0.6, degree, unit=unit)
+
+
+def wrapped(line: str, indent: str) -> str:
+    return textwrap.fill(
+        line, 100, initial_indent=indent, subsequent_indent=indent + "    ", break_on_hyphens=False
+    )
+
+
+def module_text() -> str:
+    lines = [
+        '"""Written by tools/fit.py, which explains each. Names hold the float64 values."""',
+        "",
+        "from fastact.formulas.lanes import Pieces",
+        "",
+        "# fmt: off",
+        *(wrapped(f"{name} = {value!r}", "") for name, value in Constants(53).items()),
+        "",
+        "SINGLE = {",
+        *(wrapped(f'"{name}": {value!r},', "    ") for name, value in Constants(24).items()),
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    path = Path(__file__).resolve().parent.parent / "fastact" / "formulas" / "coefficients.py"
+    path.write_text(module_text(), encoding="utf-8")
