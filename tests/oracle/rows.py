@@ -1,0 +1,187 @@
+"""References for the row functions. Rows lie along the last axis, and each gives an `Expected`."""
+
+import numpy as np
+
+from oracle.arithmetic import compute_type, wide_type
+from oracle.ulp import Expected
+
+BOUND = 8
+quietly = np.errstate(all="ignore")
+
+
+def _wide(x):
+    return x.astype(wide_type(x.dtype))
+
+
+def _sum(terms):
+    return terms.sum(axis=-1, keepdims=True)
+
+
+def _product(weight, value):
+    """A weight of 0 counts for nothing, whatever it multiplies."""
+    return np.where(weight == 0, 0, weight * value)
+
+
+def _ratio(part, whole):
+    return np.where(whole == 0, 0, part / whole)
+
+
+class Distribution:
+    """The softmax of `scale * x`, with the quantities that the error bounds speak of."""
+
+    @quietly
+    def __init__(self, x, scale=1, keep=True):
+        self.scale, self.keep = scale, np.broadcast_to(keep, x.shape)
+        logits = np.where(self.keep, np.sign(scale) * _wide(x), -np.inf)
+        self.top = logits.max(axis=-1, keepdims=True, initial=-np.inf)
+        self.is_nan = np.isnan(self.top)
+        is_top = (logits == self.top) & (logits > -np.inf)
+        self.first = is_top & (is_top.cumsum(axis=-1) == 1)
+        self.d = np.where(is_top, 0, (self.top - logits) * abs(scale))
+        self.d = np.where(self.is_nan | (logits > -np.inf), self.d, np.inf)
+
+        weights = np.exp(-self.d)
+        others = np.where(self.first, 0, weights)
+        self.log_total = np.log1p(_sum(others))
+        self.p = weights / (1 + _sum(others))
+        self.mean_d = _sum(_product(self.p, self.d))
+        self.d_of_others = _ratio(_sum(_product(others, self.d)), _sum(others))
+        self.bound = BOUND + 3 * (np.where(self.p == 0, 0, self.d) + self.mean_d)
+
+        # Rounding decides which way a probability at the very edge goes.
+        edge = float(np.finfo(compute_type(x.dtype)).smallest_normal) * 1.001
+        self.flushed = np.where(self.p < edge, self.p, 0)
+
+    def kept(self, values, otherwise=0):
+        return np.where(self.keep, values, otherwise)
+
+    def sum_bound(self, size):
+        """For a sum that `log_total` enters: d counts as far as that term does."""
+        share = np.nan_to_num(_ratio(self.log_total, size))
+        return BOUND + 3 * (self.mean_d + self.d_of_others * np.minimum(share, 1))
+
+
+def softmax(x, scale=1, keep=True):
+    row = Distribution(x, scale, keep)
+    return Expected(row.kept(row.p), row.bound, slack=row.flushed)
+
+
+@quietly
+def log_softmax(x, scale=1, keep=True):
+    row = Distribution(x, scale, keep)
+    bound = np.where(row.first, BOUND + 3 * row.d_of_others, BOUND)
+    return Expected(row.kept(-row.d - row.log_total, -np.inf), bound)
+
+
+@quietly
+def softmax_backward(grad, x, scale=1, keep=True):
+    row = Distribution(x, scale, keep)
+    g = row.kept(_wide(grad))
+    reach = abs(scale) * (abs(g) + _sum(row.p * abs(g)))
+    slack = row.flushed * reach + abs(scale) * row.p * _sum(row.flushed * abs(g))
+    value = row.kept(scale * row.p * (g - _sum(row.p * g)))
+    return Expected(value, row.bound, row.kept(row.p * reach), slack)
+
+
+@quietly
+def log_softmax_backward(grad, x, scale=1, keep=True):
+    row = Distribution(x, scale, keep)
+    g = scale * row.kept(_wide(grad))
+    size = abs(g) + row.p * _sum(abs(g))
+    return Expected(row.kept(g - row.p * _sum(g)), row.bound, size, row.flushed * _sum(abs(g)))
+
+
+@quietly
+def softmax_backward_from_output(grad, y, scale=1, keep=True):
+    g, p = np.where(keep, scale * _wide(grad), 0), np.where(keep, _wide(y), 0)
+    value = np.where(keep, p * (g - _sum(p * g)), 0)
+    return Expected(value, BOUND, p * (abs(g) + _sum(p * abs(g))))
+
+
+@quietly
+def log_softmax_backward_from_output(grad, y, scale=1, keep=True):
+    g, p = np.where(keep, scale * _wide(grad), 0), np.where(keep, np.exp(_wide(y)), 0)
+    row = Distribution(y, keep=keep)
+    value = np.where(keep, g - p * _sum(g), 0)
+    slack = np.where(row.flushed > 0, p, 0) * _sum(abs(g))
+    return Expected(value, row.bound, abs(g) + p * _sum(abs(g)), slack)
+
+
+def softmin(x, scale=1, keep=True):
+    return softmax(x, -scale, keep)
+
+
+def softmin_backward(grad, x, scale=1, keep=True):
+    return softmax_backward(grad, x, -scale, keep)
+
+
+def softmin_backward_from_output(grad, y, scale=1, keep=True):
+    return softmax_backward_from_output(grad, y, -scale, keep)
+
+
+def logsumexp(x, keep=True):
+    """With the last axis kept."""
+    row = Distribution(x, keep=keep)
+    size = abs(row.top) + row.log_total
+    return Expected(row.top + row.log_total, row.sum_bound(size), size)
+
+
+@quietly
+def logsumexp_backward(grad, x, keep=True):
+    row = Distribution(x, keep=keep)
+    return Expected(row.kept(_wide(grad) * row.p), row.bound, slack=abs(_wide(grad)) * row.flushed)
+
+
+@quietly
+def sparsemax(x):
+    """Its terms are distances below the maximum, since adding a constant changes nothing."""
+    row = Distribution(x)
+    ascending = np.sort(row.d, axis=-1)
+    levels = (1 + ascending.cumsum(axis=-1)) / np.arange(1, x.shape[-1] + 1)
+    level = levels.min(axis=-1, keepdims=True, initial=np.inf)
+    level = np.where(np.isinf(level), 0, level)  # a row with nothing left
+    return Expected(np.maximum(level - row.d, 0), BOUND, level + np.minimum(row.d, level))
+
+
+@quietly
+def sparsemax_backward(grad, x):
+    p = sparsemax(x).value
+    g, count = np.where(p > 0, _wide(grad), 0), _sum(p > 0)
+    value = np.where(p > 0, g - _sum(g) / count, 0 * p)
+    return Expected(value, BOUND, np.where(p > 0, abs(g) + _sum(abs(g)) / count, 0))
+
+
+def hardmax(x):
+    row = Distribution(x)
+    return Expected(np.where(row.is_nan, np.nan, row.first.astype(row.p.dtype)), 0)
+
+
+def hardmax_backward(grad, x):
+    return Expected(0 * hardmax(x).value, 0)
+
+
+@quietly
+def softmax_cross_entropy(logits, labels, reduction="mean", ignore_index=None, label_smoothing=0):
+    """What to expect of the loss and of its gradient."""
+    classes = logits.shape[-1]
+    if labels.dtype.kind in "iu":
+        counted, target = (labels != ignore_index)[..., None], labels[..., None] == range(classes)
+    else:
+        counted, target = np.ones((*logits.shape[:-1], 1), bool), labels
+    smoothing = wide_type(logits.dtype).type(label_smoothing)
+    target = target.astype(smoothing.dtype) * (1 - smoothing) + smoothing / classes
+    target = np.where(counted, target, 0)
+
+    row = Distribution(logits, keep=counted)
+    losses = _sum(_product(target, row.d + row.log_total))
+    bounds = row.sum_bound(losses)
+    share = smoothing.dtype.type(1) / (max(counted.sum(), 1) if reduction == "mean" else 1)
+    if reduction == "none":
+        loss = Expected(losses[..., 0], bounds[..., 0])
+    else:
+        bound = _ratio(np.nansum(bounds * losses), losses.sum())
+        loss = Expected(share * losses.sum(), np.fmax(bound, BOUND))
+
+    mass = share * _sum(target)
+    pull, push = mass * row.p, share * target
+    return loss, Expected(pull - push, row.bound, pull + push, mass * row.flushed)
