@@ -1,0 +1,45 @@
+"""Everything that can be timed, by name.
+
+A contestant is a function of a case and its operands. It yields a `Call` for each way in which it
+can do the case, or none if it cannot. Its time is that of its fastest way.
+"""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+
+from case import Case
+from operands import Operands
+from timing import Call
+
+INTERFACES = {
+    "fastact": "python_api:function",
+    "ufunc": "python_api:ufunc",
+    "numba-backend": "python_api:numba_backend",
+    "numba": "python_api:numba_ufunc",
+    "c": "c_api:from_c",
+    "cffi": "c_api:from_cffi",
+    "cuda": "gpu:function",
+}
+PEERS = {
+    "torch": "pytorch:calls",
+    "onnxruntime": "onnx_runtime:calls",
+    "jax": "jax_jit:calls",
+    "numpy": "numpy_in_place:calls",
+    "scipy": "scipy_special:calls",
+    "xnnpack": "xnnpack:calls",
+    "vectorize": "textbook:calls",
+}
+YARDSTICKS = {
+    "copy": "roof:calls",
+    "device-copy": "gpu:copy",
+    "serial": "python_api:serial",
+    "in-pieces": "python_api:in_pieces",
+    "as-float32": "python_api:as_float32",
+    "kernel": "c_api:kernel_alone",
+}
+CONTESTANTS = INTERFACES | PEERS | YARDSTICKS
+
+
+def calls(name: str, case: Case, data: Operands) -> Iterator[Call]:
+    """Raises ModuleNotFoundError if this machine lacks what the contestant needs."""
+    return resolve_name(f"{__name__}.{CONTESTANTS[name]}")(case, data)

@@ -1,0 +1,97 @@
+"""fastact from Python, and the plainer forms of itself that it must not lose to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+
+import fastact
+import operands
+from case import ARGUMENTS, ELEMENTWISE, ROWWISE, Case, K
+from operands import Operands
+from timing import Call
+
+
+def _options(case: Case, data: Operands) -> dict[str, object]:
+    """Only the keywords that a user would write, since each costs time in a small call."""
+    options: dict[str, object] = {}
+    if case.layout != "no out":
+        options["out"] = data.outs if len(data.outs) > 1 else data.out
+    if case.function == "geglu_tanh":
+        options["approximate"] = "tanh"
+    if case.function in ROWWISE and case.axis != -1:
+        options["axis"] = case.axis
+    if case.scale != 1:
+        options["scale"] = case.scale
+    if case.bias:
+        options["bias"] = data.bias
+    if case.mask == "causal":
+        options["causal"] = True
+    if case.mask == "where":
+        options["where"] = data.keep
+    return options
+
+
+def _bound(case: Case, data: Operands) -> partial:
+    public = getattr(fastact, case.name.replace("geglu_tanh", "geglu"))
+    return partial(public, *data.inputs, *ARGUMENTS.get(case.function, ()), **_options(case, data))
+
+
+def function(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(_bound(case, data))
+
+
+def numba_backend(case: Case, data: Operands) -> Iterator[Call]:
+    import_module("numba")
+    yield Call(_bound(case, data), setting=partial(fastact.use_backend, "numba"))
+
+
+def _ufunc_arguments(case: Case, data: Operands) -> tuple[object, ...]:
+    return (*data.inputs, *map(data.x.dtype.type, case.parameters), data.out)
+
+
+def ufunc(case: Case, data: Operands) -> Iterator[Call]:
+    if case.function in ELEMENTWISE:
+        compiled = getattr(import_module("fastact.ufuncs"), case.name)
+        yield Call(partial(compiled, *_ufunc_arguments(case, data)))
+
+
+def numba_ufunc(case: Case, data: Operands) -> Iterator[Call]:
+    import_module("numba")
+    if case.function in ELEMENTWISE and data.x.itemsize > 2:
+        target = "cpu" if case.threads == 1 else "parallel"
+        mirror = import_module("fastact.jit").ufunc(case.name, target=target)
+        yield Call(partial(mirror, *_ufunc_arguments(case, data)))
+
+
+def serial(case: Case, data: Operands) -> Iterator[Call]:
+    @contextmanager
+    def one_thread() -> Iterator[None]:
+        fastact.set_num_threads(1)
+        yield
+        fastact.set_num_threads(case.threads)
+
+    if case.threads > 1:
+        yield Call(_bound(case, data), setting=one_thread)
+
+
+def in_pieces(case: Case, data: Operands) -> Iterator[Call]:
+    """A forward pass in calls that are too small for streaming stores."""
+    step = 128 * K // case.shape[-1]
+    pieces = [
+        _bound(case, Operands(data.x[row : row + step], (data.out[row : row + step],)))
+        for row in range(0, len(data.x), step)
+    ]
+
+    def run() -> object:
+        for piece in pieces:
+            piece()
+        return data.out
+
+    yield Call(run)
+
+
+def as_float32(case: Case, data: Operands) -> Iterator[Call]:
+    wider = replace(case, dtype="float32")
+    yield Call(_bound(wider, operands.make(wider)), checked=False)

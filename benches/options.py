@@ -1,0 +1,106 @@
+"""The command line, and the suites that it selects."""
+
+import argparse
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+
+import contestants
+from case import DIRECTIONS, FUNCTIONS, SMOOTH, TYPES, Case, K, M, shape_of
+from suites import ALL_THREADS, BOTH, DEFAULT, PEERS, SUITES, Suite, grid
+
+
+def _names(known: Collection[str], **groups: Collection[str]) -> Callable[[str], list[str]]:
+    groups["all"] = known
+
+    def parse(text: str) -> list[str]:
+        names = [name for word in text.split(",") for name in groups.get(word, [word])]
+        if unknown := [name for name in names if name not in known]:
+            choices = ", ".join([*known, *groups])
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {choices}")
+        return names
+
+    return parse
+
+
+def _counts(text: str) -> list[int]:
+    found = [re.fullmatch(r"([1-9]\d*)([KM]?)", word.upper()) for word in text.split(",")]
+    if not all(found):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of counts like 50,64K,32M")
+    return [int(match[1]) * {"": 1, "K": K, "M": M}[match[2]] for match in found]
+
+
+def _threads(text: str) -> list[int]:
+    return _counts(text.replace("all", str(ALL_THREADS)))
+
+
+def parse() -> argparse.Namespace:
+    listing = "".join(f"  {suite.name:15}{suite.title}\n" for suite in SUITES.values())
+    parser = argparse.ArgumentParser(
+        "python benches",
+        description="Time fastact beside the peers that are installed.",
+        epilog=f"suites:\n{listing}  {'all':15}All of those\n"
+        f"  {'grid':15}Every combination of the filters' values",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    suites = _names([*SUITES, "grid"], all=SUITES)
+    parser.add_argument("suites", nargs="*", type=suites, help=f"default: {' '.join(DEFAULT)}")
+    parser.add_argument("--seconds", type=float, default=0.02, help="per row and contestant (0.02)")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every time")
+    parser.add_argument("--markdown", type=Path, metavar="FILE", help="write a summary")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios")
+
+    add = parser.add_argument_group("filters, each a list with commas").add_argument
+    add("-f", "--function", type=_names(FUNCTIONS, smooth=SMOOTH), help="names, smooth or all")
+    add("-d", "--direction", type=_names(DIRECTIONS), help=", ".join(DIRECTIONS))
+    add("-t", "--type", type=_names(TYPES), help=", ".join(TYPES))
+    add("-n", "--size", type=_counts, help="elements, as in 50,64K,32M")
+    add("-j", "--threads", type=_threads, help="counts, or all")
+    for flags, names in (
+        (("-i", "--interface"), contestants.INTERFACES),
+        (("-p", "--peers"), contestants.PEERS),
+    ):
+        add(*flags, type=_names(names), help=", ".join(names))
+    return parser.parse_args()
+
+
+def _grids(options: argparse.Namespace) -> list[Suite]:
+    cases = grid(
+        options.function or SMOOTH,
+        threads=options.threads or [1],
+        shape=map(shape_of, options.size or [64 * K]),
+        dtype=options.type or ["float32"],
+        direction=options.direction or BOTH,
+    )
+    rivals = tuple(options.peers or PEERS)
+    return [
+        Suite(f"grid-{name}", f"{name} against its peers", cases, subject=name, rivals=rivals)
+        for name in options.interface or ["fastact"]
+    ]
+
+
+def _narrowed(suite: Suite, options: argparse.Namespace) -> Suite:
+    def passes(case: Case) -> bool:
+        filters = (
+            (options.function, case.function),
+            (options.direction, case.direction),
+            (options.type, case.dtype),
+            (options.size, case.size),
+            (options.threads, case.threads),
+            (options.interface, suite.subject),
+        )
+        return all(wanted is None or value in wanted for wanted, value in filters)
+
+    unwanted = contestants.PEERS.keys() - (options.peers or contestants.PEERS)
+    rivals = tuple(name for name in suite.rivals if name not in unwanted)
+    beside = tuple(name for name in suite.beside if name not in unwanted)
+    cases = list(filter(passes, suite.cases)) if rivals or not suite.rivals else []
+    return replace(suite, cases=cases, rivals=rivals, beside=beside)
+
+
+def selected(options: argparse.Namespace) -> list[Suite]:
+    suites = []
+    for name in [name for names in options.suites for name in names] or DEFAULT:
+        suites += _grids(options) if name == "grid" else [_narrowed(SUITES[name], options)]
+    return [suite for suite in suites if suite.cases]

@@ -1,0 +1,93 @@
+"""Results as text: lines for the terminal, and Markdown for the performance page."""
+
+from collections.abc import Iterable, Sequence
+
+from results import Row, Table
+
+PER_CALL_BELOW = 1000  # elements: smaller calls are mostly overhead
+
+
+def _time(row: Row, contestant: str) -> str:
+    """In nanoseconds: per element, or per call for a small one."""
+    if contestant not in row.nanoseconds:
+        return "wrong" if contestant in row.wrong else ""
+    time = row.nanoseconds[contestant]
+    if row.elements >= PER_CALL_BELOW:
+        return f"{time / row.elements:.3f}"
+    return f"{time:.0f} ns" if time < 1e6 else f"{time / 1e9:.2f} s"
+
+
+def _target(ratio: float | None) -> str:
+    return f" (target {round(ratio, 2):g})" if ratio else ""
+
+
+def heading(title: str, contestants: Sequence[str], width: int) -> str:
+    columns = "".join(f"{name:>12}" for name in contestants)
+    return f"\n{title}\n{'ns per element, or per call':{width + 8}}{'ratio':>7}{columns}"
+
+
+def line(progress: str, row: Row, contestants: Sequence[str], width: int) -> str:
+    times = "".join(f"{_time(row, name):>12}" for name in contestants)
+    return f"{progress:8}{row.label:{width}}{row.ratio:6.2f}x{times}".rstrip()
+
+
+def closing(table: Table) -> str:
+    return (
+        f"{table.name}: {table.verdict}. Geometric mean {table.mean:.2f}x"
+        f"{_target(table.target_mean)}, worst {table.worst.ratio:.2f}x"
+        f"{_target(table.target_worst)} on {table.worst.label}"
+    )
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def _summary(tables: list[Table]) -> str:
+    return _markdown(
+        ["Suite", "Work", "Rows", "Geometric mean", "Worst row", "Target"],
+        (
+            [
+                f"`{table.name}`",
+                table.title,
+                str(len(table.rows)),
+                f"{table.mean:.2f}{_target(table.target_mean)}",
+                f"{table.worst.ratio:.2f}{_target(table.target_worst)}",
+                table.verdict,
+            ]
+            for table in tables
+        ),
+    )
+
+
+def _every_row(table: Table) -> str:
+    names = list(dict.fromkeys(name for row in table.rows for name in row.nanoseconds))
+    return _markdown(
+        ["Case", "Ratio", *names],
+        ([row.label, f"{row.ratio:.2f}", *(_time(row, n) for n in names)] for row in table.rows),
+    )
+
+
+def _losing(tables: list[Table]) -> str:
+    rows = [
+        [
+            f"`{table.name}`",
+            row.label,
+            f"{row.ratio:.2f}{_target(table.target_worst)}",
+            _time(row, next(iter(row.nanoseconds))),
+            f"{row.rival} {_time(row, row.rival)}",
+        ]
+        for table in tables
+        for row in table.losing
+    ]
+    return _markdown(["Suite", "Case", "Ratio", "Time", "Rival"], rows) if rows else "None.\n"
+
+
+def markdown(machine: str, tables: list[Table]) -> str:
+    """A summary per target, every row of the first suite, and every losing row."""
+    return (
+        f"Measured on {machine}.\n\n{_summary(tables)}\n"
+        f"### {tables[0].title}\n\n{_every_row(tables[0])}\n"
+        f"### Rows that fall short\n\n{_losing(tables)}"
+    )

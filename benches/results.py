@@ -1,0 +1,82 @@
+"""What a run found, and its JSON form."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from statistics import geometric_mean
+
+import fastact
+from suites import ALL_THREADS
+
+PACKAGES = ("torch", "onnxruntime", "jax", "numpy", "scipy", "numba")
+
+
+@dataclass
+class Row:
+    label: str
+    elements: int
+    ratio: float  # above 1, the subject is faster
+    rival: str  # the fastest
+    nanoseconds: dict[str, float]  # per call, by contestant, the subject first
+    wrong: list[str]  # contestants left out because their results differ from the subject's
+
+
+@dataclass
+class Table:
+    """The rows of one suite, and its targets."""
+
+    name: str
+    title: str
+    target_mean: float | None
+    target_worst: float | None
+    rows: list[Row] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float:
+        return geometric_mean(row.ratio for row in self.rows)
+
+    @property
+    def worst(self) -> Row:
+        return min(self.rows, key=lambda row: row.ratio)
+
+    @property
+    def losing(self) -> list[Row]:
+        """The rows that miss the target for every row; without one, those that are slower."""
+        losers = [row for row in self.rows if row.ratio < (self.target_worst or 1)]
+        return sorted(losers, key=lambda row: row.ratio)
+
+    @property
+    def verdict(self) -> str:
+        if self.target_mean is None and self.target_worst is None:
+            return "no target"
+        met = self.mean >= (self.target_mean or 0) and self.worst.ratio >= (self.target_worst or 0)
+        return "met" if met else "missed"
+
+
+def describe_machine() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    installed = {package.name: package.version for package in metadata.distributions()}
+    info = fastact.info()
+    return (
+        f"{next(models, platform.machine())}, {ALL_THREADS} cores, {platform.system()}; "
+        f"fastact {info['version']} ({info['backend']}, {info['isa']}), "
+        + "".join(f"{name} {installed[name]}, " for name in PACKAGES if name in installed)
+        + f"Python {platform.python_version()}"
+    )
+
+
+def save(path: Path, machine: str, tables: list[Table]) -> None:
+    document = {"machine": machine, "suites": [asdict(table) for table in tables]}
+    path.write_text(json.dumps(document, indent=1) + "\n")
+
+
+def load(path: Path) -> tuple[str, list[Table]]:
+    document = json.loads(path.read_text())
+    return document["machine"], [
+        Table(**suite | {"rows": [Row(**row) for row in suite["rows"]]})
+        for suite in document["suites"]
+    ]

@@ -1,0 +1,183 @@
+"""The named suites: which cases each one times, against whom, and to what target."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+
+from case import (
+    ELEMENTWISE,
+    SMOOTH,
+    SMOOTH_ELEMENTWISE,
+    SOFTMAX_FAMILY,
+    Case,
+    K,
+    M,
+    shape_of,
+)
+from fastact.catalogue import ACTIVATION, GATES
+
+PEERS = ("torch", "onnxruntime", "jax", "numpy", "scipy")
+ALL_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A row's ratio is (the fastest rival's time + allowance) / the subject's time."""
+
+    name: str
+    title: str
+    cases: list[Case]
+    mean: float | None = None  # the target for the geometric mean of the ratios
+    worst: float | None = None  # the target for every row
+    subject: str = "fastact"
+    rivals: tuple[str, ...] = PEERS
+    beside: tuple[str, ...] = ("copy",)  # timed and shown, but no part of the ratio
+    allowance_ns: float = 0
+    avx2: bool = False  # hold fastact and PyTorch to AVX2
+
+    @property
+    def contestants(self) -> tuple[str, ...]:
+        return (self.subject, *self.rivals, *self.beside)
+
+
+def grid(functions: Iterable[str], **choices: Iterable) -> list[Case]:
+    """Every combination that exists. Keywords are fields of Case, each with a list of values."""
+    combinations = product(*choices.values(), functions)
+    cases = (Case(name, **dict(zip(choices, rest, strict=True))) for *rest, name in combinations)
+    return [case for case in cases if case.exists]
+
+
+def sizes(*counts: int) -> list[tuple[int, int]]:
+    return [shape_of(count) for count in counts]
+
+
+BOTH = ("forward", "backward")
+WIDE, NARROW = ("float32", "float64"), ("float16", "bfloat16")
+COMMON = ("relu", "sigmoid", "gelu", "softmax")
+PIECEWISE_LINEAR = [
+    name
+    for name in ELEMENTWISE
+    if not ACTIVATION[name].smooth
+    and name not in ("relu_squared", "hard_swish", "sparse_plus", "softsign", "squareplus")
+]
+THREADS = sorted({1, ALL_THREADS})
+HIDDEN = (256, 3072)  # GPT-2's feed-forward layer on 256 tokens
+LARGE = shape_of(24 * M)  # 25 million
+
+SMOOTH_64K = grid(SMOOTH, dtype=WIDE, direction=BOTH)
+SMOOTH_UFUNCS = grid(SMOOTH_ELEMENTWISE, dtype=WIDE, direction=BOTH)
+
+
+def large(threads: int) -> list[Case]:
+    common = {"shape": [LARGE], "threads": [threads], "direction": BOTH}
+    return grid(("relu", *SMOOTH), **common) + grid(COMMON, dtype=["float64"], **common)
+
+
+LINEAR = [
+    *grid(PIECEWISE_LINEAR, dtype=WIDE, direction=(*BOTH, "from_output")),
+    *grid(PIECEWISE_LINEAR, shape=sizes(M, 32 * M)),
+    *grid(["relu", "leaky_relu"], shape=sizes(256 * K, 2 * M, 4 * M, 8 * M), direction=BOTH),
+]
+LAYOUTS = [
+    *grid(COMMON, layout=["16-byte aligned", "steps", "Fortran", "in place", "no out"]),
+    *grid(COMMON, shape=[(65, 1009), (1, 1001)]),
+    *grid(COMMON, shape=[(64, 192), (256, 768)], layout=["row slices"]),
+    *grid(COMMON, direction=["backward"], layout=["16-byte aligned", "broadcast grad"]),
+]
+SOFTMAXES = ("softmax", "log_softmax")
+SHAPES = [
+    *grid(SOFTMAXES, shape=[(64 * K // n, n) for n in (2, 3, 5, 10, 16, 33, 100, 257, 4096)]),
+    *grid(SOFTMAXES, shape=[(64, 10), (12, 1, 257), (1, 50257)]),
+    *grid(SOFTMAXES, shape=[(8, 21, 1024), (64, 256, 4), (4, 128, 128)], axis=[1]),
+    *grid(SOFTMAXES, shape=[(1024, 64)], axis=[0]),
+    *grid(SOFTMAXES, shape=[(1, 200_000)], threads=THREADS),
+    *grid(SOFTMAXES, shape=[(6553, 10), (1, 50257)], direction=["backward"]),
+]
+VALUES = [
+    *grid(SMOOTH, direction=BOTH, sigma=[0.01, 12]),
+    *grid(["sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "elu"], sigma=[0.5, 5, 50]),
+    *grid(SOFTMAXES, shape=[(12, 256, 256)], mask=["-inf", "where", "causal"]),
+    *grid(SOFTMAXES, shape=[(1, 50257)], sigma=[4], scale=[5]),  # half of the entries underflow
+]
+FUSED = [
+    *grid(["gelu", "gelu_tanh", "silu", "relu"], shape=[HIDDEN], bias=[True], direction=BOTH),
+    *grid(["glu"], shape=[HIDDEN], direction=BOTH),
+    *grid(list(GATES)[1:], shape=[(256, 1536)], layout=["halves"], direction=BOTH),
+    *grid(["softmax_cross_entropy"], shape=[(64, 10), (256, 1000), (32, 50257)]),
+]
+GPT2 = [
+    *grid(["gelu_tanh", "gelu"], shape=[HIDDEN, (1, 3072)], bias=[True]),
+    *grid(["softmax"], shape=[(12, 256, 256)], mask=["causal"], scale=[1 / 8]),
+    *grid(["softmax"], shape=[(12, 1, 257)], scale=[1 / 8]),  # the newest token sees every key
+]
+SIXTEEN_BIT = grid((*ELEMENTWISE, *SOFTMAX_FAMILY), dtype=NARROW, direction=BOTH)
+FROM_4K = grid(COMMON, shape=sizes(4 * K, 64 * K, M))
+CONSUMER = grid(
+    ["relu", "gelu"],
+    threads=THREADS,
+    shape=sizes(16 * K, 64 * K, 256 * K, M, 2 * M, 4 * M, 8 * M, 32 * M),
+    company=["then read"],
+)
+BLAS = grid(
+    ["relu", "gelu", "softmax"],
+    shape=[(64, 1024), HIDDEN],
+    threads=[ALL_THREADS],
+    company=["between matmuls"],
+)
+NO_SLOWER = 0.95  # equal, within the noise of a timing
+
+# fmt: off
+_SUITES = (
+    Suite("smooth", "Smooth functions, 64K elements", SMOOTH_64K,
+          mean=3, worst=1.3, beside=("xnnpack", "copy")),
+    Suite("avx2", "The same on AVX2, against PyTorch on AVX2", SMOOTH_64K,
+          mean=2, worst=1, rivals=("torch",), avx2=True),
+    Suite("xnnpack", "sigmoid and elu against XNNPACK", grid(["sigmoid", "elu"]),
+          mean=1.1, worst=1, rivals=("xnnpack",)),
+    Suite("linear", "Piecewise-linear functions against a copy", LINEAR,
+          worst=1 / 1.1, rivals=("copy",), beside=()),
+    Suite("large", "25M elements, one thread", large(1), mean=1.7, worst=1.3),
+    Suite("large-threads", "25M elements, two threads", large(2), mean=1.5, worst=1.1),
+    Suite("small", "Calls on 50 elements",
+          grid(("relu", "leaky_relu", *SMOOTH), shape=sizes(50), direction=BOTH), mean=4, worst=2),
+    Suite("layouts", "Awkward layouts", LAYOUTS, mean=2, worst=0.95),
+    Suite("shapes", "Softmax shapes", SHAPES, mean=2, worst=0.95),
+    Suite("values", "Narrow, wide, saturated, masked and underflowing values", VALUES,
+          mean=2, worst=0.95),
+    Suite("fused", "Fused kernels against jax.jit and PyTorch", FUSED,
+          mean=3, worst=2, rivals=("torch", "jax")),
+    Suite("gpt2", "A GPT-2 block's activations against in-place NumPy", GPT2,
+          mean=5, rivals=("numpy", "scipy")),
+    Suite("16-bit", "float16 and bfloat16 against PyTorch", SIXTEEN_BIT,
+          worst=2, rivals=("torch",)),
+    Suite("16-bit-large", "16-bit types against float32, 25M elements",
+          grid(COMMON, dtype=NARROW, shape=[LARGE], direction=BOTH),
+          worst=1.6, rivals=("as-float32",)),
+    Suite("ufuncs", "ufuncs against the functions", grid(COMMON, shape=sizes(16, 4 * K, 64 * K, M)),
+          subject="ufunc", rivals=("fastact",)),
+    Suite("numba", "Numba ufuncs against a plain @vectorize", SMOOTH_UFUNCS,
+          worst=4, subject="numba", rivals=("vectorize",)),
+    Suite("numba-avx2", "Numba ufuncs against the compiled AVX2 kernels", SMOOTH_UFUNCS,
+          worst=1 / 1.3, subject="numba", rivals=("fastact",), avx2=True),
+    Suite("first-call", "A Numba ufunc's first call against 2 s",
+          grid(["relu", "gelu", "mish"], shape=sizes(16), direction=BOTH),
+          worst=1, subject="first-call", rivals=(), beside=(), allowance_ns=2e9),
+    Suite("c-call", "A C call on 16 floats against its kernel + 20 ns",
+          grid(COMMON, shape=sizes(16)),
+          worst=1, subject="c", rivals=("kernel",), beside=("cffi", "fastact"), allowance_ns=20),
+    Suite("c", "C against the Python functions, from 4K elements", FROM_4K,
+          worst=NO_SLOWER, subject="c", rivals=("fastact",)),
+    Suite("cffi", "cffi against the Python functions, from 4K elements", FROM_4K,
+          worst=NO_SLOWER, subject="cffi", rivals=("fastact",)),
+    Suite("blas", "Between two matmuls, threaded against serial", BLAS,
+          worst=NO_SLOWER, rivals=("serial",), beside=()),
+    Suite("consumer", "With the result read next, against serial and unstreamed", CONSUMER,
+          worst=NO_SLOWER, rivals=("serial", "in-pieces")),
+    Suite("gpu", "CUDA against a device copy",
+          grid(["relu", "sigmoid", "gelu"], shape=sizes(128 * M), direction=BOTH),
+          worst=0.9, subject="cuda", rivals=("device-copy",), beside=()),
+)
+# fmt: on
+SUITES = {suite.name: suite for suite in _SUITES}
+DEFAULT = ("smooth", "xnnpack", "small", "fused", "gpt2")
