@@ -1,0 +1,1 @@
+"""The public functions: signatures and docstrings, each in front of an operation."""

@@ -1,0 +1,23 @@
+"""Lets threadpoolctl see and limit fastact's threads. It has no way to discover a library itself."""
+
+import threadpoolctl
+
+from fastact import backends
+from fastact.version import __version__
+
+
+class FastactController(threadpoolctl.LibController):  # type: ignore[misc]
+    user_api = internal_api = "fastact"
+    filename_prefixes = ("libfastact",)
+
+    def get_num_threads(self) -> int:
+        return backends.get_num_threads()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        backends.set_num_threads(min(max(num_threads, 1), backends.MAX_THREADS))
+
+    def get_version(self) -> str:
+        return __version__
+
+
+threadpoolctl.register(FastactController)
