@@ -173,8 +173,8 @@ def _row_kernels() -> Iterator[RowKernel]:
     for name in ("sparsemax", "hardmax"):
         yield RowKernel(name, forward)
         yield RowKernel(f"{name}_backward", backward)
-    # A row's target is keep * labels + spread. Its gradient, not its loss, is multiplied by `share`.
-    target = ("keep", "spread", "share")
+    # A row's target is trust * labels + spread. Its gradient, not its loss, is multiplied by `share`.
+    target = ("trust", "spread", "share")
     yield RowKernel("cross_entropy", ("x", "labels", "out", "result"), target)
     yield RowKernel("cross_entropy_soft", ("x", "grad", "out", "result"), target)
     yield RowKernel("prelu_backward", ("x", "grad", "factor", "out", "result"))

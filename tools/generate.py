@@ -4,6 +4,7 @@
 The build renders those under `build/` into its own folder.
 """
 
+import ast
 import runpy
 from pathlib import Path
 
@@ -11,6 +12,22 @@ import jinja2
 
 ROOT = Path(__file__).resolve().parent.parent
 TEMPLATES = ROOT / "tools" / "templates"
+FORMULAS = ROOT / "fastact" / "formulas"
+
+
+def formula_files(pattern: str) -> list[str]:
+    """The formula files that Cython compiles. The others have twins in C++ or in fastact/kernels."""
+    paths = sorted(FORMULAS.glob(pattern))
+    return [p.relative_to(ROOT).as_posix() for p in paths if "@cython.cfunc" in p.read_text("utf-8")]
+
+
+def coefficients() -> dict[str, object]:
+    """Run coefficients.py without its one import, which would load the package."""
+    names = runpy.run_path(str(FORMULAS / "lanes.py"))
+    module = ast.parse((FORMULAS / "coefficients.py").read_text("utf-8"))
+    module.body = [node for node in module.body if isinstance(node, ast.Assign)]
+    exec(compile(module, "coefficients.py", "exec"), names)
+    return names
 
 
 def render(folder: str) -> dict[Path, str]:
@@ -24,6 +41,7 @@ def render(folder: str) -> dict[Path, str]:
     )
     # Run by path, because importing the package needs a backend, which the build has yet to make.
     environment.globals.update(runpy.run_path(str(ROOT / "fastact" / "catalogue.py")))
+    environment.globals.update(formula_files=formula_files, COEFFICIENTS=coefficients())
     return {
         path.relative_to(TEMPLATES / folder).with_suffix(""): environment.get_template(
             path.relative_to(TEMPLATES).as_posix()

@@ -50,7 +50,7 @@ def log1p(v: vec) -> vec:
 @cython.cfunc
 def beyond_pieces(x: vec, end: vec) -> mask:
     """Where a tail's table will not do. In float32, the right tail has by then vanished."""
-    return fabs(x) > end if DOUBLE else x < -end
+    return (fabs(x) if DOUBLE else -x) > end
 
 
 @cython.cfunc

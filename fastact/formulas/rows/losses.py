@@ -40,7 +40,7 @@ def target(row: Row, i: Index, chosen: vec, trust: vec, spread: vec, soft: bool)
 
 
 @cython.cfunc
-def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool) -> None:
+def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool) -> cython.void:
     top = row_top(row, False)
     ties = empty_total()
     others = empty_total()
@@ -74,10 +74,10 @@ def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, 
 
 
 @cython.cfunc
-def cross_entropy(row: Row, trust: vec, spread: vec, share: vec) -> None:
+def cross_entropy(row: Row, trust: vec, spread: vec, share: vec) -> cython.void:
     entropy_against(row, label(row), trust, spread, share, False)
 
 
 @cython.cfunc
-def cross_entropy_soft(row: Row, trust: vec, spread: vec, share: vec) -> None:
+def cross_entropy_soft(row: Row, trust: vec, spread: vec, share: vec) -> cython.void:
     entropy_against(row, 1.0, trust, spread, share, True)

@@ -20,7 +20,7 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def prelu_backward(row: Row) -> None:
+def prelu_backward(row: Row) -> cython.void:
     slope = factor(row)
     total = empty_total()
     for i in range(writing_steps(row, 0.0)):

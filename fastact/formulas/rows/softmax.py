@@ -41,7 +41,7 @@ def total_weight(row: Row, top: vec, scale: vec, negated: bool) -> vec:
 
 
 @cython.cfunc
-def probabilities(row: Row, scale: vec, negated: bool) -> None:
+def probabilities(row: Row, scale: vec, negated: bool) -> cython.void:
     top = row_top(row, negated)
     total = total_weight(row, top, scale, negated)
     share = reciprocal(total)
@@ -52,7 +52,7 @@ def probabilities(row: Row, scale: vec, negated: bool) -> None:
 
 
 @cython.cfunc
-def probabilities_backward(row: Row, scale: vec, negated: bool) -> None:
+def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
     top = row_top(row, negated)
     total = empty_total()
     weighted = empty_total()
@@ -70,17 +70,17 @@ def probabilities_backward(row: Row, scale: vec, negated: bool) -> None:
 
 
 @cython.cfunc
-def softmax(row: Row, scale: vec) -> None:
+def softmax(row: Row, scale: vec) -> cython.void:
     probabilities(row, scale, False)
 
 
 @cython.cfunc
-def softmax_backward(row: Row, scale: vec) -> None:
+def softmax_backward(row: Row, scale: vec) -> cython.void:
     probabilities_backward(row, scale, False)
 
 
 @cython.cfunc
-def softmax_backward_from_output(row: Row, scale: vec) -> None:
+def softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
     weighted = empty_total()
     for i in range(steps(row)):
         weighted = add_term(weighted, i, chain(gradient(row, i), entry(row, i, 0.0)))
@@ -90,17 +90,17 @@ def softmax_backward_from_output(row: Row, scale: vec) -> None:
 
 
 @cython.cfunc
-def softmin(row: Row, scale: vec) -> None:
+def softmin(row: Row, scale: vec) -> cython.void:
     probabilities(row, scale, True)
 
 
 @cython.cfunc
-def softmin_backward(row: Row, scale: vec) -> None:
+def softmin_backward(row: Row, scale: vec) -> cython.void:
     probabilities_backward(row, scale, True)
 
 
 @cython.cfunc
-def softmin_backward_from_output(row: Row, scale: vec) -> None:
+def softmin_backward_from_output(row: Row, scale: vec) -> cython.void:
     softmax_backward_from_output(row, -scale)
 
 
@@ -119,7 +119,7 @@ def log_total_weight(row: Row, top: vec, scale: vec) -> tuple[vec, vec]:
 
 
 @cython.cfunc
-def log_softmax(row: Row, scale: vec) -> None:
+def log_softmax(row: Row, scale: vec) -> cython.void:
     top = row_top(row, False)
     log_total, _ = log_total_weight(row, top, scale)
     for i in range(writing_steps(row, -INFINITY)):
@@ -127,7 +127,7 @@ def log_softmax(row: Row, scale: vec) -> None:
 
 
 @cython.cfunc
-def log_softmax_backward(row: Row, scale: vec) -> None:
+def log_softmax_backward(row: Row, scale: vec) -> cython.void:
     top = row_top(row, False)
     total = empty_total()
     incoming = empty_total()
@@ -144,7 +144,7 @@ def log_softmax_backward(row: Row, scale: vec) -> None:
 
 
 @cython.cfunc
-def log_softmax_backward_from_output(row: Row, scale: vec) -> None:
+def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
     incoming = empty_total()
     for i in range(steps(row)):
         incoming = add_term(incoming, i, gradient(row, i))
@@ -154,14 +154,14 @@ def log_softmax_backward_from_output(row: Row, scale: vec) -> None:
 
 
 @cython.cfunc
-def logsumexp(row: Row) -> None:
+def logsumexp(row: Row) -> cython.void:
     top = row_top(row, False)
     log_total, ties = log_total_weight(row, top, 1.0)
     put_result(row, where(ties == 0.0, -INFINITY, top) + log_total)
 
 
 @cython.cfunc
-def logsumexp_backward(row: Row) -> None:
+def logsumexp_backward(row: Row) -> cython.void:
     top = row_top(row, False)
     share = factor(row) / at_least(total_weight(row, top, 1.0, False), 1.0)
     for i in range(writing_steps(row, 0.0)):

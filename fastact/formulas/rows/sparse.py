@@ -42,7 +42,7 @@ def sparsemax_level(row: Row, top: vec) -> vec:
 
 
 @cython.cfunc
-def sparsemax(row: Row) -> None:
+def sparsemax(row: Row) -> cython.void:
     top = row_top(row, False)
     level = sparsemax_level(row, top)
     for i in range(writing_steps(row, 0.0)):
@@ -50,7 +50,7 @@ def sparsemax(row: Row) -> None:
 
 
 @cython.cfunc
-def sparsemax_backward(row: Row) -> None:
+def sparsemax_backward(row: Row) -> cython.void:
     top = row_top(row, False)
     level = sparsemax_level(row, top)
     count = empty_total()
@@ -83,14 +83,14 @@ def zero_or_nan(first: vec) -> vec:
 
 
 @cython.cfunc
-def hardmax(row: Row) -> None:
+def hardmax(row: Row) -> cython.void:
     first = first_top(row)
     for i in range(writing_steps(row, 0.0)):
         put(row, i, where(position(row, i) == first, 1.0, zero_or_nan(first)))
 
 
 @cython.cfunc
-def hardmax_backward(row: Row) -> None:
+def hardmax_backward(row: Row) -> cython.void:
     first = first_top(row)
     for i in range(writing_steps(row, 0.0)):
         put(row, i, zero_or_nan(first))

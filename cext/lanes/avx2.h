@@ -1,0 +1,45 @@
+// AVX2 with FMA and F16C.
+#pragma once
+#include "portable.h"
+#define X86(name) PICK(_mm256_##name##_ps, _mm256_##name##_pd)
+
+namespace {
+namespace reg {
+
+constexpr bool FUSED = true, MASKED_MEMORY = true;
+
+inline bool any(Flags flags) { return X86(movemask)((Reals)flags) != 0; }
+inline Reals where(Flags flags, Reals a, Reals b) { return flags ? a : b; }
+
+inline Flags nonzero_bytes(const char *address) {
+    __m128i bytes = _mm_cvtsi64_si128(read<PICK(int64_t, uint32_t)>(address));
+    return (Flags)((SignedWords)PICK(_mm256_cvtepu8_epi32, _mm256_cvtepu8_epi64)(bytes) > 0);
+}
+
+inline Reals fma(Reals a, Reals b, Reals c) { return X86(fmadd)(a, b, c); }
+inline Reals sqrt(Reals a) { return X86(sqrt)(a); }
+inline Reals at_least(Reals a, Reals limit) { return X86(max)(limit, a); }
+inline Reals at_most(Reals a, Reals limit) { return X86(min)(limit, a); }
+
+inline Reals load_some(const char *address, Flags lanes) {
+    return X86(maskload)((const real *)address, (__m256i)lanes);
+}
+inline void store_some(char *address, Flags lanes, Reals a) {
+    X86(maskstore)((real *)address, (__m256i)lanes, a);
+}
+inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
+inline void end_streaming() { _mm_sfence(); }
+
+#if !VARIANT_DOUBLE
+inline Reals from_float16(Halves a) { return _mm256_cvtph_ps((__m128i)a); }
+inline Halves to_float16(Reals a) { return (Halves)_mm256_cvtps_ph(a, _MM_FROUND_CUR_DIRECTION); }
+inline Words widen(Halves a) { return (Words)_mm256_cvtepu16_epi32((__m128i)a); }
+inline Halves narrow(Words a) {
+    __m256i words = (__m256i)a;
+    return (Halves)_mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+}
+inline void stream(char *address, Halves a) { _mm_stream_si128((__m128i *)address, (__m128i)a); }
+#endif
+
+}  // namespace reg
+}  // namespace

@@ -1,0 +1,60 @@
+// AVX-512: masks have registers of their own, and a table of two registers is one instruction away.
+#pragma once
+#define X86(name) PICK(_mm512_##name##_ps, _mm512_##name##_pd)
+
+namespace {
+namespace reg {
+
+constexpr bool TABLES = true, FUSED = true, MASKED_MEMORY = true;
+
+using Flags = PICK(__mmask16, __mmask8);
+
+template <int predicate> inline Flags compare(Reals a, Reals b) {
+    return PICK(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, predicate);
+}
+inline Flags less(Reals a, Reals b) { return compare<_CMP_LT_OQ>(a, b); }
+inline Flags less_equal(Reals a, Reals b) { return compare<_CMP_LE_OQ>(a, b); }
+inline Flags equal(Reals a, Reals b) { return compare<_CMP_EQ_OQ>(a, b); }
+inline Flags unequal(Reals a, Reals b) { return compare<_CMP_NEQ_UQ>(a, b); }
+inline Flags both(Flags a, Flags b) { return PICK(_kand_mask16, _kand_mask8)(a, b); }
+inline Flags either(Flags a, Flags b) { return PICK(_kor_mask16, _kor_mask8)(a, b); }
+inline bool any(Flags flags) { return flags != 0; }
+inline Reals where(Flags flags, Reals a, Reals b) { return X86(mask_mov)(b, flags, a); }
+
+// Register `index` of a run whose first `count` lanes are set.
+inline Flags first_lanes(int count, int index) {
+    return Flags(_bzhi_u64(~uint64_t(0), count) >> index * REGISTER_LANES);
+}
+
+inline Flags nonzero_bytes(const char *address) {
+    __m128i bytes = PICK(read<__m128i>(address), _mm_cvtsi64_si128(read<int64_t>(address)));
+    return Flags(_mm_test_epi8_mask(bytes, bytes));
+}
+
+inline Reals fma(Reals a, Reals b, Reals c) { return X86(fmadd)(a, b, c); }
+inline Reals sqrt(Reals a) { return X86(sqrt)(a); }
+inline Reals at_least(Reals a, Reals limit) { return X86(max)(limit, a); }
+inline Reals at_most(Reals a, Reals limit) { return X86(min)(limit, a); }
+inline Reals ldexp(Reals a, Reals n) { return X86(scalef)(a, n); }
+inline Reals power_of_two(Reals n) { return ldexp(splat(1), n); }
+inline Reals exponent(Reals a) { return X86(getexp)(a); }
+
+inline Reals lookup(const real *table, Reals key) {
+    return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + REGISTER_LANES));
+}
+
+inline Reals load_some(const char *address, Flags lanes) { return X86(maskz_loadu)(lanes, address); }
+inline void store_some(char *address, Flags lanes, Reals a) { X86(mask_storeu)(address, lanes, a); }
+inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
+inline void end_streaming() { _mm_sfence(); }
+
+#if !VARIANT_DOUBLE
+inline Reals from_float16(Halves a) { return _mm512_cvtph_ps((__m256i)a); }
+inline Halves to_float16(Reals a) { return (Halves)_mm512_cvtps_ph(a, _MM_FROUND_CUR_DIRECTION); }
+inline Words widen(Halves a) { return (Words)_mm512_cvtepu16_epi32((__m256i)a); }
+inline Halves narrow(Words a) { return (Halves)_mm512_cvtepi32_epi16((__m512i)a); }
+inline void stream(char *address, Halves a) { _mm256_stream_si256((__m256i *)address, (__m256i)a); }
+#endif
+
+}  // namespace reg
+}  // namespace

@@ -1,0 +1,46 @@
+// Transposing a square of 16-byte rows, which every instruction set does in a few shuffles.
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a){__VA_ARGS__})
+#endif
+
+namespace {
+
+template <class Item> inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
+                                                   ptrdiff_t from_stride) {
+    typedef Item Line __attribute__((vector_size(16)));
+    constexpr int SIDE = 16 / sizeof(Item);
+    Line lines[SIDE], mixed[SIDE];
+#pragma GCC unroll 16
+    for (int i = 0; i < SIDE; i++) memcpy(&lines[i], (const char *)from + i * from_stride, 16);
+    // Interleaving the upper half of the lines with the lower, log2(SIDE) times, transposes them.
+#pragma GCC unroll 4
+    for (int round = 1; round < SIDE; round *= 2) {
+#pragma GCC unroll 8
+        for (int i = 0; i < SIDE / 2; i++) {
+            Line a = lines[i], b = lines[i + SIDE / 2];
+            if constexpr (SIDE == 2) {
+                mixed[2 * i] = SHUFFLE(a, b, 0, 2);
+                mixed[2 * i + 1] = SHUFFLE(a, b, 1, 3);
+            } else if constexpr (SIDE == 4) {
+                mixed[2 * i] = SHUFFLE(a, b, 0, 4, 1, 5);
+                mixed[2 * i + 1] = SHUFFLE(a, b, 2, 6, 3, 7);
+            } else {
+                mixed[2 * i] = SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+                mixed[2 * i + 1] = SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+            }
+        }
+#pragma GCC unroll 16
+        for (int i = 0; i < SIDE; i++) lines[i] = mixed[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < SIDE; i++) memcpy((char *)to + i * to_stride, &lines[i], 16);
+}
+
+}  // namespace

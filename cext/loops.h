@@ -1,0 +1,74 @@
+// What passes between the scheduler, which is compiled once, and the loops, which are compiled for
+// each instruction set and precision.
+#pragma once
+#include "jobs.h"
+#include "runtime.h"
+
+enum { MAX_ROW_LANES = 32, KEEP_BYTES = 32768 };
+
+// Rows of contiguous elements, each a whole number of vecs long.
+struct Span {
+    char *data[ELEMENTWISE_OPERANDS];
+    const ptrdiff_t *next;  // per operand, the bytes from one row to the next
+    size_t rows, columns;
+    Storage storage;
+    bool streaming;
+    const double *parameters;
+};
+
+// A two-dimensional view: `along` a row, and to the `next` row, in bytes.
+struct Grid {
+    char *data;
+    ptrdiff_t along, next;
+};
+
+// A running sum with its rounding error, or a running maximum.
+struct Partial {
+    double high, low;
+};
+
+// One run of a row kernel on one segment: see fastact/formulas/rows/access.py.
+struct Replay {
+    int round;             // the one pass that is not empty
+    int passes;            // begun so far
+    int reductions;        // reached so far
+    int known;             // how many of them earlier rounds have finished
+    int recorded;          // how many this round's pass makes
+    unsigned sums;         // a bit for each of those that is a sum, not a maximum
+    size_t lanes;          // rows in the tile
+    const double *totals;  // [known][lanes]
+    Partial *partials;     // [recorded][lanes]
+};
+
+// Rows for a row kernel, or one segment of each.
+struct Rows {
+    Grid grids[ROW_OPERANDS];
+    size_t count, length;
+    bool across;            // a vec holds one entry of several rows
+    size_t first_position;  // of the segment within its row
+    ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one more
+    const Job *job;
+    Replay *replay;         // NULL for whole rows
+};
+
+using SpanLoop = void (*)(const Span *);
+using RowLoop = void (*)(const Rows *);
+
+template <class Work> struct Loops {
+    size_t lanes;
+    void (*const *kernels)(const Work *);
+};
+
+extern "C" {
+extern const Loops<Span> *const elementwise_variants[ISA_COUNT][2];  // by ISA, then float32 or 64
+extern const Loops<Rows> *const row_variants[ISA_COUNT][2];
+extern const bool kernel_is_smooth[];
+
+// The loops call these, which are in the scheduler.
+void copy_grid(Grid to, Grid from, size_t rows, size_t columns, size_t size);
+void replay_reduce(Replay *replay, double *values, int is_sum);
+}
+
+static inline size_t item_bytes(Storage storage) {
+    return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
+}

@@ -1,0 +1,1 @@
+"""The Cython sources of libfastact. Nothing here is imported at run time."""

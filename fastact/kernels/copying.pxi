@@ -1,0 +1,83 @@
+# Strided copies, by which awkward layouts reach the loops through small buffers.
+
+ctypedef fused Item:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef extern from "lanes/transpose.h":
+    void transpose_square(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride)
+
+
+cdef inline char* cell(Grid grid, size_t row, size_t column) noexcept:
+    return grid.data + <ptrdiff_t>row * grid.next + <ptrdiff_t>column * grid.along
+
+
+cdef inline Grid flipped(Grid grid) noexcept:
+    return Grid(grid.data, grid.next, grid.along)
+
+
+cdef inline void transpose(Item kind, Grid to, Grid source, size_t rows, size_t columns) noexcept:
+    """`source` is contiguous along rows, `to` across them. The last squares overlap."""
+    cdef size_t side = 16 // sizeof(Item), row = 0, column, r, c
+    while row < rows:
+        r = min(row, rows - side)
+        column = 0
+        while column < columns:
+            c = min(column, columns - side)
+            transpose_square(<Item*>cell(to, r, c), to.along, <Item*>cell(source, r, c), source.next)
+            column += side
+        row += side
+
+
+cdef inline void copy_line(Item item, char* to, ptrdiff_t to_stride, char* source,
+                           ptrdiff_t source_stride, size_t count) noexcept:
+    cdef size_t i
+    if source_stride == 0:
+        memcpy(&item, source, sizeof(Item))
+        for i in range(count):
+            memcpy(to + <ptrdiff_t>i * to_stride, &item, sizeof(Item))
+    else:
+        for i in range(count):
+            memcpy(to + <ptrdiff_t>i * to_stride, source + <ptrdiff_t>i * source_stride, sizeof(Item))
+
+
+cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t columns) noexcept:
+    cdef ptrdiff_t size = sizeof(Item)
+    cdef size_t row
+    if Item is not uint8_t:
+        if min(rows, columns) * size >= 16:
+            if source.along == size and to.next == size:
+                transpose(kind, to, source, rows, columns)
+                return
+            if source.next == size and to.along == size:
+                transpose(kind, flipped(to), flipped(source), columns, rows)
+                return
+    if columns < 8 and rows > columns:
+        to, source, rows, columns = flipped(to), flipped(source), columns, rows
+    for row in range(rows):
+        # Spelling out the usual strides lets the compiler vectorise them.
+        if to.along == size and source.along == -size:
+            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), -size, columns)
+        elif to.along == size and source.along == 2 * size:
+            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), 2 * size, columns)
+        elif to.along == size:
+            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), source.along, columns)
+        else:
+            copy_line(kind, cell(to, row, 0), to.along, cell(source, row, 0), source.along, columns)
+
+
+cdef public void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size) noexcept:
+    cdef size_t row
+    if to.along == source.along == <ptrdiff_t>size and (columns >= 4 or rows == 1):
+        for row in range(rows):
+            memcpy(cell(to, row, 0), cell(source, row, 0), columns * size)
+    elif size == 4:
+        copy_items(<uint32_t>0, to, source, rows, columns)
+    elif size == 8:
+        copy_items(<uint64_t>0, to, source, rows, columns)
+    elif size == 2:
+        copy_items(<uint16_t>0, to, source, rows, columns)
+    else:
+        copy_items(<uint8_t>0, to, source, rows, columns)

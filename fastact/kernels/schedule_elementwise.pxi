@@ -1,0 +1,184 @@
+# Elementwise jobs. The loops take whole vecs of contiguous data. Everything else, the ends of rows
+# included, is packed into buffers for them, so that every element meets the same instructions.
+
+cdef enum:
+    STAGE_BYTES = 8192  # per operand
+    BLOCK = 1024  # elements that stay on one thread
+    LINE = 64  # bytes in a cache line
+    HOT_ELEMENTS = 16384  # still in cache when the ends of their rows are done
+
+
+ctypedef struct Plan:
+    SpanLoop loop
+    size_t lanes, size
+    Storage storage
+    const double* parameters
+    bint direct  # every operand is contiguous along a row
+    bint streaming
+    char* data[MAX_OPERANDS]
+    Axes axes
+
+
+cdef inline void run_span(const Plan* plan, char** data, size_t rows, size_t columns,
+                          bint streaming) noexcept:
+    cdef Span span
+    memcpy(span.data, data, sizeof(span.data))
+    span.next = &plan.axes.axis[1].strides[0]
+    span.rows = rows
+    span.columns = columns
+    span.storage = plan.storage
+    span.streaming = streaming
+    span.parameters = plan.parameters
+    plan.loop(&span)
+
+
+cdef void run_staged(const Plan* plan, char** data, size_t rows, size_t columns) noexcept:
+    cdef char[ELEMENTWISE_OPERANDS * STAGE_BYTES + LINE] room
+    cdef char* buffers = room + (-<size_t>room & (LINE - 1))
+    cdef char* staged[ELEMENTWISE_OPERANDS]
+    cdef Grid[ELEMENTWISE_OPERANDS] parts
+    cdef Grid grid
+    cdef ptrdiff_t size = plan.size
+    cdef size_t capacity = STAGE_BYTES // size, width = min(columns, capacity), height = 1
+    cdef size_t row = 0, column, tall, wide, count, padded
+    cdef bint repeats
+    if rows > 1:
+        # A block of whole vecs lets the operands that are contiguous skip the buffers.
+        height = capacity // width
+        count = plan.lanes // min(width & -width, plan.lanes)
+        height -= height % count if height > count else 0
+    while row < rows:
+        tall = min(height, rows - row)
+        column = 0
+        while column < columns:
+            wide = min(width, columns - column)
+            count = tall * wide
+            padded = (count + plan.lanes - 1) & -plan.lanes
+            for k in range(ELEMENTWISE_OPERANDS):
+                staged[k] = NULL
+                if not data[k]:
+                    continue
+                grid = Grid(data[k], plan.axes.axis[0].strides[k], plan.axes.axis[1].strides[k])
+                parts[k] = Grid(cell(grid, row, column), grid.along, grid.next)
+                if (count == padded and grid.along == size
+                        and (tall == 1 or grid.next == <ptrdiff_t>wide * size)):
+                    staged[k] = parts[k].data
+                    continue
+                staged[k] = buffers + k * STAGE_BYTES
+                repeats = count == height * width and (
+                    (grid.next == 0 and row and width == columns and tall > 1)
+                    or (grid.along == 0 and column))
+                if k < OUTPUT_0 and not repeats:
+                    if count != padded:  # stray numbers might be slow ones
+                        memset(staged[k] + count * size, 0, (padded - count) * size)
+                    copy_grid(Grid(staged[k], size, wide * size), parts[k], tall, wide, size)
+            run_span(plan, staged, 1, padded, False)
+            for k in range(OUTPUT_0, ELEMENTWISE_OPERANDS):
+                if staged[k] and staged[k] != parts[k].data:
+                    copy_grid(parts[k], Grid(staged[k], size, wide * size), tall, wide, size)
+            column += wide
+        row += tall
+
+
+cdef inline bint starts_lines(const Plan* plan, char** data, int operand) noexcept:
+    return (<size_t>data[operand] | plan.axes.axis[1].strides[operand]) % LINE == 0
+
+
+cdef void run_panel(const Plan* plan, char** data, size_t rows, size_t columns) noexcept:
+    """Moves the pointers."""
+    cdef size_t head, body
+    if plan.direct:
+        # A store that straddles two cache lines costs double.
+        if columns >= 2 * BLOCK and (rows == 1 or plan.axes.axis[1].strides[OUTPUT_0] % LINE == 0):
+            head = -<size_t>data[OUTPUT_0] % LINE // plan.size
+            if head:
+                run_staged(plan, data, rows, head)
+                advance(data, &plan.axes.axis[0], head)
+                columns -= head
+        body = columns & -plan.lanes
+        if body:
+            run_span(plan, data, rows, body, plan.streaming and starts_lines(plan, data, OUTPUT_0)
+                     and starts_lines(plan, data, OUTPUT_1))
+            advance(data, &plan.axes.axis[0], body)
+            columns -= body
+    if columns:
+        run_staged(plan, data, rows, columns)
+
+
+cdef void run_blocks(void* context, size_t first, size_t last) noexcept:
+    cdef const Plan* plan = <const Plan*>context
+    cdef size_t width = plan.axes.axis[0].length, height = plan.axes.axis[1].length
+    cdef size_t done = first * BLOCK, end = min(last * BLOCK, plan.axes.size), rows, columns
+    cdef char* data[MAX_OPERANDS]
+    while done < end:
+        columns = min(width - done % width, end - done)
+        rows = 1
+        if columns == width:
+            rows = min((end - done) // width, height - done // width % height,
+                       HOT_ELEMENTS // width + 1)
+        memcpy(data, plan.data, sizeof(data))
+        seek(data, &plan.axes, 0, done)
+        run_panel(plan, data, rows, columns)
+        done += rows * columns
+
+
+cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
+                             const double* parameters) noexcept:
+    cdef const SpanLoops* loops = elementwise_variants[active_isa][storage == STORAGE_F64]
+    plan.loop = loops.kernels[kernel]
+    plan.lanes = loops.lanes
+    plan.size = item_bytes(storage)
+    plan.storage = storage
+    plan.parameters = parameters
+    plan.streaming = False
+
+
+cdef bint should_stream(const Plan* plan) noexcept:
+    """Only if the result would have left the cache before anyone reads it, and not in place."""
+    if 2 * plan.axes.size * plan.size < cache_bytes:
+        return False
+    for k in range(OUTPUT_0):
+        if plan.data[k] and plan.data[k] in (plan.data[OUTPUT_0], plan.data[OUTPUT_1]):
+            return False
+    return True
+
+
+cdef void run_plan(Plan* plan, int kernel) noexcept:
+    cdef double cost = nanoseconds_per_element(plan.storage, kernel_is_smooth[kernel])
+    plan.streaming = should_stream(plan)
+    pool_run(run_blocks, plan, (plan.axes.size + BLOCK - 1) // BLOCK,
+             plan.axes.size * (cost if plan.direct else cost + 0.3))
+
+
+cdef public void fastact_private_elementwise(const Job* job) noexcept:
+    cdef Plan plan
+    choose_loop(&plan, job.kernel, job.storage, job.parameters)
+    arrange(&plan.axes, job, ~<uint64_t>0, OUTPUT_0)
+    if plan.axes.size == 0:
+        return
+    if plan.axes.axis[0].length * plan.axes.axis[1].length < 256:
+        promote_longest(&plan.axes, 1)
+    plan.direct = True
+    for k in range(MAX_OPERANDS):
+        plan.data[k] = job.operands[k].data
+        if plan.data[k] and plan.axes.axis[0].strides[k] != <ptrdiff_t>plan.size:
+            plan.direct = False
+    run_plan(&plan, job.kernel)
+
+
+cdef public void fastact_private_contiguous(int kernel, Storage storage, Pointers data, size_t n,
+                                            const double* parameters) noexcept:
+    cdef Plan plan
+    choose_loop(&plan, kernel, storage, parameters)
+    plan.direct = True
+    plan.axes.count = 2
+    plan.axes.size = plan.axes.axis[0].length = n
+    plan.axes.axis[1].length = 1
+    for k in range(MAX_OPERANDS):
+        plan.data[k] = data[k] if k < ELEMENTWISE_OPERANDS else NULL
+        plan.axes.axis[0].strides[k] = plan.size if plan.data[k] else 0
+        plan.axes.axis[1].strides[k] = 0
+    if n <= 4 * BLOCK:
+        run_panel(&plan, plan.data, 1, n)
+    else:
+        run_plan(&plan, kernel)

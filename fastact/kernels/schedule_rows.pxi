@@ -1,0 +1,201 @@
+# Row jobs. A tile is what a vec covers: one row, or neighbouring rows if it lies across them.
+
+cdef enum:
+    SHORT_ROW = 40  # below this, a row's reductions cost more than transposing it
+    SEGMENT = 16384  # entries of a tile
+    LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
+    MAX_GROUPS = 64  # of segments; threads share out whole groups
+    MAX_PARTIALS = 256
+
+
+ctypedef struct RowPlan:
+    const Job* job
+    RowLoop loop
+    bint across
+    size_t tile_rows
+    size_t tiles_per_line  # along the innermost of the outer axes
+    size_t segment_length, segments_per_line, segments
+    double tile_nanoseconds
+    Axes row, outer
+
+
+ctypedef struct Round:
+    const RowPlan* plan
+    const Rows* tile
+    Replay* groups
+    size_t group_count
+
+
+cdef inline size_t divide_up(size_t a, size_t b) noexcept:
+    return (a + b - 1) // b
+
+
+cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
+    """Up to `tiles` tiles, as far as their line goes."""
+    cdef const Job* job = plan.job
+    cdef size_t first = tile % plan.tiles_per_line * plan.tile_rows
+    cdef char* data[MAX_OPERANDS]
+    cdef Rows rows
+    for k in range(ROW_OPERANDS):
+        data[k] = job.operands[k].data
+    advance(data, &plan.outer.axis[0], first)
+    seek(data, &plan.outer, 1, tile // plan.tiles_per_line)
+    for k in range(ROW_OPERANDS):
+        rows.grids[k] = Grid(data[k], plan.row.axis[0].strides[k], plan.outer.axis[0].strides[k])
+    rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
+    rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
+    if job.causal:
+        rows.visible += first + 1 - plan.outer.axis[0].length
+    rows.across = plan.across
+    rows.first_position = 0
+    rows.job = job
+    rows.replay = NULL
+    return rows
+
+
+cdef void run_transposed(const RowPlan* plan, const Rows* rows) noexcept:
+    """Short rows go through buffers in which the same entry of several rows is contiguous."""
+    cdef char[(ROW_OUT + 1) * STAGE_BYTES * 2 + LINE] room
+    cdef char* buffers = room + (-<size_t>room & (LINE - 1))
+    cdef size_t item = item_bytes(plan.job.storage), done = 0, size
+    cdef size_t height = max(STAGE_BYTES // (item * rows.length * plan.tile_rows), 1) * plan.tile_rows
+    cdef Grid[ROW_OPERANDS] parts
+    cdef Rows block = rows[0]
+    while done < rows.count:
+        block.count = min(height, rows.count - done)
+        for k in range(ROW_OPERANDS):
+            parts[k] = rows.grids[k]
+            parts[k].data = cell(parts[k], done, 0)
+            block.grids[k] = parts[k]
+            size = 1 if k == ROW_MASK else item
+            if k <= ROW_OUT and parts[k].data and parts[k].next != <ptrdiff_t>size:
+                block.grids[k] = Grid(buffers + k * STAGE_BYTES * 2, height * size, size)
+                if k != ROW_OUT:
+                    copy_grid(block.grids[k], parts[k], block.count, block.length, size)
+        plan.loop(&block)
+        if block.grids[ROW_OUT].data != parts[ROW_OUT].data:
+            copy_grid(parts[ROW_OUT], block.grids[ROW_OUT], block.count, block.length, item)
+        done += block.count
+
+
+cdef void run_segment(const RowPlan* plan, Rows rows, size_t segment, Replay* replay) noexcept:
+    cdef char* data[MAX_OPERANDS]
+    rows.first_position = segment % plan.segments_per_line * plan.segment_length
+    for k in range(ROW_OPERANDS):
+        data[k] = rows.grids[k].data
+    advance(data, &plan.row.axis[0], rows.first_position)
+    seek(data, &plan.row, 1, segment // plan.segments_per_line)
+    for k in range(ROW_OPERANDS):
+        rows.grids[k].data = data[k]
+    rows.length = min(plan.segment_length, rows.length - rows.first_position)
+    rows.visible -= rows.first_position
+    rows.replay = replay
+    replay.passes = replay.reductions = 0
+    plan.loop(&rows)
+
+
+cdef void run_groups(void* context, size_t first, size_t last) noexcept:
+    cdef const Round* round = <const Round*>context
+    cdef size_t segments = round.plan.segments, group, segment
+    for group in range(first, last):
+        for segment in range(segments * group // round.group_count,
+                             segments * (group + 1) // round.group_count):
+            run_segment(round.plan, round.tile[0], segment, &round.groups[group])
+
+
+cdef void run_in_segments(const RowPlan* plan, Rows tile) noexcept:
+    cdef double[MAX_REDUCTIONS * MAX_ROW_LANES] totals
+    cdef Partial[MAX_PARTIALS * MAX_PER_PASS] partials
+    cdef Replay[MAX_GROUPS] groups
+    cdef size_t count = min(plan.segments, <size_t>MAX_GROUPS, MAX_PARTIALS // tile.count), group
+    cdef Round round = Round(plan, &tile, &groups[0], count)
+    cdef Replay state = Replay(0, 0, 0, 0, 0, 0, tile.count, &totals[0], NULL)
+    cdef char* result = tile.grids[ROW_RESULT].data
+    tile.grids[ROW_RESULT].data = NULL
+    while True:
+        for group in range(count):
+            groups[group] = state
+            groups[group].partials = partials + group * MAX_PER_PASS * tile.count
+        pool_run(run_groups, &round, count, plan.tile_nanoseconds / 3)
+        merge_groups(groups, count, totals)
+        state.known += groups[0].recorded
+        state.round += 1
+        if state.round >= groups[0].passes:
+            break
+    if result:  # a last run, in which every pass is empty
+        tile.grids[ROW_RESULT].data = result
+        run_segment(plan, tile, 0, &state)
+
+
+cdef void run_tiles(void* context, size_t tile, size_t last) noexcept:
+    cdef const RowPlan* plan = <const RowPlan*>context
+    cdef Rows rows
+    while tile < last:
+        rows = rows_at(plan, tile, 1 if plan.segments > 1 else last - tile)
+        if plan.segments > 1:
+            run_in_segments(plan, rows)
+        elif plan.across and 0 < rows.length < SHORT_ROW:
+            run_transposed(plan, &rows)
+        else:
+            plan.loop(&rows)
+        tile += divide_up(rows.count, plan.tile_rows)
+
+
+cdef void arrange_outer_axes(RowPlan* plan) noexcept:
+    cdef const Job* job = plan.job
+    cdef Axes* outer = &plan.outer
+    if not job.causal:
+        arrange(outer, job, ~job.row_axes, ROW_X)
+        if outer.axis[0].length < 8:
+            promote_longest(outer, 0)
+        return
+    # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
+    arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), ROW_X)
+    for index in range(outer.count, 0, -1):
+        outer.axis[index] = outer.axis[index - 1]
+    outer.axis[0] = job_axis(job, job.ndim - 2)
+    outer.count += 1
+    outer.size *= outer.axis[0].length
+
+
+cdef bint lies_across(const RowPlan* plan) noexcept:
+    cdef const Axis* row = &plan.row.axis[0]
+    cdef const Axis* outer = &plan.outer.axis[0]
+    if plan.job.causal or outer.length < 4:
+        return False
+    if magnitude(outer.strides[ROW_X]) < magnitude(row.strides[ROW_X]):
+        return True
+    return row.length < SHORT_ROW and 2 * outer.length >= row.length
+
+
+cdef public void fastact_private_rows(const Job* job) noexcept:
+    cdef const RowLoops* loops = row_variants[active_isa][job.storage == STORAGE_F64]
+    cdef RowPlan plan
+    plan.job = job
+    plan.loop = loops.kernels[job.kernel]
+    arrange(&plan.row, job, job.row_axes, ROW_X)
+    arrange_outer_axes(&plan)
+    if plan.outer.size == 0:
+        return
+    if plan.row.axis[0].length < 8:
+        promote_longest(&plan.row, 0)
+    plan.across = lies_across(&plan)
+    plan.tile_rows = loops.lanes if plan.across else 1
+    plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)
+
+    cdef size_t length = plan.row.axis[0].length
+    plan.segment_length = length
+    plan.segments = plan.segments_per_line = 1
+    if length * plan.tile_rows >= LONG_ROW:
+        plan.segment_length = SEGMENT // plan.tile_rows
+        plan.segments_per_line = divide_up(length, plan.segment_length)
+    if plan.row.size:
+        plan.segments = plan.row.size // length * plan.segments_per_line
+
+    cdef size_t tiles = plan.outer.size // plan.outer.axis[0].length * plan.tiles_per_line
+    plan.tile_nanoseconds = (20 + 1.5 * plan.row.size * plan.tile_rows
+                             * nanoseconds_per_element(job.storage, True))
+    if plan.segments > 1 and tiles < min(plan.segments, <size_t>MAX_GROUPS) // 2:
+        run_tiles(&plan, 0, tiles)  # which leaves the threads to the segments
+    else:
+        pool_run(run_tiles, &plan, tiles, tiles * plan.tile_nanoseconds)
