@@ -8,9 +8,12 @@ namespace lanes {
 
 constexpr Storage NATIVE = PICK(STORAGE_F32, STORAGE_F64);
 
-template <class T> inline void put(char *address, int index, T value, bool streaming) {
-    address += index * sizeof value;
-    streaming ? reg::stream(address, value) : write(address, value);
+template <class T> inline void put(char *address, const T (&parts)[VARIANT_REGISTERS], bool streaming) {
+    if (__builtin_expect(streaming, false)) {
+        EACH(reg::stream(address + i * sizeof(T), parts[i]))
+    } else {
+        EACH(write(address + i * sizeof(T), parts[i]))
+    }
 }
 
 #if !VARIANT_DOUBLE
@@ -44,11 +47,10 @@ inline void store(char *address, Storage storage, vec a, bool streaming) {
         } else {
             EACH(packed[i] = to_bfloat16(a.r[i]))
         }
-        EACH(put(address, i, packed[i], streaming))
-        return;
+        return put(address, packed, streaming);
     }
 #endif
-    EACH(put(address, i, a.r[i], streaming))
+    put(address, a.r, streaming);
 }
 
 inline mask first_lanes(int count) { RETURN_EACH(mask, reg::first_lanes(count, i)); }

@@ -1,42 +1,48 @@
-# The one loop behind every elementwise kernel. Storage type, bias and streaming are decided at run
-# time: scalar branches are free beside the vector work, and each formula is compiled only once.
+# Walking a span, one vec at a time. Storage type, bias and streaming are decided at run time:
+# scalar branches are nearly free beside the vector work, and each formula is compiled only once.
 
-ctypedef (vec, vec) (*Formula)(vec a, vec b, vec c, vec p, vec q) noexcept
+ctypedef struct Sweep:
+    Span span  # a copy, which no store can alias
+    size_t offset, stride, row_bytes
 
 
-cdef inline void sweep(const Span* given, Formula formula, int inputs, int biased,
-                       int outputs) noexcept:
-    """`biased` is the input that takes the bias, if there is one."""
-    cdef Span span = given[0]  # a copy that no store can alias
-    cdef Storage storage = NATIVE if DOUBLE else span.storage
-    cdef size_t size = item_bytes(storage), offset
-    cdef vec p = span.parameters[0], q = span.parameters[1]
-    cdef vec a, b = 0.0, c = 0.0, first, second
-    while True:
-        offset = 0
-        while offset < span.columns * size:
-            a = load(span.data[INPUT_0] + offset, storage)
-            if inputs > 1:
-                b = load(span.data[INPUT_1] + offset, storage)
-            if inputs > 2:
-                c = load(span.data[INPUT_2] + offset, storage)
-            if biased == 0 and span.data[BIAS]:
-                a = a + load(span.data[BIAS] + offset, storage)
-            if biased == 1 and span.data[BIAS]:
-                b = b + load(span.data[BIAS] + offset, storage)
-            first, second = formula(a, b, c, p, q)
-            store(span.data[OUTPUT_0] + offset, storage, first, span.streaming)
-            if outputs > 1:
-                store(span.data[OUTPUT_1] + offset, storage, second, span.streaming)
-            offset += LANES * size
-        span.rows -= 1
-        if span.rows == 0:
-            break
-        span.data[INPUT_0] += span.next[INPUT_0]
-        span.data[INPUT_1] += span.next[INPUT_1]
-        span.data[INPUT_2] += span.next[INPUT_2]
-        span.data[BIAS] += span.next[BIAS]
-        span.data[OUTPUT_0] += span.next[OUTPUT_0]
-        span.data[OUTPUT_1] += span.next[OUTPUT_1]
-    if span.streaming:
+cdef inline Sweep open_sweep(const Span* span) noexcept:
+    cdef Sweep sweep
+    sweep.span = span[0]
+    sweep.span.storage = NATIVE if DOUBLE else span.storage
+    sweep.stride = LANES * item_bytes(sweep.span.storage)
+    sweep.row_bytes = span.columns * item_bytes(sweep.span.storage)
+    sweep.offset = 0
+    return sweep
+
+
+cdef inline bint move_on(Sweep* sweep) noexcept:
+    """Whether there is more."""
+    cdef Span* span = &sweep.span
+    sweep.offset += sweep.stride
+    if likely(sweep.offset < sweep.row_bytes):
+        return True
+    sweep.offset = 0
+    span.rows -= 1
+    span.data[INPUT_0] += span.next[INPUT_0]
+    span.data[INPUT_1] += span.next[INPUT_1]
+    span.data[INPUT_2] += span.next[INPUT_2]
+    span.data[BIAS] += span.next[BIAS]
+    span.data[OUTPUT_0] += span.next[OUTPUT_0]
+    span.data[OUTPUT_1] += span.next[OUTPUT_1]
+    if span.rows == 0 and span.streaming:
         end_streaming()
+    return span.rows != 0
+
+
+cdef inline vec take(Sweep* sweep, int operand) noexcept:
+    return load(sweep.span.data[operand] + sweep.offset, sweep.span.storage)
+
+
+cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
+    cdef vec x = take(sweep, operand)
+    return x + take(sweep, BIAS) if unlikely(sweep.span.data[BIAS] != NULL) else x
+
+
+cdef inline void give(Sweep* sweep, int operand, vec value) noexcept:
+    store(sweep.span.data[operand] + sweep.offset, sweep.span.storage, value, sweep.span.streaming)
