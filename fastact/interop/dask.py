@@ -1,4 +1,4 @@
-"""Dask arrays stay lazy. Each task takes whole rows, so it gives what one call on the whole would."""
+"""Dask arrays stay lazy. Each task takes whole rows, and so computes what a plain call would."""
 
 import math
 from functools import partial

@@ -1,4 +1,4 @@
-"""Lets threadpoolctl see and limit fastact's threads. It has no way to discover a library itself."""
+"""Lets threadpoolctl see and limit the threads. It has no way to discover a library itself."""
 
 import threadpoolctl
 

@@ -9,6 +9,7 @@ import torch
 from fastact.backends.protocol import Array
 from fastact.interop import cuda
 from fastact.operations.base import Call
+from fastact.operations.dtypes import DType
 
 
 def run(call: Call) -> tuple[Any, ...]:
@@ -44,7 +45,8 @@ def _check(call: Call, name: str, tensor: torch.Tensor) -> None:
 
 def _to_numpy(tensor: torch.Tensor) -> Array:
     if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.view(torch.int16)).view(import_module("ml_dtypes").bfloat16)
+        bfloat16: DType = np.dtype(import_module("ml_dtypes").bfloat16)
+        return np.asarray(tensor.view(torch.int16)).view(bfloat16)
     return np.asarray(tensor)
 
 

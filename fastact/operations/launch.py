@@ -6,6 +6,7 @@ Other types are converted in blocks that stay in the cache.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -44,12 +45,13 @@ def elementwise(
     if all(array.dtype == dtype for array in operands):
         run(operands)
         return
+    access: Any = [["readonly"]] * len(sources) + [["writeonly"]] * len(outputs)
     with (
         np.errstate(all="ignore"),
         np.nditer(
             operands,
             ["external_loop", "buffered", "zerosize_ok"],
-            [["readonly"] if i < len(sources) else ["writeonly"] for i in range(len(operands))],
+            access,
             op_dtypes=[dtype] * len(operands),
             casting="unsafe",
             buffersize=BLOCK_SIZE,
@@ -155,7 +157,8 @@ def _blocks(shape: Shape, whole_axes: Sequence[int]) -> Iterator[tuple[slice, ..
 def _part(array: Array, index: tuple[slice, ...]) -> Array:
     """What `index` selects of an array that broadcasts."""
     cuts = zip(index[len(index) - array.ndim :], array.shape, strict=True)
-    return array[(*(slice(None) if length == 1 else cut for cut, length in cuts), ...)]
+    own: Any = [slice(None) if length == 1 else cut for cut, length in cuts]
+    return array[*own, ...]
 
 
 def _converted(
