@@ -183,6 +183,9 @@ static bool start_worker(Thread *thread) {
     bool started = pthread_create(&thread->handle, &attributes, serve, thread) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
+#ifdef __linux__
+    if (started) pthread_setname_np(thread->handle, "fastact");
+#endif
     return started;
 }
 
