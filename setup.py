@@ -1,3 +1,6 @@
+"""Lays the package out like a prefix: include/fastact.h, lib/libfastact.so and lib/pkgconfig."""
+
+import os
 import sys
 from pathlib import Path
 
@@ -5,36 +8,64 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
+from setuptools.errors import BaseError, CCompilerError, CompileError
 
 sys.path.insert(0, str(Path(__file__).parent / "tools"))
-from build_library import build_library
+from build_library import BuildError, build_library
+
+ADVICE = """
+fastact's compiled backend failed to build. It needs GCC or Clang, with C++, and Python's headers.
+To install without a compiler, and run on Numba instead:
+
+    FASTACT_NO_COMPILER=1 pip install ".[numba]"
+"""
+
+
+def copy_into(command: build_py | build_ext, file: Path | str, folder: Path) -> None:
+    command.mkpath(str(folder))
+    command.copy_file(str(file), str(folder))
+
+
+class BuildWithHeader(build_py):
+    def run(self) -> None:
+        super().run()
+        copy_into(self, "include/fastact.h", Path(self.build_lib, "fastact", "include"))
 
 
 class BuildWithLibrary(build_ext):
-    """Put libfastact and its header into the package, and link the extension to them."""
-
     def run(self) -> None:
+        try:
+            self.add_library(Path(self.get_ext_fullpath("fastact._native")).parent)
+            super().run()
+        except (BuildError, BaseError, CCompilerError) as error:
+            raise CompileError(f"{error}\n{ADVICE}") from error
+
+    def add_library(self, package: Path) -> None:
         library = build_library(Path(self.build_temp, "libfastact").resolve())
-        package = Path(self.get_ext_fullpath("fastact._native")).parent
-        for file, folder in ((library, "lib"), (Path("include/fastact.h"), "include")):
-            self.mkpath(str(package / folder))
-            self.copy_file(str(file), str(package / folder))
         self.library_dirs.append(str(library.parent))
-        super().run()
+        copy_into(self, library, package / "lib")
+        recipe = library.with_name("fastact.pc")
+        template = Path("cext/fastact.pc.in").read_text()
+        recipe.write_text(template.replace("@VERSION@", self.distribution.get_version()))
+        copy_into(self, recipe, package / "lib" / "pkgconfig")
+        copy_into(self, "include/fastact.h", package / "include")  # in place, build_py does not run
+
+    def build_extension(self, extension: Extension) -> None:
+        extension.sources = cythonize([extension], build_dir="build")[0].sources
+        super().build_extension(extension)
 
 
-extensions = [
-    Extension(
-        f"fastact.{source.stem}",
-        [str(source)],
-        include_dirs=["cext", "include", numpy.get_include()],
-        libraries=["fastact"],
-        runtime_library_dirs=["@loader_path/lib" if sys.platform == "darwin" else "$ORIGIN/lib"],
-        extra_compile_args=["-O2", "-g0"],
-    )
-    for source in Path("fastact").glob("*.pyx")
-]
+native = Extension(
+    "fastact._native",
+    ["fastact/_native.pyx"],
+    depends=["cext/jobs.h", "include/fastact.h"],
+    include_dirs=["cext", "include", numpy.get_include()],
+    libraries=["fastact"],
+    runtime_library_dirs=["@loader_path/lib" if sys.platform == "darwin" else "$ORIGIN/lib"],
+    extra_compile_args=["-O2", "-g0"],
+)
 setup(
-    ext_modules=cythonize(extensions, build_dir="build"),
-    cmdclass={"build_ext": BuildWithLibrary},
+    ext_modules=[native] if os.environ.get("FASTACT_NO_COMPILER", "") in ("", "0") else [],
+    cmdclass={"build_py": BuildWithHeader, "build_ext": BuildWithLibrary},
 )

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "../include/fastact.h"
+#include "fastact.h"
 #include "jobs.h"
 
 /* As in the catalogue. */

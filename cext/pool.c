@@ -16,7 +16,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#include "../include/fastact.h"
+#include "fastact.h"
 #include "runtime.h"
 
 enum {

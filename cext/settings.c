@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../include/fastact.h"
+#include "fastact.h"
 #include "cpu.h"
 
 Isa active_isa = ISA_GENERIC;

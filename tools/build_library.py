@@ -36,16 +36,26 @@ CPLUSPLUS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"]
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
 
+class BuildError(Exception):
+    """A tool is missing, or has failed."""
+
+
 def setting(name: str, default: str = "") -> list[str]:
     return shlex.split(os.environ.get(name, default))
 
 
-def run_all(commands: list[list[object]]) -> None:
-    def run(command: list[object]) -> None:
-        done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"{shlex.join(done.args)}\n{done.stdout}{done.stderr}")
+def run(command: list[object]) -> str:
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, capture_output=True, text=True)
+    except OSError as error:
+        raise BuildError(f"cannot run {words[0]}: {error.strerror}") from error
+    if done.returncode:
+        raise BuildError(f"{shlex.join(words)}\n{done.stdout}{done.stderr}")
+    return done.stdout
 
+
+def run_all(commands: list[list[object]]) -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(run, commands))
 
@@ -75,9 +85,9 @@ def variant_flags(module: str, isa: str, bits: int) -> list[str]:
 
 
 def build_library(folder: Path) -> Path:
-    translate(folder)
     cc, cxx = setting("CC", "cc"), setting("CXX", "c++")
-    target = subprocess.check_output([*cxx, "-dumpmachine"], text=True).strip()
+    target = run([*cxx, "-dumpmachine"])
+    translate(folder)
     includes = [ROOT / "cext", ROOT / "include", folder, sysconfig.get_path("include")]
     flags = [*COMMON, *(f"-I{path}" for path in includes)]
     cplusplus = [*cxx, *CPLUSPLUS, *flags]
@@ -108,7 +118,7 @@ def build_library(folder: Path) -> Path:
         library = folder / "libfastact.so"
         linking = ["-shared", "-Wl,--gc-sections,--no-undefined", f"-Wl,-soname,{library.name}"]
     # The C compiler links, so that no C++ runtime comes in.
-    run_all([[*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library]])
+    run([*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library])
     return library
 
 
