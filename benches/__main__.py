@@ -6,27 +6,7 @@ from importlib import import_module
 import options
 import report
 import results
-import run
-from results import Table
-from suites import Suite
-
-
-def run_and_print(suite: Suite, seconds: float) -> Table:
-    table, missing = Table(suite.name, suite.title, suite.mean, suite.worst), set()
-    width = max(len(case.label) for case in suite.cases) + 1
-    print(report.heading(suite.title, suite.contestants, width), flush=True)
-    for done, row in enumerate(run.rows(suite, seconds, missing), 1):
-        if row:
-            table.rows.append(row)
-            progress = f"{done}/{len(suite.cases)}"
-            print(report.line(progress, row, suite.contestants, width), flush=True)
-    if missing:
-        print(f"This machine lacks {', '.join(sorted(missing))}.")
-    if skipped := len(suite.cases) - len(table.rows):
-        print(f"Skipped {skipped} of {len(suite.cases)} cases, which had nothing to compare.")
-    if table.rows:
-        print(report.closing(table))
-    return table
+from run import run
 
 
 def main() -> None:
@@ -36,11 +16,12 @@ def main() -> None:
     if not suites:
         sys.exit("No case passes those filters. The suite `grid` builds its cases from them.")
 
-    machine, tables = results.describe_machine(), []
+    machine, tables, wrong = results.describe_machine(), [], []
     print(machine)
     for suite in suites:
-        table = run_and_print(suite, chosen.seconds)
+        table = run(suite, chosen.seconds)
         tables += [table] if table.rows else []
+        wrong += table.wrong
         if chosen.json:  # after each suite, so that an interrupted run keeps what it has
             results.save(chosen.json, machine, tables)
 
@@ -50,8 +31,10 @@ def main() -> None:
         chosen.markdown.write_text(report.markdown(machine, tables))
     if tables and chart:
         chart.draw(chosen.chart, tables)
-    if wrong := [f"{row.label}: {row.wrong}" for t in tables for row in t.rows if row.wrong]:
-        sys.exit("\n".join(["These results differ from fastact's:", *wrong]))
+    if wrong:
+        sys.exit(
+            "\n".join(["These results differ from fastact's, so they were not timed:", *wrong])
+        )
 
 
 if __name__ == "__main__":

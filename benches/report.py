@@ -10,7 +10,7 @@ PER_CALL_BELOW = 1000  # elements: smaller calls are mostly overhead
 def _time(row: Row, contestant: str) -> str:
     """In nanoseconds: per element, or per call for a small one."""
     if contestant not in row.nanoseconds:
-        return "wrong" if contestant in row.wrong else ""
+        return ""
     time = row.nanoseconds[contestant]
     if row.elements >= PER_CALL_BELOW:
         return f"{time / row.elements:.3f}"

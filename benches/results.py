@@ -20,7 +20,6 @@ class Row:
     ratio: float  # above 1, the subject is faster
     rival: str  # the fastest
     nanoseconds: dict[str, float]  # per call, by contestant, the subject first
-    wrong: list[str]  # contestants left out because their results differ from the subject's
 
 
 @dataclass
@@ -32,6 +31,7 @@ class Table:
     target_mean: float | None
     target_worst: float | None
     rows: list[Row] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)  # results that differ from the subject's
 
     @property
     def mean(self) -> float:
@@ -49,6 +49,8 @@ class Table:
 
     @property
     def verdict(self) -> str:
+        if self.wrong:
+            return "results differ"
         if self.target_mean is None and self.target_worst is None:
             return "no target"
         met = self.mean >= (self.target_mean or 0) and self.worst.ratio >= (self.target_worst or 0)

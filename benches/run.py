@@ -3,15 +3,15 @@
 import multiprocessing
 import os
 import platform
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from unittest.mock import patch
 
 import first_call
+import report
 from case import Case
 from measure import Measurement, measure
-from results import Row
+from results import Row, Table
 from suites import Suite
 
 # Most libraries read these once, as they load. PJRT_NPROC sizes JAX's pool.
@@ -49,15 +49,32 @@ def _measure(suite: Suite, case: Case, seconds: float) -> Measurement:
     return worker.submit(measure, case, suite.contestants, suite.rivals, seconds).result()
 
 
-def rows(suite: Suite, seconds: float, missing: set[str]) -> Iterator[Row | None]:
-    """A row for each case, or None where there is nothing to compare. Adds to `missing`."""
-    for case in suite.cases:
+def _row(suite: Suite, case: Case, times: dict[str, float]) -> Row | None:
+    rival = min((name for name in suite.rivals if name in times), key=times.get, default="")
+    if not times or (suite.rivals and not rival):
+        return None
+    ratio = (times.get(rival, 0) + suite.allowance_ns) / times[suite.subject]
+    return Row(case.label, case.size, ratio, rival, times)
+
+
+def run(suite: Suite, seconds: float) -> Table:
+    """Prints each row as it comes."""
+    table, missing = Table(suite.name, suite.title, suite.mean, suite.worst), set()
+    width = max(len(case.label) for case in suite.cases) + 1
+    print(report.heading(suite.title, suite.contestants, width), flush=True)
+    for done, case in enumerate(suite.cases, 1):
         measurement = _measure(suite, case, seconds)
-        missing.update(measurement.missing)
-        times = measurement.nanoseconds
-        if not times:
-            yield None
-            continue
-        rival = min((name for name in suite.rivals if name in times), key=times.get, default="")
-        ratio = (times.get(rival, 0) + suite.allowance_ns) / times[suite.subject]
-        yield Row(case.label, case.size, ratio, rival, times, measurement.wrong)
+        missing |= measurement.missing
+        table.wrong += [f"{name} on {case.label}" for name in measurement.wrong]
+        if row := _row(suite, case, measurement.nanoseconds):
+            table.rows.append(row)
+            progress = f"{done}/{len(suite.cases)}"
+            print(report.line(progress, row, suite.contestants, width), flush=True)
+
+    if missing:
+        print(f"This machine lacks {', '.join(sorted(missing))}.")
+    if skipped := len(suite.cases) - len(table.rows):
+        print(f"Skipped {skipped} of {len(suite.cases)} cases, which had nothing to compare.")
+    if table.rows:
+        print(report.closing(table))
+    return table

@@ -1,6 +1,6 @@
 """fastact from Python, and the plainer forms of itself that it must not lose to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -33,9 +33,16 @@ def _options(case: Case, data: Operands) -> dict[str, object]:
     return options
 
 
-def _bound(case: Case, data: Operands) -> partial:
+def _bound(case: Case, data: Operands) -> Callable[[], object]:
     public = getattr(fastact, case.name.replace("geglu_tanh", "geglu"))
-    return partial(public, *data.inputs, *ARGUMENTS.get(case.function, ()), **_options(case, data))
+    arguments, options = (*data.inputs, *ARGUMENTS.get(case.function, ())), _options(case, data)
+    # Passing keywords from a dict adds 100 ns, so the usual calls are spelt out as users do.
+    match arguments, options:
+        case [first], {"out": out, **others} if not others:
+            return lambda: public(first, out=out)
+        case [first, second], {"out": out, **others} if not others:
+            return lambda: public(first, second, out=out)
+    return partial(public, *arguments, **options)
 
 
 def function(case: Case, data: Operands) -> Iterator[Call]:
