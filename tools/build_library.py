@@ -63,11 +63,24 @@ def run_all(commands: list[list[object]]) -> None:
 def translate(folder: Path) -> None:
     """Render the templates, and turn the Cython into C++."""
     write(render("build"), folder)
-    sources = [folder / "elementwise.pyx", folder / "rows.pyx", ROOT / "fastact/kernels/schedule.pyx"]
+    sources = [
+        folder / "elementwise.pyx",
+        folder / "rows.pyx",
+        ROOT / "fastact/kernels/schedule.pyx",
+    ]
     cython = [sys.executable, "-m", "cython", "--cplus", "-I", ROOT, "-I", folder]
     run_all(
         [
-            [*cython, "-X", CYTHON_DIRECTIVES, "--module-name", s.stem, s, "-o", folder / f"{s.stem}.cpp"]
+            [
+                *cython,
+                "-X",
+                CYTHON_DIRECTIVES,
+                "--module-name",
+                s.stem,
+                s,
+                "-o",
+                folder / f"{s.stem}.cpp",
+            ]
             for s in sources
         ]
     )

@@ -1,0 +1,66 @@
+"""Running compilers and other programs from tests."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastact
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+EXAMPLES = ROOT / "examples" / "ffi"
+
+needs_library = pytest.mark.skipif(
+    "cython" not in fastact.available_backends(), reason="the compiled backend is not installed"
+)
+
+
+def require(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def attempt(*command, cwd=None, timeout=900, **variables):
+    """Run a command with these environment variables, less those that are None."""
+    # fastact-config lies beside this Python, whether or not its environment is activated.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, **variables}
+    return subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={name: str(value) for name, value in environment.items() if value is not None},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+
+
+def run(*command, **options):
+    """The output of a command that must succeed."""
+    result = attempt(*command, **options)
+    assert result.returncode == 0, f"{result.stdout[-3000:]}\n{result.stderr[-6000:]}"
+    return result.stdout
+
+
+def link_flags(library):
+    folder = Path(library).parent
+    return [f"-I{fastact.get_include()}", f"-L{folder}", f"-Wl,-rpath,{folder}", "-lfastact"]
+
+
+def assert_is_demo_output(output):
+    """Every example in examples/ffi prints the Python API's results, bit for bit."""
+    x, grad = np.float32([-6, -1, -0.5, 0, 1, 3]), np.float32([1, 1, 1, 2, 2, 2])
+    printed = {
+        name: np.float32(values).tolist() for name, *values in map(str.split, output.splitlines())
+    }
+    assert printed == {
+        "gelu": fastact.gelu(x).tolist(),
+        "elu_backward": fastact.elu_backward(grad, x).tolist(),
+        "softmax": fastact.softmax(x.reshape(2, 3)).ravel().tolist(),
+    }
