@@ -44,7 +44,7 @@ class Backend(Protocol):
         `operands` holds those that the catalogue lists, and perhaps "mask" (bool) and "bias".
         "out" has the shape of "x", and the others broadcast to it. "factor", "labels" (int64)
         and "result" have one entry per row: they have the dimensions of "x", with length 1 along
-        the row. "result" may be of any float type, and an empty row gets one too.
+        the row. "result" has the type of "x" or its compute type, and an empty row gets one too.
         With no `row_axes`, each entry is a row.
         """
 

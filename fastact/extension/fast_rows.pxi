@@ -155,13 +155,16 @@ cdef class CrossEntropy(FastPath):
         losses = <cnp.ndarray>empty(
             cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE) if reduces else dtype, last, plan.shape
         )
-        plan.job.result_storage = <Storage>storage_of(losses)
+        if reduces and plan.job.storage != STORAGE_F64:
+            plan.job.result_storage = STORAGE_F32  # each in the room of a double, to widen later
         place(&plan, ROW_RESULT, losses, first_axes(last))
         if dlogits is None or not run_if_safe(&plan, fastact_private_rows):
             return None
         if not reduces:
             return delivered(losses, None), dlogits
 
+        if plan.job.result_storage == STORAGE_F32:
+            widen(<double *>losses.data, row_count)
         cdef double loss = folded_sum(<double *>losses.data, row_count) / divisor
         cdef float narrow = <float>loss
         if plan.job.storage == STORAGE_F64:
@@ -169,6 +172,13 @@ cdef class CrossEntropy(FastPath):
         if plan.job.storage == STORAGE_F32:
             return PyArray_Scalar(&narrow, dtype, NULL), dlogits
         return self.cast(cnp.PyArray_FROM_O(loss), dtype)[()], dlogits
+
+
+cdef void widen(double *slots, ptrdiff_t count) noexcept:
+    cdef float narrow
+    for index in range(count):
+        memcpy(&narrow, &slots[index], sizeof(narrow))
+        slots[index] = narrow
 
 
 cdef double folded_sum(double *terms, ptrdiff_t count) noexcept:

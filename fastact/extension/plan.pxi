@@ -100,7 +100,7 @@ cdef bint place(Plan *plan, int slot, cnp.ndarray array, Axes along=~(<Axes>0)) 
 
 
 cdef bint add_input(Plan *plan, int slot, object value, Axes along=~(<Axes>0)) noexcept:
-    if storage_of(value) == plan.job.storage:
+    if storage_of(value) == <int>plan.job.storage:
         return place(plan, slot, <cnp.ndarray>value, along)
     if type(value) is not float or itemsize_of(plan.job.storage) == 2:
         return False

@@ -78,6 +78,8 @@ _softplus = accelerate(Elementwise("softplus"))
 _softplus_backward = accelerate(Elementwise("softplus_backward"))
 _log_sigmoid = accelerate(Elementwise("log_sigmoid"))
 _log_sigmoid_backward = accelerate(Elementwise("log_sigmoid_backward"))
+_approximate_gelu = accelerate(Elementwise("gelu_tanh", name="gelu"))
+_approximate_gelu_backward = accelerate(Elementwise("gelu_tanh_backward", name="gelu_backward"))
 
 
 def step(
@@ -1676,7 +1678,7 @@ def gelu(
     if approximate == "none":
         return _gelu(x, bias, out)
     if approximate == "tanh":
-        return _gelu_tanh(x, bias, out)
+        return _approximate_gelu(x, bias, out)
     return gelu(x, approximation("gelu", approximate), out=out, bias=bias)
 
 
@@ -1706,7 +1708,7 @@ def gelu_backward(
     if approximate == "none":
         return _gelu_backward(grad, x, bias, out)
     if approximate == "tanh":
-        return _gelu_tanh_backward(grad, x, bias, out)
+        return _approximate_gelu_backward(grad, x, bias, out)
     return gelu_backward(grad, x, approximation("gelu_backward", approximate), out=out, bias=bias)
 
 

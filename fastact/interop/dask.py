@@ -36,7 +36,7 @@ def run(call: Call) -> tuple[Any, ...]:
     scalars = {name: value for name, value in call.arrays.items() if name not in lazy}
     bundle = da.blockwise(
         partial(_run_task, call._replace(arrays=scalars), list(call.arrays), geometry),
-        tuple(range(geometry.ndim)),
+        tuple(map(str, range(geometry.ndim))),
         *indexed,
         concatenate=True,
         token=call.name,
@@ -75,11 +75,11 @@ def _with_whole_rows(array: Any, placement: Placement, geometry: Geometry) -> An
     return array.rechunk(chunks, block_size_limit=math.prod(array.chunksize) * array.itemsize)
 
 
-def _indices(name: str, geometry: Geometry) -> tuple[Any, ...]:
+def _indices(name: str, geometry: Geometry) -> tuple[str, ...]:
     """Blockwise's indices. An axis that does not match one of x gets a private index."""
     private = (None, geometry.halved) if name == "grad" else (None,)
     return tuple(
-        f"{name}{position}" if axis in private else axis
+        f"{name}{position}" if axis in private else str(axis)
         for position, axis in enumerate(geometry.arrays[name])
     )
 

@@ -9,7 +9,7 @@ from fastact.backends.protocol import Array
 from fastact.catalogue import ROW_KERNEL
 from fastact.operations import checks, launch
 from fastact.operations.base import Call, Geometry, Operation
-from fastact.operations.dtypes import as_array, cast, float_operands
+from fastact.operations.dtypes import as_array, cast, compute_type, float_operands
 from fastact.operations.memory import output
 
 _INT64 = np.iinfo(np.int64)
@@ -44,7 +44,7 @@ class CrossEntropy(Operation):
             kernel, targets = self.kernel, {"labels": labels.astype(np.int64)[..., None]}
 
         dlogits = output(call, 1, logits.shape, dtype, [logits])
-        losses = np.empty(batch, dtype if reduction == "none" else np.float64)
+        losses = np.empty(batch, dtype if reduction == "none" else compute_type(dtype))
         divisor = max(counted, 1) if reduction == "mean" else 1
         launch.rows(
             kernel,
@@ -56,7 +56,7 @@ class CrossEntropy(Operation):
         )
         if reduction == "none":
             return losses, dlogits
-        return cast(np.asarray(_folded_sum(losses.ravel()) / divisor), dtype), dlogits
+        return cast(np.asarray(_folded_sum(losses) / divisor), dtype), dlogits
 
     def geometry(self, call: Call) -> Geometry:
         axes = tuple(range(np.ndim(call.x)))
@@ -119,8 +119,9 @@ def _check_indices(call: Call, labels: Array, classes: int, ignore_index: int | 
     return labels.size - counted.size
 
 
-def _folded_sum(terms: Array) -> float:
+def _folded_sum(losses: Array) -> float:
     """A pairwise sum, in an order simple enough for the fast path to give the same bits."""
+    terms = losses.astype(np.float64).ravel()
     with np.errstate(all="ignore"):
         while len(terms) > 1:
             half = len(terms) // 2

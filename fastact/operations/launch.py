@@ -14,7 +14,7 @@ from fastact import backends
 from fastact.backends.protocol import Array
 from fastact.catalogue import Kernel, RowKernel
 from fastact.operations.checks import Shape
-from fastact.operations.dtypes import FLOAT64, DType, compute_type
+from fastact.operations.dtypes import DType, compute_type
 from fastact.operations.memory import detached, overlap
 
 BLOCK_SIZE = 1 << 14  # elements
@@ -76,7 +76,8 @@ def rows(
         name: array if name in _ROW_OUTPUTS else detached(array, outputs)
         for name, array in operands.items()
     }
-    dtype = _working_type(dtype, outputs[:1])
+    if "out" in operands:
+        dtype = _working_type(dtype, [operands["out"]])
 
     def run(arrays: dict[str, Array]) -> None:
         backend.rows(kernel, arrays, row_axes, parameters, causal, ignore_index)
@@ -112,10 +113,10 @@ def _working_type(dtype: DType, outputs: Sequence[Array]) -> DType:
 
 
 def _misfits(operands: dict[str, Array], dtype: DType) -> list[str]:
+    """The operands that the backend cannot take as they are."""
+    fitting = {**dict.fromkeys(_ROW_FLOATS, (dtype,)), "result": (dtype, compute_type(dtype))}
     return [
-        name
-        for name, array in operands.items()
-        if (array.dtype != dtype if name in _ROW_FLOATS else not array.dtype.isnative)
+        name for name, a in operands.items() if name in fitting and a.dtype not in fitting[name]
     ]
 
 
@@ -167,7 +168,7 @@ def _converted(
     block = {name: _part(array, index) for name, array in operands.items()}
     for name, part in block.items():
         if name in _ROW_OUTPUTS:
-            block[name] = np.empty_like(part, dtype if name == "out" else FLOAT64)
+            block[name] = np.empty_like(part, dtype if name == "out" else compute_type(dtype))
         elif name in _ROW_FLOATS:
             block[name] = part.astype(dtype, copy=False)
     return block
