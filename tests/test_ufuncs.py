@@ -1,0 +1,94 @@
+"""fastact.ufuncs are true NumPy ufuncs over the kernels of the public functions."""
+
+import functools
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+
+import fastact
+from example_calls import assert_same
+from fastact.catalogue import KERNELS
+
+ufuncs = pytest.importorskip("fastact.ufuncs", exc_type=ImportError)
+
+each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def public(name, *arguments):
+    """The public function that runs the same kernel."""
+    if name.startswith("geglu_tanh"):
+        return getattr(fastact, name.replace("_tanh", ""))(*arguments, "tanh")
+    if name == "glu":
+        return fastact.glu(np.concatenate(arguments[::-1]))
+    if name == "glu_backward":
+        grad, gate, up = arguments
+        return tuple(np.split(fastact.glu_backward(grad, np.concatenate([up, gate])), 2)[::-1])
+    return getattr(fastact, name)(*arguments)
+
+
+@each_kernel
+def test_is_a_ufunc_that_pickles(kernel):
+    ufunc = getattr(ufuncs, kernel.name)
+    assert isinstance(ufunc, np.ufunc)
+    assert ufunc.nin == len(kernel.inputs) + len(kernel.parameters)
+    assert ufunc.nout == len(kernel.outputs)
+    assert pickle.loads(pickle.dumps(ufunc)) is ufunc
+
+
+@each_kernel
+@pytest.mark.parametrize("step", [1, -2])
+def test_equals_the_public_function_and_never_warns(kernel, dtype, step, rng):
+    special = [np.nan, np.inf, -np.inf, 0, 6e4, -6e4, 1e-7, -90]
+    inputs = [np.r_[special, rng.normal(0, 3, 40), special].astype(dtype)[::step] for _ in range(3)]
+    inputs = inputs[: len(kernel.inputs)]
+    parameters = [0.25, 0.75][: len(kernel.parameters)]
+    with np.errstate(all="raise"):
+        results = getattr(ufuncs, kernel.name)(*inputs, *map(dtype.type, parameters))
+    with fastact.use_backend("cython"):
+        assert_same(as_tuple(results), as_tuple(public(kernel.name, *inputs, *parameters)))
+
+
+def test_parameters_may_be_arrays(dtype):
+    x, slopes = np.array([[-4], [2]], dtype), np.array([0.5, 2, -1], dtype)
+    assert_same([ufuncs.leaky_relu(x, slopes)], [np.array([[-2, -8, 4], [2, 2, 2]], dtype)])
+
+
+@pytest.mark.parametrize("kind", [np.bool_, np.int8, np.int16, np.int64, np.float16, ">f4"])
+def test_promotes_as_numpy_does(kind):
+    x = np.ones(2, kind)
+    assert ufuncs.tanh(x).dtype == np.tanh(x).dtype
+    assert ufuncs.elu(x, 0.5).dtype == np.hypot(x, 0.5).dtype
+
+
+def test_where_and_out():
+    out = np.full(3, 7.0)
+    assert ufuncs.relu([-1.0, 2, 3], out=out, where=[True, False, True]) is out
+    assert out.tolist() == [0, 7, 3]
+
+
+@pytest.mark.parametrize("name", ["reglu", "linear"])
+def test_reduce_and_accumulate_go_in_order(name, rng):
+    values = rng.uniform(0.5, 2, 100)
+    ufunc = getattr(ufuncs, name)
+    assert ufunc.reduce(values) == functools.reduce(float.__mul__, values.tolist())
+    assert ufunc.accumulate(values).tolist() == list(itertools.accumulate(values, np.multiply))
+
+
+def test_at_repeats_for_a_repeated_index():
+    values = np.array([1.0, 3.0])
+    ufuncs.linear.at(values, [0, 1, 1], 2.0)
+    assert values.tolist() == [2, 12]
+
+
+@pytest.mark.parametrize("shift", [1, -1])
+def test_overlap(shift, rng):
+    memory = rng.standard_normal(200)
+    x, out = memory[1:-1], memory[1 + shift :][:198]
+    expected = ufuncs.tanh(x.copy())
+    assert_same([ufuncs.tanh(x, out=out)], [expected])
