@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastact.jit.memory import load, words
 from fastact.jit.values import Value, each, fold, larger, smaller
@@ -10,10 +10,14 @@ from fastact.jit.values import Value, each, fold, larger, smaller
 Addresses = tuple[Value, ...]  # one for each operand
 Loop = Callable[[Addresses, Addresses, Value], None]  # emits (addresses, strides, count)
 
+SHORT = 8  # a run of fewer elements leaves most lanes empty
+
 
 class Axis(NamedTuple):
-    length: int
-    strides: tuple[int, ...]  # in bytes, one for each operand
+    """It holds Python's integers or, inside `@njit` code, traced ones."""
+
+    length: Any
+    strides: tuple[Any, ...]  # in bytes, one for each operand
 
 
 def broadcast_strides(shape: Sequence[int], strides: Sequence[int], ndim: int) -> list[int]:

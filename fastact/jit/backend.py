@@ -13,13 +13,13 @@ from fastact.catalogue import KERNEL, ROW_KERNEL, Kernel, RowKernel
 from fastact.jit import elementwise as elementwise_loops
 from fastact.jit import rows as row_loops
 from fastact.jit import threads
-from fastact.jit.axes import Axis, Runs, broadcast_strides, simplify, table
+from fastact.jit.axes import SHORT, Axis, Runs, broadcast_strides, simplify, table
 from fastact.jit.compiler import c_function
 from fastact.jit.machine import ISA
-from fastact.jit.memory import load, words
+from fastact.jit.memory import words
 from fastact.jit.values import Value
 
-SHORT = 8  # a run of fewer elements leaves most lanes empty
+_TYPE_NAMES = {"f": "f32", "d": "f64", "e": "f16", "E": "bf16"}
 
 
 def elementwise(
@@ -59,7 +59,7 @@ def rows(
     axes = _axes(x.shape, arrays)
     along = simplify((axis for i, axis in enumerate(axes) if i in row_axes), len(arrays))
     between = simplify((axis for i, axis in enumerate(axes) if i not in row_axes), len(arrays))
-    across = not causal and _lanes_go_across(along[0], between[0])
+    across = not causal and row_loops.lanes_go_across(along[0], between[0])
     codes = tuple((name, "q" if a.dtype.kind == "i" else a.dtype.char) for name, a in named.items())
     _launch(_row_function(kernel.name, codes), arrays, between, x.size, [across, *table(along)])
 
@@ -84,12 +84,6 @@ def _scalars(values: Sequence[float], like: Array) -> list[Array]:
 def _axes(shape: tuple[int, ...], operands: Sequence[Array]) -> list[Axis]:
     strides = [broadcast_strides(a.shape, a.strides, len(shape)) for a in operands]
     return list(map(Axis, shape, zip(*strides, strict=True)))
-
-
-def _lanes_go_across(along: Axis, between: Axis) -> bool:
-    if along.length < SHORT:
-        return between.length > along.length
-    return between.length >= SHORT and abs(between.strides[0]) < abs(along.strides[0])
 
 
 def _launch(
@@ -125,12 +119,8 @@ def _row_function(name: str, operand_codes: tuple[tuple[str, str], ...]) -> Any:
     codes, operands = dict(operand_codes), len(operand_codes)
 
     def emit(plan: Value, layout: Value, begin: Value, end: Value) -> None:
-        across, along = load(layout) != 0, Runs(layout + 8, operands)
-        loop = partial(row_loops.loop, ROW_KERNEL[name], codes, along, across)
+        loop = row_loops.make_loop(ROW_KERNEL[name], codes, layout)
         Runs(plan + 8 * operands, operands).walk(words(plan, operands), begin, end, loop)
 
     label = "_".join([name, *(operand + _TYPE_NAMES.get(c, "") for operand, c in codes.items())])
     return c_function(label, codes["x"], row_loops.VECTOR_BYTES, emit).ctypes
-
-
-_TYPE_NAMES = {"f": "f32", "d": "f64", "e": "f16", "E": "bf16"}

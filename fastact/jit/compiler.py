@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 import fastact
 from fastact.jit.machine import ISA, ISA_ATTRIBUTES
-from fastact.jit.values import WORD, Value, tracing
+from fastact.jit.values import Value, tracing
 
 # A child would wait for ever on a lock that another thread held at the fork. These are taken in
 # the reverse order, which is the compiler's own.
@@ -49,20 +49,19 @@ def with_cache(decorator: Callable[..., Any], function: Any) -> Any:
         return decorator(cache=False)(function)
 
 
-def emit_call(
+def call_traced(
     builder: ir.IRBuilder,
     code: str,
     vector_bytes: int,
     emit: Callable[..., None],
-    arguments: list[ir.Value],
+    arguments: Sequence[ir.Value],
 ) -> None:
-    """Trace `emit`, which takes 64-bit integers, into a function of its own, and call that."""
-    signature = ir.FunctionType(ir.VoidType(), [WORD] * len(arguments))
+    """Trace `emit` into a function of its own, for data of the type `code`, and call that."""
+    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
     function = ir.Function(builder.module, signature, builder.module.get_unique_name("traced"))
     function.linkage = "internal"
-    # llvmlite's own `add` knows no target attributes.
-    set.update(function.attributes, ["noinline", ISA_ATTRIBUTES])
-    inside = ir.IRBuilder(function.append_basic_block("entry"))
+    set.update(function.attributes, ["noinline", ISA_ATTRIBUTES])  # llvmlite's `add` is too strict
+    inside = ir.IRBuilder(function.append_basic_block("stack"))
     start = function.append_basic_block("start")
     inside.branch(start)
     inside.position_at_end(start)
@@ -73,11 +72,11 @@ def emit_call(
 
 
 def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None]) -> Any:
-    """Compile `emit` to a C function of four 64-bit integers. `name` must tell it from all others."""
+    """Compile `emit` to a C function of four 64-bit integers. No other may have its name."""
     signature = numba.void(*[numba.int64] * 4)
 
     def codegen(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
-        emit_call(builder, code, vector_bytes, emit, list(arguments))
+        call_traced(builder, code, vector_bytes, emit, arguments)
         return context.get_dummy_value()
 
     traced = intrinsic(lambda _, a, b, c, d: (signature, codegen))

@@ -1,33 +1,42 @@
 """The loop around a row algorithm."""
 
+from typing import Any
+
 from fastact.catalogue import RowKernel
 from fastact.jit.access import Row
-from fastact.jit.axes import Addresses, Runs, advance, pieces
+from fastact.jit.axes import SHORT, Addresses, Axis, Loop, Runs, advance, pieces
 from fastact.jit.interpreter import formula
-from fastact.jit.memory import read_one
+from fastact.jit.memory import load, read_one
 from fastact.jit.values import Value, each, smaller, trace, where
 
 VECTOR_BYTES = 64  # on every CPU, so that sums are added in the same order
 
 
-def loop(
-    kernel: RowKernel,
-    codes: dict[str, str],
-    runs: Runs,
-    across: Value,
-    addresses: Addresses,
-    strides: Addresses,
-    count: Value,
-) -> None:
-    """Process `count` rows. The operands are those of `codes`, the parameters among them."""
-    places = dict(zip(codes, addresses, strict=True))
-    parameters = [read_one(codes[name], places[name]) for name in kernel.parameters]
+def lanes_go_across(along: Axis, between: Axis) -> Any:
+    """Whether a vector is better filled from several rows than from one."""
+    short = (along.length < SHORT) & (between.length > along.length)
+    closer = abs(between.strides[0]) < abs(along.strides[0])
+    return short | (closer & (between.length >= SHORT))
+
+
+def make_loop(kernel: RowKernel, codes: dict[str, str], layout: Value) -> Loop:
+    """A loop over rows. `codes` has the type of each operand, and parameters are operands too.
+
+    At `layout` is whether lanes go across, and then a table of the axes along a row.
+    """
+    across, runs = load(layout) != 0, Runs(layout + 8, len(codes))
     together = where(across, trace().lanes, 1)
 
-    def process(i: Value) -> None:
-        first = i * together
-        origins = advance(addresses, strides, first)
-        row = Row(codes, origins, strides, smaller(count - first, together), runs, across)
-        formula(kernel.name)(row, *parameters)
+    def loop(addresses: Addresses, strides: Addresses, count: Value) -> None:
+        places = dict(zip(codes, addresses, strict=True))
+        parameters = [read_one(codes[name], places[name]) for name in kernel.parameters]
 
-    each(pieces(count, together), process)
+        def process(i: Value) -> None:
+            first = i * together
+            origins = advance(addresses, strides, first)
+            row = Row(codes, origins, strides, smaller(count - first, together), runs, across)
+            formula(kernel.name)(row, *parameters)
+
+        each(pieces(count, together), process)
+
+    return loop

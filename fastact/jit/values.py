@@ -86,6 +86,9 @@ class Value:
         # Not `fneg`, which is newer than CUDA's dialect of LLVM.
         return 0 - self if _is_integer(self.llvm) else -0.0 - self
 
+    def __abs__(self) -> "Value":
+        return larger(self, -self)
+
     def __invert__(self) -> "Value":
         return Value(trace().builder.not_(self.llvm))
 
