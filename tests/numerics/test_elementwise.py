@@ -76,7 +76,7 @@ def test_gradient_multiplies_the_slope(case, dtype, rng):
     x, grad = rng.uniform(-1, 1, (2, 500)).astype(dtype) * dtype([[8], [1000]])
     if case.part == "slope_from_output":
         x = getattr(fastact, case.name)(x)
-    errors = ulp_errors(case(x, grad), case.truth(x) * grad, case.floor(x) * grad)
+    errors = ulp_errors(case(x, grad), case.truth(x) * grad, case.floor(x) * abs(grad))
     # A product may fall where the same relative error is twice as many ULP, and is itself rounded.
     assert errors[~np.isnan(case.truth(x))].max() <= 2 * case.bound(dtype) + 0.5
 

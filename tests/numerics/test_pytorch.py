@@ -23,9 +23,9 @@ def assert_agree(ours, theirs):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_elementwise(name, rng):
-    x = np.concatenate([rng.normal(0, 3, 500), [-3, -1, -0.5, 0, 0.3, 0.5, 0.75, 1, 3, 6]])
+    x = np.concatenate([rng.normal(0, 3, 500), [-3, -1, -0.5, 0, 0.25, 0.5, 0.75, 1, 3, 6]])
     grad, default = rng.normal(size=x.shape), Case.default(name)
-    for case in [default] if name == "hard_sigmoid" else [default, *default.variations([0.3])]:
+    for case in [default] if name == "hard_sigmoid" else [default, *default.variations([0.25])]:
         theirs = differentiate(lambda t, case=case: FUNCTIONS[name](t, *case.parameters), grad, x)
         y = case(x)
         assert_agree([y, Case(name, "slope", case.parameters)(x, grad)], theirs)

@@ -244,19 +244,19 @@ class Elu(Reference):
 
 
 class Selu(Reference):
-    SCALE = 1.0507009873554805
-    DEPTH = SCALE * mp.mpf(1.6732632423543772)
+    SCALE = mp.mpf("1.0507009873554805")
+    DEPTH = SCALE * mp.mpf("1.6732632423543772")
 
     def value(self, x):
-        return where(x > 0, self.SCALE * x, expm1(-abs(x)) * constant(self.DEPTH, x))
+        return where(x > 0, x * constant(self.SCALE, x), expm1(-abs(x)) * constant(self.DEPTH, x))
 
     def slope(self, x):
-        return where(x > 0, self.SCALE, exp(-abs(x)) * constant(self.DEPTH, x))
+        return where(x > 0, constant(self.SCALE, x), exp(-abs(x)) * constant(self.DEPTH, x))
 
     def slope_from_output(self, y):
         head = float(self.DEPTH)
         left = (y + head) + float(self.DEPTH - head)
-        return where(y > 0, self.SCALE, where(left < 0, nan, left))
+        return where(y > 0, constant(self.SCALE, y), where(left < 0, nan, left))
 
 
 class Celu(Reference):

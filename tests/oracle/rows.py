@@ -22,6 +22,7 @@ def _product(weight, value):
     return np.where(weight == 0, 0, weight * value)
 
 
+@quietly
 def _ratio(part, whole):
     return np.where(whole == 0, 0, part / whole)
 
