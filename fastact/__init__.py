@@ -13,6 +13,8 @@ array([0. , 0. , 0.5])
 import importlib.util
 import typing
 
+from fastact import backends
+from fastact import jit as jit
 from fastact.backends import (
     available_backends,
     get_num_threads,
@@ -241,13 +243,11 @@ __all__ = [
 if importlib.util.find_spec("threadpoolctl"):
     importlib.import_module("fastact.interop.threadpools")
 
-if typing.TYPE_CHECKING:
-    from fastact import jit as jit
+if backends.COMPILED:
     from fastact import ufuncs as ufuncs
-else:
-
+elif not typing.TYPE_CHECKING:
+    # Only where needed: a module with this hook is slower to give out any attribute.
     def __getattr__(name: str) -> object:
-        # These wait for their first use, since each needs a backend that may be missing.
-        if name in ("jit", "ufuncs"):
-            return importlib.import_module(f"fastact.{name}")
+        if name == "ufuncs":
+            backends.require("fastact.ufuncs", "cython")
         raise AttributeError(f"module 'fastact' has no attribute {name!r}")

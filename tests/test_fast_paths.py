@@ -49,7 +49,9 @@ def test_both_paths_agree(example, dtype, with_out, close_general_path):
         lambda x: fastact.glu(x, 0, out=x[3:]),
         lambda x: fastact.glu_backward(0.5, x, out=x),
         lambda x: fastact.softmax(x.T, (0, 1)),
+        lambda x: fastact.softmax(x, scale=np.float32(0.3)),
         lambda x: fastact.prelu_backward(x, x, 0.5)[1],
+        lambda x: fastact.softmax_cross_entropy(x, np.arange(6, dtype=">i2")[::-1])[0],
     ],
 )
 def test_common_layouts_are_fast(call, rng, close_general_path):

@@ -68,6 +68,8 @@ cdef inline bint read_number(object value, double *result) noexcept:
         result[0] = PyFloat_AS_DOUBLE(value)
     elif read_integer(value, &whole):
         result[0] = whole
+    elif isinstance(value, cnp.floating):
+        result[0] = value
     else:
         return False
     return True

@@ -142,8 +142,12 @@ cdef class CrossEntropy(FastPath):
             plan.job.kernel = self.soft_kernel
             if ignore_index is not None or not add_input(&plan, ROW_GRAD, labels):
                 return None
-        elif not add_labels(&plan, <cnp.ndarray>labels, ignore_index is not None, &counted):
-            return None
+        else:
+            if not cnp.PyArray_CanCastSafely(cnp.PyArray_TYPE(<cnp.ndarray>labels), cnp.NPY_INT64):
+                return None
+            labels = cnp.PyArray_FROM_OTF(labels, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY)
+            if not add_labels(&plan, <cnp.ndarray>labels, ignore_index is not None, &counted):
+                return None
         cdef ptrdiff_t divisor = max(counted, 1) if reduction == "mean" else 1
         plan.job.parameters[0] = 1 - smoothing
         plan.job.parameters[1] = smoothing / plan.shape[last]
@@ -195,12 +199,7 @@ cdef double folded_sum(double *terms, ptrdiff_t count) noexcept:
 cdef bint add_labels(Plan *plan, cnp.ndarray labels, bint ignores, ptrdiff_t *counted) noexcept:
     """Check the range of the labels, and take those that are ignored from `counted`."""
     cdef int last = plan.job.ndim - 1
-    if not (
-        cnp.PyArray_ISSIGNED(labels)
-        and cnp.PyArray_ITEMSIZE(labels) == sizeof(int64_t)
-        and cnp.PyArray_ISCARRAY_RO(labels)
-        and has_shape(labels, last, plan.shape)
-    ):
+    if not has_shape(labels, last, plan.shape):
         return False
     cdef int64_t label
     for index in range(counted[0]):

@@ -1,5 +1,6 @@
 """Checks of scalar parameters, axes and shapes."""
 
+import ctypes
 import math
 import operator
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from numpy.exceptions import AxisError
 from fastact.backends.protocol import Array
 from fastact.catalogue import Domain, Parameter
 from fastact.operations.base import Call
-from fastact.operations.dtypes import DType, cast, compute_type, is_float
+from fastact.operations.dtypes import DType, compute_type, is_float
 
 Shape = tuple[int, ...]
 
@@ -46,8 +47,9 @@ def check_domain(
     call: Call, name: str, value: float, domain: Domain, dtype: DType, previous: float = -math.inf
 ) -> None:
     """The kernel sees the value rounded to the compute type, so that is what must be allowed."""
-    rounded, rounded_previous = cast(np.array([value, previous]), compute_type(dtype)).tolist()
-    if not _allows(domain, rounded, rounded_previous):
+    c_type = ctypes.c_double if dtype.itemsize == 8 else ctypes.c_float
+    rounded = c_type(value).value
+    if not _allows(domain, rounded, c_type(previous).value):
         found = f"{value}"
         if _allows(domain, value, previous):
             found += f", which is {rounded} in {compute_type(dtype)}"
