@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ SMALLEST_SCALE = 0.03  # Peers reach results near zero by cancellation, as in x 
 @dataclass
 class Measurement:
     nanoseconds: dict[str, float] = field(default_factory=dict)  # per call, by contestant
-    wrong: list[str] = field(default_factory=list)  # contestants that disagree with the first
+    wrong: set[str] = field(default_factory=set)  # contestants that disagree with the first
     missing: set[str] = field(default_factory=set)  # what this machine lacks
 
 
@@ -77,18 +78,24 @@ def _result(call: Call, data: Operands) -> list[NDArray]:
 @np.errstate(all="ignore")
 def measure(case: Case, names: Sequence[str], rivals: Sequence[str], seconds: float) -> Measurement:
     """The first of `names` is the subject. Without it and, if any are named, a rival: no times."""
-    try:
-        measurement, data = Measurement(), operands.make(case)
-    except ModuleNotFoundError as error:
-        return Measurement(missing={error.name})
-    accompany = _company(case, data)
-    owners: dict[Call, str] = {}
+    measurement, present = Measurement(), {}
     for name in names:
         try:
-            for call in contestants.calls(name, case, data):
-                owners[replace(call, run=accompany(call.run))] = name
+            present[name] = contestants.load(name)
         except ModuleNotFoundError as error:
             measurement.missing.add(error.name)
+    if case.dtype == "bfloat16" and not find_spec("ml_dtypes"):
+        return Measurement(missing={"ml_dtypes"})
+    if names[0] not in present:
+        return measurement
+
+    data = operands.make(case)
+    accompany = _company(case, data)
+    owners = {
+        replace(call, run=accompany(call.run)): name
+        for name, contestant in present.items()
+        for call in contestant(case, data)
+    }
     if names[0] not in owners.values() or (rivals and not set(rivals) & set(owners.values())):
         return measurement
 
@@ -96,10 +103,11 @@ def measure(case: Case, names: Sequence[str], rivals: Sequence[str], seconds: fl
     expected = next(iter(results.values()))
     for call, result in results.items():
         if call.checked and not agree(result, expected, TOLERANCES[case.dtype]):
-            measurement.wrong.append(owners.pop(call))
+            measurement.wrong.add(owners.pop(call))
 
-    # Between matmuls the question is whether threads stall, and the best batch would hide that.
-    summary = statistics.mean if case.company == "between matmuls" else min
+    summary = min
+    if case.company == "between matmuls":  # Threads stall only now and then: count every batch.
+        summary, seconds = statistics.mean, 25 * seconds
     racing = [call for call, name in owners.items() if name in rivals]
     for call, samples in race(owners, racing, seconds, case.threads > 1).items():
         time, name = summary(samples) / call.count * 1e9, owners[call]

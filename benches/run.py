@@ -65,7 +65,7 @@ def run(suite: Suite, seconds: float) -> Table:
     for done, case in enumerate(suite.cases, 1):
         measurement = _measure(suite, case, seconds)
         missing |= measurement.missing
-        table.wrong += [f"{name} on {case.label}" for name in measurement.wrong]
+        table.wrong += [f"{name} on {case.label}" for name in sorted(measurement.wrong)]
         if row := _row(suite, case, measurement.nanoseconds):
             table.rows.append(row)
             progress = f"{done}/{len(suite.cases)}"

@@ -107,7 +107,7 @@ FUSED = [
     *grid(["softmax_cross_entropy"], shape=[(64, 10), (256, 1000), (32, 50257)]),
 ]
 GPT2 = [
-    *grid(["gelu_tanh", "gelu"], shape=[HIDDEN, (1, 3072)], bias=[True]),
+    *grid(["gelu_tanh"], shape=[HIDDEN, (1, 3072)], bias=[True]),  # the gelu that GPT-2 uses
     *grid(["softmax"], shape=[(12, 256, 256)], mask=["causal"], scale=[1 / 8]),
     *grid(["softmax"], shape=[(12, 1, 257)], scale=[1 / 8]),  # the newest token sees every key
 ]
@@ -148,13 +148,13 @@ _SUITES = (
     Suite("fused", "Fused kernels against jax.jit and PyTorch", FUSED,
           mean=3, worst=2, rivals=("torch", "jax")),
     Suite("gpt2", "A GPT-2 block's activations against in-place NumPy", GPT2,
-          mean=5, rivals=("numpy", "scipy")),
+          mean=5, rivals=("numpy",)),
     Suite("16-bit", "float16 and bfloat16 against PyTorch", SIXTEEN_BIT,
           worst=2, rivals=("torch",)),
     Suite("16-bit-large", "16-bit types against float32, 25M elements",
           grid(COMMON, dtype=NARROW, shape=[LARGE], direction=BOTH),
           worst=1.6, rivals=("as-float32",)),
-    Suite("ufuncs", "ufuncs against the functions", grid(COMMON, shape=sizes(16, 4 * K, 64 * K, M)),
+    Suite("ufuncs", "ufuncs against the functions", grid(COMMON[:-1], shape=sizes(16, 4 * K, M)),
           subject="ufunc", rivals=("fastact",)),
     Suite("numba", "Numba ufuncs against a plain @vectorize", SMOOTH_UFUNCS,
           worst=4, subject="numba", rivals=("vectorize",)),

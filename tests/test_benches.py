@@ -71,7 +71,7 @@ def test_a_peer_that_computes_something_else_is_left_out(module, monkeypatch):
     for function in ("gelu", "tanh", "relu"):
         case = module("case").Case(function)
         measurement = module("measure").measure(case, ["fastact", "numpy"], ["numpy"], seconds=0)
-        assert measurement.wrong == ["numpy"]
+        assert measurement.wrong == {"numpy"}
         assert "numpy" not in measurement.nanoseconds
 
 

@@ -4,7 +4,7 @@ A contestant is a function of a case and its operands. It yields a `Call` for ea
 can do the case, or none if it cannot. Its time is that of its fastest way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pkgutil import resolve_name
 
 from case import Case
@@ -14,8 +14,8 @@ from timing import Call
 INTERFACES = {
     "fastact": "python_api:function",
     "ufunc": "python_api:ufunc",
-    "numba-backend": "python_api:numba_backend",
-    "numba": "python_api:numba_ufunc",
+    "numba-backend": "numba_api:backend",
+    "numba": "numba_api:ufunc",
     "c": "c_api:from_c",
     "cffi": "c_api:from_cffi",
     "cuda": "gpu:function",
@@ -40,6 +40,6 @@ YARDSTICKS = {
 CONTESTANTS = INTERFACES | PEERS | YARDSTICKS
 
 
-def calls(name: str, case: Case, data: Operands) -> Iterator[Call]:
+def load(name: str) -> Callable[[Case, Operands], Iterator[Call]]:
     """Raises ModuleNotFoundError if this machine lacks what the contestant needs."""
-    return resolve_name(f"{__name__}.{CONTESTANTS[name]}")(case, data)
+    return resolve_name(f"{__name__}.{CONTESTANTS[name]}")

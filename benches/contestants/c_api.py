@@ -3,7 +3,6 @@
 import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,10 +40,9 @@ def _scalars(case: Case) -> tuple[float, ...]:
 def from_cffi(case: Case, data: Operands) -> Iterator[Call]:
     if case.function in ELEMENTWISE + SOFTMAXES:
         entry = getattr(library, _symbol(case))
-        types = ffi.typeof(entry).args
-        pointers = map(ffi.cast, types, _pointers(data))
-        call = partial(entry, *pointers, *_scalars(case))
-        yield Call(lambda: call() or data.out)
+        pointers = map(ffi.cast, ffi.typeof(entry).args, _pointers(data))
+        arguments, out = (*pointers, *_scalars(case)), data.out
+        yield Call(lambda: entry(*arguments) or out)
 
 
 def _compile(call: str) -> object:

@@ -33,7 +33,7 @@ def _options(case: Case, data: Operands) -> dict[str, object]:
     return options
 
 
-def _bound(case: Case, data: Operands) -> Callable[[], object]:
+def bound(case: Case, data: Operands) -> Callable[[], object]:
     public = getattr(fastact, case.name.replace("geglu_tanh", "geglu"))
     arguments, options = (*data.inputs, *ARGUMENTS.get(case.function, ())), _options(case, data)
     # Passing keywords from a dict adds 100 ns, so the usual calls are spelt out as users do.
@@ -46,30 +46,17 @@ def _bound(case: Case, data: Operands) -> Callable[[], object]:
 
 
 def function(case: Case, data: Operands) -> Iterator[Call]:
-    yield Call(_bound(case, data))
+    yield Call(bound(case, data))
 
 
-def numba_backend(case: Case, data: Operands) -> Iterator[Call]:
-    import_module("numba")
-    yield Call(_bound(case, data), setting=partial(fastact.use_backend, "numba"))
-
-
-def _ufunc_arguments(case: Case, data: Operands) -> tuple[object, ...]:
+def ufunc_arguments(case: Case, data: Operands) -> tuple[object, ...]:
     return (*data.inputs, *map(data.x.dtype.type, case.parameters), data.out)
 
 
 def ufunc(case: Case, data: Operands) -> Iterator[Call]:
     if case.function in ELEMENTWISE:
         compiled = getattr(import_module("fastact.ufuncs"), case.name)
-        yield Call(partial(compiled, *_ufunc_arguments(case, data)))
-
-
-def numba_ufunc(case: Case, data: Operands) -> Iterator[Call]:
-    import_module("numba")
-    if case.function in ELEMENTWISE and data.x.itemsize > 2:
-        target = "cpu" if case.threads == 1 else "parallel"
-        mirror = import_module("fastact.jit").ufunc(case.name, target=target)
-        yield Call(partial(mirror, *_ufunc_arguments(case, data)))
+        yield Call(partial(compiled, *ufunc_arguments(case, data)))
 
 
 def serial(case: Case, data: Operands) -> Iterator[Call]:
@@ -80,14 +67,14 @@ def serial(case: Case, data: Operands) -> Iterator[Call]:
         fastact.set_num_threads(case.threads)
 
     if case.threads > 1:
-        yield Call(_bound(case, data), setting=one_thread)
+        yield Call(bound(case, data), setting=one_thread)
 
 
 def in_pieces(case: Case, data: Operands) -> Iterator[Call]:
     """A forward pass in calls that are too small for streaming stores."""
     step = 128 * K // case.shape[-1]
     pieces = [
-        _bound(case, Operands(data.x[row : row + step], (data.out[row : row + step],)))
+        bound(case, Operands(data.x[row : row + step], (data.out[row : row + step],)))
         for row in range(0, len(data.x), step)
     ]
 
@@ -101,4 +88,4 @@ def in_pieces(case: Case, data: Operands) -> Iterator[Call]:
 
 def as_float32(case: Case, data: Operands) -> Iterator[Call]:
     wider = replace(case, dtype="float32")
-    yield Call(_bound(wider, operands.make(wider)), checked=False)
+    yield Call(bound(wider, operands.make(wider)), checked=False)
