@@ -39,17 +39,21 @@ def _views(context: Any, builder: ir.IRBuilder, kinds: Any, operands: ir.Value) 
         shape, strides = [], []
         if isinstance(kind, types.Array):
             array = context.make_array(kind)(context, builder, operand)
-            shape, strides = (cgutils.unpack_tuple(builder, t) for t in (array.shape, array.strides))
+            shape, strides = (
+                cgutils.unpack_tuple(builder, t) for t in (array.shape, array.strides)
+            )
             element, pointer = kind.dtype, array.data
         else:
             element, pointer = types.unliteral(kind), cgutils.alloca_once_value(builder, operand)
         added = ndim - len(shape)
-        views.append(View(
-            as_dtype(element).char.replace("l", "q"),
-            Value(builder.ptrtoint(pointer, WORD)),
-            [*map(Value, [WORD(1)] * added + shape)],
-            [*map(Value, [WORD(0)] * added + strides)],
-        ))
+        views.append(
+            View(
+                as_dtype(element).char.replace("l", "q"),
+                Value(builder.ptrtoint(pointer, WORD)),
+                [*map(Value, [WORD(1)] * added + shape)],
+                [*map(Value, [WORD(0)] * added + strides)],
+            )
+        )
     return views
 
 
@@ -117,7 +121,9 @@ def _launch(
         when(items > 0, lambda: runs.walk(origins, Value(WORD(0)), items, make_loop(layout)))
 
     tables = [*(view.address for view in views), *table(axes)], row_layout
-    call_traced(builder, views[0].code, vector_bytes, emit, [table_on_stack(t).llvm for t in tables])
+    call_traced(
+        builder, views[0].code, vector_bytes, emit, [table_on_stack(t).llvm for t in tables]
+    )
 
 
 @cache
@@ -148,7 +154,10 @@ def rows_call(kernel: RowKernel, names: tuple[str, ...]) -> Any:
             axes = _axes(kernel.name, context, builder, views, 2)
             along, between = (
                 _merged(
-                    [Axis(where((row_axis == i) == wanted, n, 1), s) for i, (n, s) in enumerate(axes)],
+                    [
+                        Axis(where((row_axis == i) == wanted, n, 1), s)
+                        for i, (n, s) in enumerate(axes)
+                    ],
                     len(views),
                 )
                 for wanted in (True, False)

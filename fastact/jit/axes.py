@@ -20,9 +20,14 @@ class Axis(NamedTuple):
     strides: tuple[Any, ...]  # in bytes, one for each operand
 
 
-def broadcast_strides(shape: Sequence[int], strides: Sequence[int], ndim: int) -> list[int]:
-    moving = [0 if length == 1 else stride for length, stride in zip(shape, strides, strict=True)]
-    return [0] * (ndim - len(shape)) + moving
+def broadcast_axes(shape: Sequence[int], arrays: Sequence[Any]) -> list[Axis]:
+    """The axes of `shape`, for arrays that broadcast to it."""
+    strides = [
+        [0] * (len(shape) - len(array.shape))
+        + [0 if n == 1 else stride for n, stride in zip(array.shape, array.strides, strict=True)]
+        for array in arrays
+    ]
+    return list(map(Axis, shape, zip(*strides, strict=True)))
 
 
 def simplify(axes: Iterable[Axis], operands: int) -> list[Axis]:

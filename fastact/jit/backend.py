@@ -13,7 +13,7 @@ from fastact.catalogue import KERNEL, ROW_KERNEL, Kernel, RowKernel
 from fastact.jit import elementwise as elementwise_loops
 from fastact.jit import rows as row_loops
 from fastact.jit import threads
-from fastact.jit.axes import SHORT, Axis, Runs, broadcast_strides, simplify, table
+from fastact.jit.axes import SHORT, Axis, Runs, broadcast_axes, simplify, table
 from fastact.jit.compiler import c_function
 from fastact.jit.machine import ISA
 from fastact.jit.memory import words
@@ -33,7 +33,7 @@ def elementwise(
     if not y.size:
         return
     operands = [*outputs, *inputs, *([] if bias is None else [bias]), *_scalars(parameters, y)]
-    axes = simplify(_axes(y.shape, operands), len(operands))
+    axes = simplify(broadcast_axes(y.shape, operands), len(operands))
     if axes[1:] and axes[0].length < min(SHORT, axes[1].length):
         axes[:2] = axes[1], axes[0]
     _launch(_elementwise_function(kernel.name, y.dtype.char, len(operands)), operands, axes, y.size)
@@ -56,7 +56,7 @@ def rows(
         queries, keys = x.shape[-2:]
         named["visible"] = np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]
     arrays = list(named.values())
-    axes = _axes(x.shape, arrays)
+    axes = broadcast_axes(x.shape, arrays)
     along = simplify((axis for i, axis in enumerate(axes) if i in row_axes), len(arrays))
     between = simplify((axis for i, axis in enumerate(axes) if i not in row_axes), len(arrays))
     across = not causal and row_loops.lanes_go_across(along[0], between[0])
@@ -79,11 +79,6 @@ def set_num_threads(count: int) -> None:
 def _scalars(values: Sequence[float], like: Array) -> list[Array]:
     code = "d" if like.itemsize == 8 else "f"
     return [np.frombuffer(array(code, [value]), code).reshape(()) for value in values]
-
-
-def _axes(shape: tuple[int, ...], operands: Sequence[Array]) -> list[Axis]:
-    strides = [broadcast_strides(a.shape, a.strides, len(shape)) for a in operands]
-    return list(map(Axis, shape, zip(*strides, strict=True)))
 
 
 def _launch(

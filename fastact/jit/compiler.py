@@ -29,7 +29,11 @@ for _lock in (ffi.lib._lock._lock, global_compiler_lock._lock):
 def _source_digest() -> str:
     """Numba's cache notices edits to one file alone, so names in it carry a digest of them all."""
     package = Path(fastact.__file__).parent
-    paths = [package / "catalogue.py", *package.glob("formulas/**/*.py"), *package.glob("jit/*.py")]
+    paths = [
+        package / "catalogue.py",
+        *package.glob("formulas/**/*.py"),
+        *package.glob("jit/**/*.py"),
+    ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
 
 

@@ -59,7 +59,7 @@ def exact_fma(a: Number, b: Number, c: Number) -> Value:
 
 
 def fabs(a: Number) -> Value:
-    return _intrinsic("fabs", a)
+    return from_bits(bits_of(a) & ~bits_of(-0.0))  # CUDA has no llvm.fabs
 
 
 def sqrt(a: Number) -> Value:

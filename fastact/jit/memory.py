@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from fastact.jit.lanes import bits_of, from_bits
 from fastact.jit.values import (
     DOUBLE,
     FLOAT,
@@ -25,7 +24,7 @@ from fastact.jit.values import (
 )
 
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
-_STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "q": WORD}
+STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "q": WORD}
 ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "q": 8}
 
 
@@ -67,7 +66,7 @@ class Strip(NamedTuple):
 
     def read(self) -> Value:
         """Spare lanes repeat the first, so they hold nothing slow or invalid."""
-        element = _STORED_AS[self.code]
+        element = STORED_AS[self.code]
         vector = trace().vector(element)
 
         def gather(first: Value) -> Value:
@@ -98,7 +97,7 @@ class Strip(NamedTuple):
         return whole
 
     def _copy(self, source: Value, source_step: Number, target: Value, target_step: Number) -> None:
-        element = _STORED_AS[self.code]
+        element = STORED_AS[self.code]
         each(
             self.count,
             lambda i: store(target + i * target_step, load(source + i * source_step, element)),
@@ -107,7 +106,7 @@ class Strip(NamedTuple):
 
 def read_one(code: str, address: Value) -> Value:
     """One element, in every lane."""
-    return widen(code, splat(load(address, _STORED_AS[code])))
+    return widen(code, splat(load(address, STORED_AS[code])))
 
 
 # float16 is converted by hand: on a CPU without F16C, LLVM would call a routine that Numba lacks.
@@ -118,14 +117,15 @@ _HALF_INFINITY, _HALF_NAN, _BRAIN_NAN = 0x7C00, 0x7E00, 0x7FC0
 
 def widen(code: str, stored: Value) -> Value:
     if code == "E":
-        return from_bits(stored.cast("zext", _INT32) << 16)
+        return (stored.cast("zext", _INT32) << 16).cast("bitcast", FLOAT)
     if code == "e":
         bits = stored.cast("zext", _INT32)
         size = bits & 0x7FFF
         normal = (size << 13) + _REBIAS
         normal = where(size >= _HALF_INFINITY, normal + _REBIAS, normal)
-        subnormal = from_bits(normal + (1 << 23)) - _HALF_NORMAL
-        return from_bits(where(size < 0x400, bits_of(subnormal), normal) | (bits - size) << 16)
+        subnormal = (normal + (1 << 23)).cast("bitcast", FLOAT) - _HALF_NORMAL
+        unsigned = where(size < 0x400, subnormal.cast("bitcast", _INT32), normal)
+        return (unsigned | (bits - size) << 16).cast("bitcast", FLOAT)
     return stored
 
 

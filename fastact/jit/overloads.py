@@ -20,10 +20,12 @@ Given = dict[str, Any]  # the types of the arguments that the caller gave, other
 def implementation(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
     name = function.__name__
     # Numba cannot compile keyword-only parameters, and has no use for annotations.
-    signature = inspect.Signature([
-        inspect.Parameter(p.name, p.POSITIONAL_OR_KEYWORD, default=p.default)
-        for p in inspect.signature(function).parameters.values()
-    ])
+    signature = inspect.Signature(
+        [
+            inspect.Parameter(p.name, p.POSITIONAL_OR_KEYWORD, default=p.default)
+            for p in inspect.signature(function).parameters.values()
+        ]
+    )
     given = {
         argument: kind
         for argument, kind in signature.bind(*arguments, **keywords).arguments.items()
@@ -124,7 +126,9 @@ def _with_approximation(name: str, given: Given) -> str:
 
 def _real_type(name: str, given: Given, sources: list[str]) -> types.Float:
     """Numba's literals are float64, so a scalar has a say only if it is the function's own input."""
-    elements = {source: getattr(given.get(source), "dtype", given.get(source)) for source in sources}
+    elements = {
+        source: getattr(given.get(source), "dtype", given.get(source)) for source in sources
+    }
     for source, element in elements.items():
         if not _is_real(element) or not isinstance(given[source], types.Array | type(element)):
             raise TypingError(f"{name}: {source} must be float32, float64, integer or boolean")

@@ -31,7 +31,9 @@ def inlined(name: str, real: Any) -> Any:
         sources = len(numbers) - len(kernel.parameters)
         with tracing(builder, real.bitwidth == 64):
             results = [y.llvm for y in evaluate(kernel, numbers[:sources], numbers[sources:])]
-        return context.make_tuple(builder, signature.return_type, results) if several else results[0]
+        return (
+            context.make_tuple(builder, signature.return_type, results) if several else results[0]
+        )
 
     def typing(_: Any, numbers: Any) -> Any:
         each = real or numbers[0]

@@ -9,16 +9,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.np.ufunc import _internal, dufunc, parallel, wrappers
 
 from fastact.catalogue import KERNEL, Kernel
 from fastact.jit import elementwise
+from fastact.jit.axes import advance
 from fastact.jit.compiler import c_function, with_cache
 from fastact.jit.memory import load, words
 from fastact.jit.scalars import scalar_function
-from fastact.jit.values import Value
+from fastact.jit.values import Value, each, trace, where
 
 _REALS = {"f": numba.float32, "d": numba.float64}
 
@@ -95,6 +97,21 @@ def _loop(kernel: Kernel, code: str) -> Any:
         return entries[inputs:] + entries[:inputs]
 
     def emit(data: Value, dimensions: Value, steps: Value, _: Value) -> None:
-        elementwise.loop(kernel, code, outputs_first(data), outputs_first(steps), load(dimensions))
+        addresses, strides, count = outputs_first(data), outputs_first(steps), load(dimensions)
+        # In `reduce` and `accumulate`, each element needs the result before it.
+        chained = (strides[0] == 0) | (addresses[0] == addresses[1] + strides[1])
+        size = where(chained, 1, count)
+        each(
+            where(chained, count, 1),
+            lambda i: elementwise.loop(kernel, code, advance(addresses, strides, i), strides, size),
+        )
+        _clear_float_flags()
 
     return c_function(f"{kernel.name}_ufunc_{code}", code, elementwise.VECTOR_BYTES, emit)
+
+
+def _clear_float_flags() -> None:
+    """Formulas compute both sides of each `where`, and NumPy would warn about the unused one."""
+    builder, integer = trace().builder, ir.IntType(32)
+    clear = ir.Function(builder.module, ir.FunctionType(integer, [integer]), "feclearexcept")
+    builder.call(clear, [integer(0x1F)])  # the four that NumPy tests, on x86 and on Arm

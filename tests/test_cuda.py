@@ -1,0 +1,204 @@
+"""CUDA arrays. Numba's simulator runs the kernel, on host memory that poses as a device's."""
+
+import re
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastact
+from fastact.catalogue import KERNEL
+
+numba = pytest.importorskip("numba")
+cuda = pytest.importorskip("numba.cuda")
+simulator = pytest.importorskip("numba.cuda.simulator")
+
+
+class OnDevice:
+    """Like a CuPy array."""
+
+    def __init__(self, host, stream=None, device=0):
+        self.host, self.dtype, self.stream = host, host.dtype, stream
+        self.device = Device(id=device, index=device)
+
+    @property
+    def __cuda_array_interface__(self):
+        return {**self.host.__array_interface__, "stream": self.stream}
+
+
+class Device(SimpleNamespace):
+    def __enter__(self):
+        pass
+
+    def __exit__(self, *_):
+        pass
+
+
+@pytest.fixture
+def events(monkeypatch):
+    """Simulates a device, and lists what is done to its streams."""
+    from fastact.jit.cuda import kernels
+
+    kernels.device_function.cache_clear()
+    events = []
+
+    def stream(handle=0):
+        return SimpleNamespace(handle=handle, synchronize=lambda: events.append(("wait", handle)))
+
+    class Simulated:
+        def __init__(self, function):
+            self.kernel = simulator.jit(function)
+
+        def __getitem__(self, launch):
+            blocks, threads, stream = launch
+            events.append(("launch", stream.handle))
+            return self.kernel[blocks, threads]
+
+    replacements = {
+        "jit": Simulated,
+        "gpus": simulator.gpus,
+        "is_available": lambda: True,
+        "default_stream": stream,
+        "external_stream": stream,
+    }
+    for name, replacement in replacements.items():
+        monkeypatch.setattr(cuda, name, replacement)
+    monkeypatch.setattr(kernels, "THREADS_PER_BLOCK", 8)  # each is a Python thread
+    cupy = SimpleNamespace(ndarray=OnDevice, empty=lambda *args: OnDevice(np.empty(*args)))
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    with fastact.use_backend("numba"):
+        yield events
+    kernels.device_function.cache_clear()
+
+
+def test_results_stay_on_the_device_and_equal_the_hosts(events, dtype, rng):
+    grad, x = rng.normal(0, 3, (2, 75)).astype(dtype)
+    dx = fastact.elu_backward(OnDevice(grad), OnDevice(x), alpha=0.5)
+    assert isinstance(dx, OnDevice)
+    assert_array_equal(dx.host, fastact.elu_backward(grad, x, alpha=0.5), strict=True)
+
+
+def test_strides_bias_and_scalars(events, rng):
+    x = rng.normal(0, 3, (5, 6, 8)).astype(np.float32)[::-1, ::2, 1:]
+    bias = rng.normal(size=7).astype(np.float32)
+    room = np.zeros((7, 3, 6), np.float32)
+    out = OnDevice(room.T[:5])
+    assert fastact.gelu_backward(0.1, OnDevice(x), bias=OnDevice(bias), out=out) is out
+    assert_array_equal(out.host, fastact.gelu_backward(0.1, x, bias=bias))
+    assert not room.T[5].any()
+
+
+def test_two_results_in_place_on_the_halves_of_one_array(events, rng):
+    gate, up = np.hsplit(rng.normal(size=(6, 10)), 2)
+    expected = fastact.swiglu_backward(1.0, gate, up)
+    halves = OnDevice(gate), OnDevice(up)
+    fastact.swiglu_backward(1.0, *halves, out=halves)
+    assert_array_equal((gate, up), expected)
+
+
+def test_mixed_types_promote(events, rng):
+    x, weight = rng.normal(size=(4, 3)).astype(np.float16), rng.normal(size=3)
+    y = fastact.prelu(OnDevice(x), OnDevice(weight))
+    assert_array_equal(y.host, np.where(x > 0, x, x * weight), strict=True)
+
+
+def test_an_empty_array_launches_nothing(events):
+    assert fastact.relu(OnDevice(np.empty((0, 3)))).host.shape == (0, 3)
+    assert events == []
+
+
+def test_work_is_ordered_on_the_callers_stream(events):
+    x = OnDevice(np.ones(3), stream=70)
+    fastact.relu(x, out=x)
+    assert events == [("launch", 70)]
+    fastact.relu(x, out=OnDevice(np.ones(3), stream=80))
+    assert events[1:] == [("wait", 80), ("launch", 70), ("wait", 70)]
+
+
+def test_a_tensor_runs_on_pytorchs_current_stream(events, monkeypatch):
+    from fastact.jit.cuda import elementwise
+
+    class Tensor(OnDevice):
+        def new_empty(self, shape, dtype):
+            return Tensor(np.empty(shape, dtype))
+
+    streams = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=90))
+    torch = SimpleNamespace(Tensor=Tensor, cuda=streams, float64=np.float64)
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    (y,) = elementwise("relu", KERNEL["relu"], (Tensor(np.array([-1.0, 2.0])),), None, (None,), ())
+    assert (type(y), list(y.host), events) == (Tensor, [0, 2], [("launch", 90)])
+
+
+X = np.ones(8, np.float32)
+X_ON_DEVICE = OnDevice(X)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"bias": X}, TypeError, "bias must be on the device"),
+        ({"out": X}, TypeError, "out must be on the device"),
+        ({"x": 1.0, "out": X_ON_DEVICE}, TypeError, "x must be on the device"),
+        ({"x": OnDevice(np.arange(3))}, TypeError, "x must be float16"),
+        ({"x": OnDevice(X.view(np.uint8)[1:5].view(np.float32))}, ValueError, "not aligned"),
+        ({"bias": OnDevice(X[:3])}, ValueError, "do not fit"),
+        ({"bias": OnDevice(X[None])}, ValueError, "do not fit"),
+        ({"bias": OnDevice(X, device=1)}, ValueError, "different devices"),
+        ({"out": OnDevice(X[:3])}, ValueError, "out must have shape"),
+        ({"out": OnDevice(np.broadcast_to(X, 8))}, ValueError, "read-only"),
+        ({"out": OnDevice(X[::-1])}, ValueError, "overlaps an input"),
+        ({"out": OnDevice(np.ndarray(8, "f", X, 0, [0]))}, ValueError, "overlaps itself"),
+        ({"alpha": np.nan}, ValueError, "alpha"),
+    ],
+)
+def test_bad_input_launches_nothing(events, arguments, error, message):
+    with pytest.raises(error, match=f"elu: .*{message}"):
+        fastact.elu(**{"x": X_ON_DEVICE, **arguments})
+    assert events == []
+
+
+def test_row_functions_are_refused(events):
+    with pytest.raises(NotImplementedError, match="softmax"):
+        fastact.softmax(X_ON_DEVICE)
+
+
+@pytest.fixture
+def compile_ptx(monkeypatch):
+    pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
+    device = SimpleNamespace(compute_capability=(8, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
+    return lambda function, *types, **options: cuda.compile_ptx(
+        function, types, cc=(8, 0), **options
+    )[0]
+
+
+@pytest.mark.parametrize("code", "fdeE")
+@pytest.mark.parametrize("name", ["gelu", "softplus", "squareplus_backward", "swiglu_backward"])
+def test_kernels_compile_to_ptx(compile_ptx, name, code):
+    from fastact.jit.cuda.kernels import device_function
+
+    kernel = KERNEL[name]
+    arrays = len(kernel.inputs + kernel.outputs)
+    plan = numba.types.UniTuple(numba.int64, 2 + 2 * arrays)
+    scalars = numba.types.UniTuple(numba.float64, len(kernel.parameters) + 1)
+    ptx = compile_ptx(device_function(kernel, code, (code,) * arrays).py_func, plan, scalars)
+    assert ptx.count("ld.global") == 4 * len(kernel.inputs)
+    assert set(re.findall(r"(?:fma|mul|add)\S*\.(f\d\d)", ptx)) == {"f64" if code == "d" else "f32"}
+
+
+def test_the_function_behind_a_cuda_ufunc_compiles_to_ptx(compile_ptx):
+    from fastact.jit.scalars import scalar_function
+
+    ptx = compile_ptx(scalar_function("elu"), numba.float32, numba.float32, device=True)
+    assert "fma.rn.f32" in ptx
+    assert "f64" not in ptx
+
+
+@pytest.mark.skipif(not cuda.is_available(), reason="there is no CUDA device")
+def test_on_a_real_device(rng):
+    x = rng.normal(0, 3, 100_001).astype(np.float32)
+    for function in fastact.gelu, fastact.jit.ufunc("gelu", target="cuda"):
+        y = function(cuda.to_device(x)).copy_to_host()
+        np.testing.assert_allclose(y, fastact.gelu(x), rtol=1e-6, atol=1e-44)
