@@ -64,3 +64,26 @@ def test_common_layouts_are_fast(call, rng, close_general_path):
 def test_scalars_are_fast(close_general_path):
     close_general_path()
     assert_same([fastact.relu(2.0), fastact.relu(np.float32(2))], [np.float64(2), np.float32(2)])
+
+
+def test_freed_results_lend_their_memory_and_live_ones_never_do():
+    x = np.ones(2**16)
+    address = fastact.relu(x).ctypes.data
+    bystander = np.empty_like(x)
+    assert fastact.relu(x).ctypes.data == address != bystander.ctypes.data
+    for _ in range(2):
+        results = [fastact.linear(x[index % 3 :], index) for index in range(20)]
+        assert [(result.min(), result.max()) for result in results] == [(i, i) for i in range(20)]
+        del results
+
+
+def test_a_large_result_is_an_ordinary_array():
+    result = fastact.relu(np.ones((512, 256), order="F"))
+    assert result.flags.owndata and result.flags.f_contiguous
+    result.resize(2**18, refcheck=False)
+    assert result.sum() == 2**17
+
+
+def test_a_result_too_large_for_memory():
+    with pytest.raises(MemoryError):
+        fastact.relu(np.broadcast_to(1.0, 2**55))

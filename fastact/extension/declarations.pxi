@@ -48,6 +48,16 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void *dtype, int subclass)
     object PyArray_Scalar(void *data, cnp.dtype dtype, void *base)
 
+    ctypedef struct PyDataMemAllocator:
+        void *(*malloc)(void *context, size_t size) noexcept
+        void (*free)(void *context, void *data, size_t size) noexcept
+    ctypedef struct PyDataMem_Handler:
+        char name[127]
+        PyDataMemAllocator allocator
+    PyObject *PyDataMem_DefaultHandler
+    object PyDataMem_GetHandler()
+    object PyDataMem_SetHandler(object handler)
+
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef:
         const char *ml_name

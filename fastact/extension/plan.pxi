@@ -120,7 +120,7 @@ cdef object add_output(Plan *plan, int slot, object out, cnp.ndarray x):
     if out is None and not runs_in_c_order(x):
         if not has_shape(x, plan.job.ndim, plan.shape) or not inputs_agree_on_order(plan, x):
             return None
-        out = PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
+        out = empty(x.descr, x.ndim, plan.shape, like=x)
         place(plan, slot, <cnp.ndarray>out)
         return out
     return add_shaped_output(plan, slot, out, x, plan.job.ndim, plan.shape, ~(<Axes>0))
@@ -146,11 +146,6 @@ cdef inline bint fits(object out, int storage, int ndim, const ptrdiff_t *shape)
         and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out)
         and has_shape(<cnp.ndarray>out, ndim, shape)
     )
-
-
-cdef inline object empty(cnp.dtype dtype, int ndim, const ptrdiff_t *shape):
-    Py_INCREF(dtype)
-    return new_array(&PyArray_Type, <void *>dtype, ndim, shape, NULL, NULL, 0, NULL)
 
 
 cdef bint runs_in_c_order(cnp.ndarray array) noexcept:
