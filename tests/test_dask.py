@@ -70,15 +70,17 @@ def test_masked_chunks():
     assert fastact.softmax(chunked(x)).compute().tolist() == [0.5, None, 0.5]
 
 
-def test_on_a_cluster_of_worker_processes():
+def test_on_a_cluster_of_worker_processes(monkeypatch):
+    monkeypatch.delenv("FASTACT_NUM_THREADS", raising=False)
     distributed = pytest.importorskip("distributed")
     examples = [Example(*call) for call in example_calls()]
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
-        distributed.Client(cluster),
+        distributed.Client(cluster) as client,
     ):
         (results,) = dask.compute([example(chunked) for example in examples])
+        assert list(client.run(fastact.get_num_threads).values()) == [1, 1]
     for result, example in zip(results, examples, strict=True):
         assert_close(result, example())

@@ -1,5 +1,8 @@
 """The compiled fast paths take the common calls, and give the general path's bits."""
 
+import sys
+import threading
+
 import numpy as np
 import pytest
 
@@ -87,3 +90,18 @@ def test_a_large_result_is_an_ordinary_array():
 def test_a_result_too_large_for_memory():
     with pytest.raises(MemoryError):
         fastact.relu(np.broadcast_to(1.0, 2**55))
+
+
+@pytest.mark.parametrize("function", [fastact.tanh, fastact.softmax])
+def test_other_threads_run_during_a_call(function):
+    x, go, ran = np.ones(2**18), threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # so that the interpreter itself never hands over the GIL
+    try:
+        other.start()
+        go.set()
+        assert any(function(x, out=x) is x and ran for _ in range(10_000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()

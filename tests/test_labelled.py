@@ -64,6 +64,11 @@ def test_labels_that_differ_raise(convert, labels):
         fastact.relu(convert(np.ones((5, 6))), bias=bias)
 
 
+def test_the_two_libraries_do_not_mix(frame, data_array):
+    with pytest.raises(TypeError, match="relu: to align with a DataArray, bias must be one"):
+        fastact.relu(data_array, bias=frame)
+
+
 def test_axes_by_name(frame, data_array):
     assert fastact.softmax(frame, "index").equals(fastact.softmax(frame, 0))
     assert fastact.softmax(data_array, ("row",)).identical(fastact.softmax(data_array, 0))
@@ -79,6 +84,7 @@ def test_a_series_keeps_its_name_and_repeated_labels():
 def test_nullable_and_mixed_columns():
     frame = pd.DataFrame({"a": pd.array([-1, None], "Int64"), "b": [True, False]})
     assert_same([fastact.relu(frame)], [[[0, 1], [np.nan, 0]]])
+    assert (fastact.relu(frame.astype("Float32")).dtypes == np.float32).all()
     with pytest.raises(TypeError, match="relu: x must be"):
         fastact.relu(frame.assign(c=["1", "2"]))
 

@@ -58,5 +58,6 @@ def _to_numpy(value: Any) -> Array:
         # Nullable or mixed columns.
         if all(dtype.kind == "b" for dtype in dtypes) and not pd.isna(array).any():
             return array.astype(bool)
-        return np.asarray(value.astype(np.float64))
+        single = all(dtype.type is np.float32 for dtype in dtypes)
+        return np.asarray(value.astype(np.float32 if single else np.float64))
     return array

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from fastact.interop.labels import positions
@@ -14,6 +15,9 @@ from fastact.operations.base import Call
 def run(call: Call) -> tuple[Any, ...]:
     if any(isinstance(value, xr.Dataset) for value in (*call.arrays.values(), *call.out)):
         return _run_on_each_variable(call)
+    for name, value in call.arrays.items():
+        if isinstance(value, pd.Series | pd.DataFrame):
+            raise TypeError(f"{call.name}: to align with a DataArray, {name} must be one too")
     labelled = {name: a for name, a in call.principal_first() if isinstance(a, xr.DataArray)}
     dims = list(dict.fromkeys(dim for array in labelled.values() for dim in array.dims))
     if not labelled or any(np.ndim(array) > len(dims) for array in call.arrays.values()):

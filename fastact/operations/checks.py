@@ -4,6 +4,7 @@ import ctypes
 import math
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -89,9 +90,10 @@ def flag(call: Call, name: str) -> bool:
 
 
 def integer(call: Call, name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value):
-        raise TypeError(f"{call.name}: {name} must be an integer, not {value!r}")
-    return operator.index(value)
+    if not isinstance(value, bool):
+        with suppress(TypeError):
+            return operator.index(value)
+    raise TypeError(f"{call.name}: {name} must be an integer, not {value!r}")
 
 
 def one_axis(call: Call, axis: Any, ndim: int) -> int:
