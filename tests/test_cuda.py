@@ -169,9 +169,7 @@ def compile_ptx(monkeypatch):
     pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
     device = SimpleNamespace(compute_capability=(8, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
-    return lambda function, *types, **options: cuda.compile_ptx(
-        function, types, cc=(8, 0), **options
-    )[0]
+    return lambda function, *types: cuda.compile_ptx(function, types, cc=(8, 0))[0]
 
 
 @pytest.mark.parametrize("code", "fdeE")
@@ -188,10 +186,9 @@ def test_kernels_compile_to_ptx(compile_ptx, name, code):
     assert set(re.findall(r"(?:fma|mul|add)\S*\.(f\d\d)", ptx)) == {"f64" if code == "d" else "f32"}
 
 
-def test_the_function_behind_a_cuda_ufunc_compiles_to_ptx(compile_ptx):
-    from fastact.jit.scalars import scalar_function
-
-    ptx = compile_ptx(scalar_function("elu"), numba.float32, numba.float32, device=True)
+def test_a_cuda_ufunc_compiles_to_ptx(compile_ptx):
+    _, kernel = fastact.jit.ufunc("elu", target="cuda").functions[X.dtype, X.dtype]
+    ptx = compile_ptx(kernel.py_func, *[numba.float32[:]] * 3)
     assert "fma.rn.f32" in ptx
     assert "f64" not in ptx
 

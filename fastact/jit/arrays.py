@@ -61,7 +61,7 @@ def _ndim(kinds: Any) -> int:
     return max(getattr(kind, "ndim", 0) for kind in kinds)
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def common_shape(_: Any, operands: Any) -> Any:
     """The shape that the operands broadcast to, if they do."""
 
@@ -120,10 +120,9 @@ def _launch(
         origins, items = words(plan, len(views)), runs.count * runs.length
         when(items > 0, lambda: runs.walk(origins, Value(WORD(0)), items, make_loop(layout)))
 
-    tables = [*(view.address for view in views), *table(axes)], row_layout
-    call_traced(
-        builder, views[0].code, vector_bytes, emit, [table_on_stack(t).llvm for t in tables]
-    )
+    plan: list[Number] = [*(view.address for view in views), *table(axes)]
+    tables = [table_on_stack(plan).llvm, table_on_stack(row_layout).llvm]
+    call_traced(builder, views[0].code, vector_bytes, emit, tables)
 
 
 @cache
@@ -144,7 +143,7 @@ def elementwise_call(kernel: Kernel) -> Any:
 
 @cache
 def rows_call(kernel: RowKernel, names: tuple[str, ...]) -> Any:
-    """The operands have these names, of which "x" and "out" are first. The axis comes after them."""
+    """The operands have these names, with "x" and "out" first. It also takes the row's axis."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         views = _views(context, builder, signature.args[0], arguments[0])

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +23,12 @@ for _lock in (ffi.lib._lock._lock, global_compiler_lock._lock):
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
 
-
-@cache
-def _source_digest() -> str:
-    """Numba's cache notices edits to one file alone, so names in it carry a digest of them all."""
-    package = Path(fastact.__file__).parent
-    paths = [
-        package / "catalogue.py",
-        *package.glob("formulas/**/*.py"),
-        *package.glob("jit/**/*.py"),
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
+# Numba's cache notices edits to one file alone, so the names in it carry a digest of them all.
+_PACKAGE = Path(fastact.__file__).parent
+_SOURCES = ("catalogue.py", "formulas/**/*.py", "jit/**/*.py")
+_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for files in _SOURCES for path in sorted(_PACKAGE.glob(files)))
+).hexdigest()[:16]
 
 
 def define(name: str, parameters: str, body: str, **names: Any) -> Any:
@@ -44,13 +38,13 @@ def define(name: str, parameters: str, body: str, **names: Any) -> Any:
     return namespace[name]
 
 
-def with_cache(decorator: Callable[..., Any], function: Any) -> Any:
-    """Apply a Numba decorator with the disk cache, if there is anywhere to write."""
-    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
+def with_cache(build: Callable[..., Any], function: Any) -> Any:
+    """`build(function, cache=True)`, or without the disk cache if there is nowhere to write."""
+    function.__qualname__ = f"{function.__name__}_{_DIGEST}"
     try:
-        return decorator(cache=True)(function)
+        return build(function, cache=True)
     except (RuntimeError, OSError):
-        return decorator(cache=False)(function)
+        return build(function, cache=False)
 
 
 def call_traced(
@@ -85,4 +79,4 @@ def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None
 
     traced = intrinsic(lambda _, a, b, c, d: (signature, codegen))
     function = define(f"{name}_{ISA}", "a, b, c, d", "traced(a, b, c, d)", traced=traced)
-    return with_cache(partial(numba.cfunc, signature), function)
+    return with_cache(lambda f, cache: numba.cfunc(signature, cache=cache)(f), function)

@@ -19,6 +19,14 @@ from fastact.jit.values import choose, fold, trace
 
 Scope = dict[str, Any]  # local variables. The keywords "return" and "break" record those exits.
 
+_DEFINITIONS = {
+    node.name: node
+    for path in Path(formulas.__file__).parent.rglob("*.py")
+    if b"@cython." in (source := path.read_bytes())  # the other files hold primitives or constants
+    for node in ast.parse(source).body
+    if isinstance(node, ast.FunctionDef)
+}
+
 
 def formula(name: str) -> Callable[..., Any]:
     """A function of fastact.formulas, in the precision that is being traced."""
@@ -29,22 +37,11 @@ def formula(name: str) -> Callable[..., Any]:
 @cache
 def _globals(double: bool) -> Scope:
     return {
-        **{name: partial(_call, definition) for name, definition in _definitions().items()},
+        **{name: partial(_call, definition) for name, definition in _DEFINITIONS.items()},
         **{name: getattr(twin, name) for twin in (lanes, access) for name in twin.__all__},
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
         "DOUBLE": double,
-    }
-
-
-@cache
-def _definitions() -> dict[str, ast.FunctionDef]:
-    return {
-        node.name: node
-        for path in Path(formulas.__file__).parent.rglob("*.py")
-        if (source := path.read_bytes()).count(b"@cython.")
-        for node in ast.parse(source).body
-        if isinstance(node, ast.FunctionDef)
     }
 
 

@@ -4,7 +4,7 @@ Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?" and "q" (int64).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from llvmlite import ir
 
@@ -56,7 +56,8 @@ def table_on_stack(numbers: Sequence[Number]) -> Value:
     return address
 
 
-class Strip(NamedTuple):
+@dataclass
+class Strip:
     """The `count` elements, at least one, that go into the lanes of a vector."""
 
     code: str

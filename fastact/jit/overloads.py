@@ -82,29 +82,21 @@ def _rows(name: str, given: Given) -> tuple[str, dict[str, Any]]:
     if "causal" in given:
         operands["visible"] = f"visible({x}.shape, axis, causal)"
     body = f"run({_tuple(list(operands.values()))}, checked_axis(axis, {x}.ndim))[1]"
-    return body, {
-        "run": arrays.rows_call(kernel, tuple(operands)),
-        "checked_axis": _checked_axis,
-        "checked_scale": _checked_scale,
-        "visible": _visible,
-    }
+    return body, {"run": arrays.rows_call(kernel, tuple(operands)), **_ROW_HELPERS}
 
 
-@register_jitable
 def _checked_axis(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise np.exceptions.AxisError("axis is out of bounds")
     return axis % ndim
 
 
-@register_jitable
 def _checked_scale(scale: float, temperature: float, real: Any) -> Any:
     if not (temperature > 0 and 0 < real(scale / temperature) < np.inf):
         raise ValueError("scale, temperature and their ratio must be finite and positive")
     return real(scale / temperature)
 
 
-@register_jitable
 def _visible(shape: tuple[int, ...], axis: int, causal: bool) -> Any:
     """How many entries each row sees, as a column."""
     if len(shape) < 2 or (causal and axis != -1 and axis != len(shape) - 1):
@@ -116,6 +108,13 @@ def _visible(shape: tuple[int, ...], axis: int, causal: bool) -> Any:
     return counts
 
 
+_ROW_HELPERS = {
+    "checked_axis": register_jitable(_checked_axis),
+    "checked_scale": register_jitable(_checked_scale),
+    "visible": register_jitable(_visible),
+}
+
+
 def _with_approximation(name: str, given: Given) -> str:
     form = getattr(given["approximate"], "literal_value", None) if "approximate" in given else False
     if form not in ("none", False, "tanh", True):
@@ -125,7 +124,7 @@ def _with_approximation(name: str, given: Given) -> str:
 
 
 def _real_type(name: str, given: Given, sources: list[str]) -> types.Float:
-    """Numba's literals are float64, so a scalar has a say only if it is the function's own input."""
+    """Numba's literals are float64, so a scalar counts only as the function's own input."""
     elements = {
         source: getattr(given.get(source), "dtype", given.get(source)) for source in sources
     }

@@ -4,7 +4,7 @@ The loop that `@vectorize` writes is scalar when an input is broadcast, as param
 it works in place. So on the CPU these ufuncs get the backend's vector loop instead.
 """
 
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numba
@@ -26,7 +26,6 @@ _REALS = {"f": numba.float32, "d": numba.float64}
 
 
 @cache
-@global_compiler_lock
 def build(name: str, target: str) -> Any:
     kernel = KERNEL[name]
     if target == "cuda":
@@ -35,11 +34,11 @@ def build(name: str, target: str) -> Any:
         signatures = [real(*[real] * _inputs(kernel)) for real in _REALS.values()]
         return numba.vectorize(signatures, target="cuda")(scalar_function(name))
     if target == "cpu" and len(kernel.outputs) == 1:
-        return with_cache(partial(partial, _Vectorized), scalar_function(name))
+        return with_cache(_Vectorized, scalar_function(name))
     return _numpy_ufunc(kernel, target == "parallel")
 
 
-class _Vectorized(dufunc.DUFunc):
+class _Vectorized(dufunc.DUFunc):  # type: ignore[misc]
     """What `@vectorize` returns, so `@njit` code can call it too."""
 
     def __init__(self, function: Any, cache: bool) -> None:
@@ -73,10 +72,11 @@ def _on_numba_threads(kernel: Kernel, loop: Any) -> int:
     operands = _inputs(kernel) + len(kernel.outputs)
     serial = wrappers._wrapper_info(loop._library, None, loop.native_name)
     signature = numba.void(*[numba.float64] * operands)  # only its length matters
-    threaded = parallel.build_gufunc_kernel(
-        serial.library, cpu_target.target_context, serial, signature, 0
-    )
-    return int(threaded.library.get_pointer_to_function(threaded.name))
+    with global_compiler_lock:
+        threaded = parallel.build_gufunc_kernel(
+            serial.library, cpu_target.target_context, serial, signature, 0
+        )
+        return int(threaded.library.get_pointer_to_function(threaded.name))
 
 
 def _inputs(kernel: Kernel) -> int:

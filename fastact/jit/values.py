@@ -73,12 +73,12 @@ class Value:
     __sub__, __rsub__ = _arithmetic("sub", "fsub")
     __mul__, __rmul__ = _arithmetic("mul", "fmul")
     __truediv__, __rtruediv__ = _arithmetic("", "fdiv")
-    __floordiv__, __rfloordiv__ = _arithmetic("udiv")  # for counts, which are never negative
+    __floordiv__, __rfloordiv__ = _arithmetic("udiv")  # these three ignore the sign
     __mod__, __rmod__ = _arithmetic("urem")
+    __rshift__, __rrshift__ = _arithmetic("lshr")
     __and__, __rand__ = _arithmetic("and_")
     __or__, __ror__ = _arithmetic("or_")
     __lshift__, __rlshift__ = _arithmetic("shl")
-    __rshift__, __rrshift__ = _arithmetic("ashr")
     __lt__, __le__, __gt__, __ge__ = (_comparison(symbol) for symbol in ("<", "<=", ">", ">="))
     __eq__, __ne__ = _comparison("=="), _comparison("!=")
 
@@ -186,7 +186,7 @@ def when(condition: Number, action: Callable[[], None]) -> None:
 def fold(count: Number, body: Callable[[Value, State], State], state: State) -> State:
     """`for i in range(count): state = body(i, state)`, as a real loop."""
     builder = trace().builder
-    initial = _map(_like, (0, state))
+    initial: tuple[Any, State] = _map(_like, (0, state))
     before = builder.block
     head, inside, after = (builder.append_basic_block(name) for name in ("for", "do", "done"))
     builder.branch(head)

@@ -1,0 +1,138 @@
+"""Calls inside @njit code give the bits of the Numba backend."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastact
+from fastact.catalogue import ACTIVATIONS
+
+numba = pytest.importorskip("numba")
+
+
+@pytest.fixture(autouse=True)
+def numba_backend():
+    from fastact.jit.extension import register
+
+    register()  # the entry point does this, unless the tests run on a source tree
+    with fastact.use_backend("numba"):
+        yield
+
+
+@pytest.fixture
+def x(rng):
+    return rng.normal(0, 3, (9, 40)).astype(np.float32)
+
+
+def agree(function, *arguments):
+    assert_array_equal(numba.njit(function)(*arguments), function(*arguments), strict=True)
+
+
+def test_every_activation_on_a_scalar():
+    calls = [
+        f"fastact.{a.name}{form}{', 0.25' * sum(p.default is None for p in a.parameters)})"
+        for a in ACTIVATIONS
+        for form in ("(v", "_backward(0.5, v")
+    ]
+    agree(eval(f"lambda v: ({', '.join(calls)})"), -0.75)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: fastact.hard_tanh(v, max_val=0.5),
+        lambda v: fastact.gelu(v, approximate="tanh", bias=1),
+        lambda v: fastact.gelu_backward(0.1, v, True),
+        lambda v: fastact.geglu_backward(1.0, v, v, approximate="tanh"),
+    ],
+)
+def test_keywords_and_literals_keep_float32(function, x):
+    compiled = numba.njit(function)
+    assert_array_equal(compiled(x[0, 0]), function(x[0, 0]))
+    result = compiled.nopython_signatures[0].return_type
+    assert getattr(result, "dtype", result) == numba.float32
+    agree(function, x)
+
+
+def test_a_users_loop_is_vectorised(x):
+    @numba.njit
+    def fused(x, out):
+        for i in range(x.size):
+            out[i] = fastact.softplus(x[i]) + x[i]
+        return out
+
+    x = x.ravel()
+    assert_array_equal(fused(x, np.empty_like(x)), fastact.softplus(x) + x)
+    assert re.search(r"llvm\.fmuladd\.v\d+f32", fused.inspect_llvm(fused.signatures[0]))
+
+
+def test_arrays_broadcast_and_promote(x):
+    cube = x.reshape(9, 4, 10)[::-2, :, 1:]
+    agree(lambda grad, x: fastact.elu_backward(grad, x, alpha=2), x[:5, :1, None], cube[0])
+    agree(lambda x, bias: fastact.silu(x, bias=bias), cube, np.arange(9))
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), (70, 1)])
+def test_arrays_with_little_in_them(shape, rng):
+    for function in SILU, SOFTMAX:
+        x = rng.normal(size=shape)
+        assert_array_equal(function(x), function.py_func(x), strict=True)
+
+
+SILU = numba.njit(lambda x: fastact.silu(x))
+SOFTMAX = numba.njit(lambda x, axis=-1, t=1.0: fastact.softmax(x, axis, temperature=t))
+
+
+def test_out(x):
+    expected = fastact.swiglu_backward(1.0, x[0], x[1]), fastact.softmax(x[2])
+
+    @numba.njit
+    def in_place(a, b, c):
+        return fastact.swiglu_backward(1.0, a, b, out=(a, b)), fastact.softmax(c, out=c)
+
+    in_place(*x[:3])
+    assert_array_equal(x[:3], np.vstack(expected))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_softmax_along_any_axis(axis, x):
+    cube = x.reshape(9, 2, 20)
+    assert_array_equal(SOFTMAX(cube, axis, 0.5), fastact.softmax(cube, axis, temperature=0.5))
+
+
+def test_the_other_row_functions(x):
+    agree(lambda x, where: fastact.log_softmax(x, where=where, causal=True), x, x[0] < 2)
+    agree(lambda grad, y: fastact.softmax_backward_from_output(grad, y, scale=2.0), x[0], x)
+    agree(lambda x: fastact.sparsemax(x), x[0])
+
+
+def test_bad_values(x):
+    with pytest.raises(np.exceptions.AxisError):
+        SOFTMAX(x, 2, 1.0)
+    with pytest.raises(ValueError, match="temperature"):
+        SOFTMAX(x, 1, 0.0)
+    relu = numba.njit(lambda x, out: fastact.relu(x, out=out))
+    out = np.ones(39, np.float32)
+    with pytest.raises(ValueError, match="relu: the shapes"):
+        relu(x[0], out)
+    assert (out == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: fastact.relu(1j), "relu: x must be float32"),
+        (lambda x: fastact.elu(x, x), "elu: alpha must be a real number"),
+        (lambda x: fastact.gelu(x, "erf"), "gelu: approximate must be"),
+        (lambda x: fastact.relu(x, out=x[0]), "relu: out must be"),
+        (lambda x: fastact.prelu(x, x, axis=1), "prelu: .* leave out axis"),
+        (lambda x: fastact.softmax(1.0), "softmax: x must be an array"),
+        (lambda x: fastact.softmax(x, None), "softmax: .* axis must be an integer"),
+        (lambda x: fastact.softmax(x, where=x), "softmax: where must be a boolean"),
+    ],
+)
+def test_bad_types(function, message, x):
+    with pytest.raises(numba.TypingError, match=message):
+        numba.njit(function)(x)
