@@ -13,6 +13,30 @@ from timing import Call
 ALPHA, SCALE = 1.6732632423543772, 1.0507009873554805
 LINEAR, CUBIC = sqrt(2 / pi), sqrt(2 / pi) * 0.044715
 
+
+def sigmoid_backward(g: float, x: float) -> float:
+    s = 1 / (1 + exp(-x))
+    return g * s * (1 - s)
+
+
+def swish_backward(beta: float) -> Callable:
+    def formula(g: float, x: float) -> float:
+        s = 1 / (1 + exp(-beta * x))
+        return g * s * (1 + beta * x * (1 - s))
+
+    return formula
+
+
+def mish_backward(g: float, x: float) -> float:
+    t = tanh(log1p(exp(x)))
+    return g * (t + x * (1 - t * t) / (1 + exp(-x)))
+
+
+def gelu_tanh_backward(g: float, x: float) -> float:
+    t = tanh(LINEAR * x + CUBIC * x**3)
+    return g * (1 + t) / 2 * (1 + x * (1 - t) * (LINEAR + 3 * CUBIC * x * x))
+
+
 FORWARD: dict[str, Callable] = {
     "exponential": lambda x: exp(x),
     "elu": lambda x: x if x > 0 else expm1(x),
@@ -34,18 +58,14 @@ BACKWARD: dict[str, Callable] = {
     "elu": lambda g, x: g if x > 0 else g * exp(x),
     "selu": lambda g, x: g * SCALE * (1 if x > 0 else ALPHA * exp(x)),
     "celu": lambda g, x: g if x > 0 else g * exp(x),
-    "sigmoid": lambda g, x: g * (s := 1 / (1 + exp(-x))) * (1 - s),
+    "sigmoid": sigmoid_backward,
     "tanh": lambda g, x: g * (1 - tanh(x) ** 2),
     "tanh_shrink": lambda g, x: g * tanh(x) ** 2,
-    "silu": lambda g, x: g * (s := 1 / (1 + exp(-x))) * (1 + x * (1 - s)),
-    "swish": lambda g, x: g * (s := 1 / (1 + exp(-BETA * x))) * (1 + BETA * x * (1 - s)),
-    "mish": lambda g, x: g * ((t := tanh(log1p(exp(x)))) + x * (1 - t * t) / (1 + exp(-x))),
+    "silu": swish_backward(1),
+    "swish": swish_backward(BETA),
+    "mish": mish_backward,
     "gelu": lambda g, x: g * ((1 + erf(x / sqrt(2))) / 2 + x * exp(-x * x / 2) / sqrt(2 * pi)),
-    "gelu_tanh": lambda g, x: (
-        (1 + (t := tanh(LINEAR * x + CUBIC * x**3)))
-        * (1 + x * (1 - t) * (LINEAR + 3 * CUBIC * x * x))
-        * (g / 2)
-    ),
+    "gelu_tanh": gelu_tanh_backward,
     "softplus": lambda g, x: g / (1 + exp(-x)),
     "log_sigmoid": lambda g, x: g / (1 + exp(x)),
 }
