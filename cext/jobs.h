@@ -51,7 +51,7 @@ typedef struct {
 
     /* Row kernels only. */
     uint64_t row_axes; /* bit a is set if axis a runs along a row; none: rows of one entry */
-    Storage result_storage;
+    Storage result_storage; /* `storage`, or its compute type */
     int causal; /* needs ndim >= 2, and the last axis as the only row axis */
     int64_t ignore_index;
 } Job;

@@ -6,7 +6,7 @@
 
 enum { MAX_ROW_LANES = 32, KEEP_BYTES = 32768 };
 
-// Rows of contiguous elements, each a whole number of vecs long.
+// Rows of contiguous elements, each a whole number of vecs long unless the loop masks the end.
 struct Span {
     char *data[ELEMENTWISE_OPERANDS];
     const ptrdiff_t *next;  // per operand, the bytes from one row to the next
@@ -56,6 +56,7 @@ using RowLoop = void (*)(const Rows *);
 
 template <class Work> struct Loops {
     size_t lanes;
+    bool masks_ends;  // of float32 and float64 rows
     void (*const *kernels)(const Work *);
 };
 

@@ -30,8 +30,8 @@ def gelu_left_slope(a: mpf) -> mpf:
 
 
 def mills(w: mpf) -> mpf:
-    """Phi(-a) exp(a*a/2), as a function of w = a/(a + 4)."""
-    a = 4 * w / (1 - w)
+    """Phi(-a) exp(a*a/2), as a function of w = a/(a + 3)."""
+    a = 3 * w / (1 - w)
     return mp.ncdf(-a) * mp.exp(a * a / 2)
 
 
@@ -44,7 +44,6 @@ class Constants(dict[str, Constant]):
 
     def __init__(self, bits: int) -> None:
         self.bits = bits
-        self.table_size = self.pick(32, 16)  # two AVX-512 registers
         self.add_limits()
         self.add_exp()
         self.add_tanh_and_softplus()
@@ -58,13 +57,17 @@ class Constants(dict[str, Constant]):
 
     def fitted(self, name: str, result: tuple[Constant, mpf]) -> None:
         self[name], error = result
-        print(f"{name:24}{self.bits} bits: error {float(error * 2**self.bits):.2f} x 2**-{self.bits}")
+        print(
+            f"{name:24}{self.bits} bits: error {float(error * 2**self.bits):.2f} x 2**-{self.bits}"
+        )
 
     def series(self, name: str, f: Function, low: mpf, high: mpf, degree: int, **options) -> None:
         self.fitted(name, fit(f, mpf(low), mpf(high), degree, self.bits, **options))
 
-    def pieces(self, name: str, f: Function, end: float, bend: float, degree: int, **options) -> None:
-        self.fitted(name, fit_pieces(f, end, bend, self.table_size, degree, self.bits, **options))
+    def pieces(
+        self, name: str, f: Function, end: float, bend: float, degree: int, **options
+    ) -> None:
+        self.fitted(name, fit_pieces(f, end, bend, self.pick(32, 16), degree, self.bits, **options))
 
     def add_limits(self) -> None:
         bias = self.pick(127, 1023)
@@ -72,6 +75,7 @@ class Constants(dict[str, Constant]):
             LARGEST=(2 - mpf(2) ** (1 - self.bits)) * 2**bias,
             SMALLEST=mpf(2) ** (1 - bias),  # normal number
             LOG_SMALLEST=(1 - bias) * mp.ln2,
+            LOG2_SMALLEST=1 - bias,
             LDEXP_REACH=2 * (bias - 1),
             ROUNDER=1.5 * 2 ** (self.bits - 1),  # adding it rounds to a whole number
             # Numbers between these can be squared; the factors bring others in between.
@@ -81,56 +85,62 @@ class Constants(dict[str, Constant]):
             SQUARE_SHRINK=mpf(2) ** self.pick(-66, -514),
             SATURATION=self.pick(22, 44),  # x exp(-x) vanishes beside 1
             EXP_LIMIT=self.pick(110, 760),  # x exp(-x) underflows to 0
-            EXP_WIDE_LIMIT=self.pick(196, 1460),  # LARGEST exp(-x) underflows to 0
+            EXP_WIDE_LIMIT=self.pick(210, 1500),  # exp(-x) over the tiniest number underflows
             SELU_SCALE=SELU_SCALE,
             SELU_DEPTH=SELU_DEPTH,
             SELU_DEPTH_LOW=SELU_DEPTH - rounded(SELU_DEPTH, self.bits),
         )
 
     def add_exp(self) -> None:
-        size = self.table_size
+        size = 16  # steps of the tables, from one power of two to the next
         ln2_high = rounded(mp.ln2, self.bits - self.pick(9, 12))  # so that n * ln2_high is exact
         self.numbers(
             LOG2_E=1 / mp.ln2,
+            LOG2_E_LOW=1 / mp.ln2 - rounded(1 / mp.ln2, self.bits),
             LN2=mp.ln2,
             LN2_HIGH=ln2_high,
             LN2_LOW=mp.ln2 - ln2_high,
             EXP_ROUNDER=1.5 * 2 ** (self.bits - 1) / size,
-            EXP_LAST_STEP=1 - 1 / size,
         )
-        steps = [2 ** (mpf(k) / size) for k in range(size)]
-        self["EXP_STEPS"] = tuple(rounded(step, self.bits) for step in steps)
-        self["EXP_STEPS_ERROR"] = tuple(
-            rounded(step / rounded(step, self.bits) - 1, self.bits) for step in steps
+        self["EXP_STEPS"] = tuple(rounded(2 ** (mpf(k) / size), self.bits) for k in range(size))
+        self["INVERSE_STEPS"] = tuple(
+            rounded(2 ** (mpf(-k) / size), self.bits) for k in range(size)
         )
-        half = mp.ln2 / 2 * mpf("1.001")
-        step = half / size * mpf("1.01")
-        self.series("EXP_SERIES", mp.exp, -half, half, self.pick(6, 11), known=(1.0,))
-        self.series(
-            "EXP_STEP_SERIES", lambda r: mp.expm1(r) / r, -step, step, self.pick(2, 6), known=(1.0,)
-        )
+
+        def growth(name: str, sign: int, reach: mpf, degree: int) -> None:
+            """exp(sign r) = 1 + r P(r)"""
+            f, unit = lambda r: mp.expm1(sign * r) / r, lambda r: mp.exp(sign * r) / r
+            self.series(name, f, -reach, reach, degree, unit=unit)
+
+        half = mpf("0.5005")
+        step = half / size * mpf("1.01")  # with room for a low part
+        growth("EXP_SERIES", 1, half * mp.ln2, self.pick(5, 10))
+        growth("EXP_STEP_SERIES", 1, step * mp.ln2, self.pick(2, 5))
+        growth("INVERSE_STEP_SERIES", -1, step * mp.ln2, self.pick(2, 5))
+        self.series("EXP2_SERIES", lambda r: 2**r, -half, half, self.pick(5, 11), known=(1.0,))
+        self.series("EXP2_STEP_SERIES", lambda r: 2**r, -step, step, self.pick(3, 6), known=(1.0,))
         self.series(
             "EXPM1_SERIES",
             lambda r: (mp.expm1(r) - r) / r**2,
-            -half,
-            half,
-            self.pick(4, 10),
+            -half * mp.ln2,
+            half * mp.ln2,
+            self.pick(4, 9),
             unit=lambda r: mp.expm1(r) / r**2,
         )
 
     def add_tanh_and_softplus(self) -> None:
-        tanh_limit, softplus_end = self.pick(9.125, 19.5), self.pick(16.0, 14.0)
+        tanh_limit, softplus_end = self.pick(9.125, 19.5), self.pick(10.0, 10.5)
         self.numbers(TANH_LIMIT=tanh_limit, SOFTPLUS_PIECES_END=softplus_end)
         if self.bits == 24:
-            self.pieces("TANH_PIECES", mp.tanh, tanh_limit, -0.95, 5)
+            self.pieces("TANH_PIECES", mp.tanh, tanh_limit, -0.95, 4)
         else:  # float64 does without: 16 pieces would be slower than expm1
             self["TANH_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
         self.series(
             "TANH_SHRINK_SERIES",
-            lambda s: (mp.sqrt(s) - mp.tanh(mp.sqrt(s))) / s**1.5,
+            lambda s: s**1.5 / (mp.sqrt(s) - mp.tanh(mp.sqrt(s))),
             0,
             1,
-            self.pick(7, 15),
+            self.pick(3, 8),
         )
         self.series(
             "ATANH_SERIES",
@@ -144,12 +154,12 @@ class Constants(dict[str, Constant]):
             "SOFTPLUS_PIECES",
             lambda a: mp.log1p(mp.exp(-a)),
             softplus_end,
-            self.pick(0.0, -0.2),
-            self.pick(5, 12),
+            self.pick(0.1, -0.3),
+            self.pick(4, 11),
         )
 
     def add_gelu(self) -> None:
-        limit, end, tanh_end = self.pick(14.5, 38.75), self.pick(6.5, 6.5), self.pick(6.0, 6.0)
+        limit, end, tanh_end = self.pick(14.75, 39.0), self.pick(6.25, 6.5), self.pick(6.375, 6.0)
         linear_high = rounded(LINEAR, self.bits - 7)  # so that subtracting it is exact
         self.numbers(
             GELU_LIMIT=limit,  # the dip and its slope underflow to 0
@@ -162,35 +172,40 @@ class Constants(dict[str, Constant]):
             CUBIC_HIGH=CUBIC,
             CUBIC_LOW=CUBIC - rounded(CUBIC, self.bits),
         )
-        last = mpf(limit) / (limit + 4)
+        last = mpf(limit) / (limit + 3)
         self.series(
             "GELU_DIP_SERIES",
-            lambda v: mills(v + 0.5) * 4 / (0.5 - v),
-            -0.5,
-            last - 0.5,
-            self.pick(9, 22),
+            lambda v: mills(v + 0.375) * 3 / (0.625 - v),
+            -0.375,
+            last - 0.375,
+            self.pick(9, 23),
         )
         self.series(
             "MILLS_SERIES",
             lambda v: mills(v + 0.25),
             -0.25,
             last - 0.25,
-            self.pick(8, 20),
+            self.pick(8, 21),
             unit=lambda v: mpf("0.25") + (v + 0.25) / (0.75 - v),
         )
-        degree = self.pick(6, 14)
-        self.pieces("GELU_PIECES", lambda a: a * mp.ncdf(-a), end, 0.5, degree)
+        degree = self.pick(5, 13)
+        self.pieces("GELU_PIECES", lambda a: a * mp.ncdf(-a), end, self.pick(0.55, 0.35), degree)
         unit = near_zero_crossing(gelu_left_slope)
-        self.pieces("GELU_SLOPE_PIECES", gelu_left_slope, end, 0.55, degree, unit=unit)
+        self.pieces(
+            "GELU_SLOPE_PIECES", gelu_left_slope, end, self.pick(0.48, 0.3), degree, unit=unit
+        )
+        degree, bend = self.pick(6, 13), self.pick(0.6, 0.4)
         self.pieces(
             "GELU_TANH_PIECES",
             lambda a: a * sigmoid(-LINEAR * a - CUBIC * a**3),
             tanh_end,
-            0.6,
+            bend,
             degree,
         )
         unit = near_zero_crossing(gelu_tanh_left_slope)
-        self.pieces("GELU_TANH_SLOPE_PIECES", gelu_tanh_left_slope, tanh_end, 0.6, degree, unit=unit)
+        self.pieces(
+            "GELU_TANH_SLOPE_PIECES", gelu_tanh_left_slope, tanh_end, bend, degree, unit=unit
+        )
 
 
 def wrapped(line: str, indent: str) -> str:

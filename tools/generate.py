@@ -18,7 +18,9 @@ FORMULAS = ROOT / "fastact" / "formulas"
 def formula_files(pattern: str) -> list[str]:
     """The formula files that Cython compiles. The others have twins in C++ or in fastact/kernels."""
     paths = sorted(FORMULAS.glob(pattern))
-    return [p.relative_to(ROOT).as_posix() for p in paths if "@cython.cfunc" in p.read_text("utf-8")]
+    return [
+        p.relative_to(ROOT).as_posix() for p in paths if "@cython.cfunc" in p.read_text("utf-8")
+    ]
 
 
 def coefficients() -> dict[str, object]:

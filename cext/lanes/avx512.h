@@ -39,8 +39,10 @@ inline Reals ldexp(Reals a, Reals n) { return X86(scalef)(a, n); }
 inline Reals power_of_two(Reals n) { return ldexp(splat(1), n); }
 inline Reals exponent(Reals a) { return X86(getexp)(a); }
 
-inline Reals lookup(const real *table, Reals key) {
-    return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + REGISTER_LANES));
+template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key) {
+    static_assert(SIZE == REGISTER_LANES || SIZE == 2 * REGISTER_LANES);
+    if constexpr (SIZE == REGISTER_LANES) return X86(permutexvar)((__m512i)key, read<Reals>(table));
+    else return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + SIZE / 2));
 }
 
 inline Reals load_some(const char *address, Flags lanes) { return X86(maskz_loadu)(lanes, address); }

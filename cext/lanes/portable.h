@@ -38,9 +38,9 @@ inline Reals exponent(Reals a) {
     return (Reals)(biased | (Words)splat(INTO_LOW_BITS)) - (INTO_LOW_BITS + EXPONENT_BIAS);
 }
 
-inline Reals lookup(const real *table, Reals key) {
+template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key) {
     Reals found{};
-    for (int i = 0; i < REGISTER_LANES; i++) found[i] = table[((Words)key)[i] % PICK(32, 16)];
+    for (int i = 0; i < REGISTER_LANES; i++) found[i] = table[((Words)key)[i] % SIZE];
     return found;
 }
 

@@ -59,7 +59,10 @@ inline vec where(mask m, vec a, vec b) { RETURN_EACH(vec, reg::where(m.r[i], a.r
 inline vec power_of_two(vec n) { RETURN_EACH(vec, reg::power_of_two(n.r[i])); }
 inline vec ldexp(vec a, vec n) { RETURN_EACH(vec, reg::ldexp(a.r[i], n.r[i])); }
 inline vec exponent(vec a) { RETURN_EACH(vec, reg::exponent(a.r[i])); }
-inline vec lookup(const real *table, vec key) { RETURN_EACH(vec, reg::lookup(table, key.r[i])); }
+
+template <size_t SIZE> inline vec lookup(const real (&table)[SIZE], vec key) {
+    RETURN_EACH(vec, reg::lookup(table, key.r[i]));
+}
 
 inline vec with_sign(vec size, vec sign) {
     RETURN_EACH(vec, (Reals)((Words)size.r[i] | ((Words)sign.r[i] & SIGN_BIT)));

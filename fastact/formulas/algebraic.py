@@ -3,14 +3,8 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import clip
-    from fastact.formulas.coefficients import (
-        LARGEST,
-        SQUARE_GROW,
-        SQUARE_MAX,
-        SQUARE_MIN,
-        SQUARE_SHRINK,
-    )
+    from fastact.formulas.basics import chain, clip
+    from fastact.formulas.coefficients import SQUARE_GROW, SQUARE_MAX, SQUARE_MIN, SQUARE_SHRINK
     from fastact.formulas.lanes import at_least, at_most, fabs, fma, mask, sqrt, vec, where
 
 
@@ -47,8 +41,8 @@ def squareplus(x: vec, b: vec) -> vec:
 
 @cython.cfunc
 def squareplus_backward(grad: vec, x: vec, b: vec) -> vec:
-    a = at_most(fabs(x), LARGEST)
+    a = fabs(x)
     hypotenuse, k, _ = scaled_hypotenuse(a, b)
     # b is due two factors of k. One that shrinks waits until after the division.
     left = b * k * at_least(k, 1.0) / (fma(a, k, hypotenuse) * hypotenuse) * (0.5 * at_most(k, 1.0))
-    return grad * where(x == 0.0, 0.5, where(x < 0.0, left, 1.0 - left))
+    return chain(grad, where(x == 0.0, 0.5, where(x < 0.0, left, 1.0 - left)))

@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.lanes import INFINITY, at_least, at_most, vec, where
+    from fastact.formulas.lanes import any_lane, at_least, at_most, vec, where
 
 
 @cython.cfunc
@@ -20,8 +20,10 @@ def keep_nan(x: vec, y: vec) -> vec:
 @cython.cfunc
 def times(factor: vec, x: vec) -> vec:
     """factor * x, which for a zero factor is 0 at an infinite x too. NaN stays."""
-    limit = where(factor == 0.0, 0.0, INFINITY)
-    return factor * clip(x, -limit, limit)
+    y = factor * x
+    if any_lane(factor == 0.0):
+        y = where(factor == 0.0, keep_nan(x, 0.0), y)
+    return y
 
 
 @cython.cfunc

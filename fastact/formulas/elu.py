@@ -3,25 +3,25 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain, clip
+    from fastact.formulas.basics import chain
     from fastact.formulas.coefficients import SATURATION, SELU_DEPTH, SELU_DEPTH_LOW, SELU_SCALE
-    from fastact.formulas.exp import decay, expm1, exponential_backward, times_exp
+    from fastact.formulas.exp import decay, exponential_backward, times_exp, times_expm1
     from fastact.formulas.lanes import any_lane, at_least, fabs, mask, vec, where
 
 
 @cython.cfunc
 def elu(x: vec, alpha: vec) -> vec:
-    return where(x > 0.0, x, alpha * expm1(at_least(x, -SATURATION)))
+    return where(x > 0.0, x, times_expm1(alpha, at_least(x, -SATURATION)))
 
 
 @cython.cfunc
 def elu_backward(grad: vec, x: vec, alpha: vec) -> vec:
-    slope = alpha * decay(fabs(x))
-    # A large alpha would magnify what a subnormal exp has lost.
-    large: mask = fabs(alpha) > 2.0
-    if any_lane(large):
-        slope = where(large, times_exp(alpha, x), slope)
-    return where(x > 0.0, grad, chain(grad, slope))
+    left = grad * (alpha * decay(x))
+    # A large alpha would magnify what a subnormal exp has lost, and 0 makes the left side flat.
+    unusual: mask = (fabs(alpha) > 2.0) | (alpha == 0.0)
+    if any_lane(unusual):
+        left = where(unusual, chain(grad, times_exp(alpha, x)), left)
+    return where(x > 0.0, grad, left)
 
 
 @cython.cfunc
@@ -36,7 +36,7 @@ def selu(x: vec) -> vec:
 
 @cython.cfunc
 def selu_backward(grad: vec, x: vec) -> vec:
-    return grad * where(x > 0.0, SELU_SCALE, SELU_DEPTH * decay(fabs(x)))
+    return grad * where(x > 0.0, SELU_SCALE, SELU_DEPTH * decay(x))
 
 
 @cython.cfunc
@@ -47,13 +47,16 @@ def selu_backward_from_output(grad: vec, y: vec) -> vec:
 @cython.cfunc
 def celu(x: vec, alpha: vec) -> vec:
     z = x / alpha
-    y = alpha * expm1(clip(z, -SATURATION, SATURATION))
+    y = alpha * times_expm1(1.0, at_least(z, -SATURATION))
     # With a negative alpha, the left side grows without limit.
     if any_lane(alpha < 0.0):
-        y = where(z > SATURATION, times_exp(alpha, z), y)
+        y = where(z > 1.7, times_exp(alpha, z) - alpha, y)
     return where(x > 0.0, x, y)
 
 
 @cython.cfunc
 def celu_backward(grad: vec, x: vec, alpha: vec) -> vec:
-    return where(x > 0.0, grad, exponential_backward(grad, x / alpha))
+    left = grad * decay(x / alpha)
+    if any_lane(alpha < 0.0):
+        left = where(alpha < 0.0, exponential_backward(grad, x / alpha), left)
+    return where(x > 0.0, grad, left)

@@ -10,10 +10,10 @@ if not cython.compiled:
         EXP_SERIES,
         EXP_STEP_SERIES,
         EXP_STEPS,
-        EXP_STEPS_ERROR,
         EXP_WIDE_LIMIT,
         EXPM1_SERIES,
         LDEXP_REACH,
+        LN2,
         LN2_HIGH,
         LN2_LOW,
         LOG2_E,
@@ -48,7 +48,7 @@ def exp_mantissa(r: vec, key: vec) -> vec:
     if TABLES:
         step = lookup(EXP_STEPS, key)
         return fma(step, r * polynomial(r, EXP_STEP_SERIES), step)
-    return polynomial(r, EXP_SERIES)
+    return fma(r, polynomial(r, EXP_SERIES), 1.0)
 
 
 @cython.cfunc
@@ -59,10 +59,19 @@ def exp_parts(x: vec) -> tuple[vec, vec]:
 
 
 @cython.cfunc
-def exp_parts_of_sum(high: vec, low: vec) -> tuple[vec, vec]:
-    """The same for high + low, where `low` is what rounding took from `high`."""
+def times_exp_of_sum(factor: vec, high: vec, low: vec) -> vec:
+    """factor * exp(high + low), where `low` is what rounding took from `high`."""
     r, n, key = reduce_by_ln2(high)
-    return exp_mantissa(r + low, key), n
+    r = r + low
+    if TABLES:
+        return ldexp(factor * exp_mantissa(r, key), n)
+    return ldexp(fma(factor, r * polynomial(r, EXP_SERIES), factor), n)
+
+
+@cython.cfunc
+def times_power_of_two(a: vec, n: vec) -> vec:
+    """ldexp where 2**n is a normal number, which is cheaper."""
+    return ldexp(a, n) if TABLES else a * power_of_two(n)
 
 
 @cython.cfunc
@@ -79,21 +88,20 @@ def times_exp(factor: vec, x: vec) -> vec:
     """factor * exp(x), also where exp(x) alone would overflow or underflow."""
     p, n = exp_parts(clip(x, -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT))
     # p is below 2. Halving a large factor keeps the product finite, and a tiny one is lifted.
-    shift = where(factor * factor > 1.0, -1.0, 32.0)
+    shift = where(factor * factor > 1.0, -1.0, 60.0)
     return wide_ldexp(p * (factor * power_of_two(shift)), n - shift)
 
 
 @cython.cfunc
-def expm1(x: vec) -> vec:
-    """exp(x) - 1 for |x| <= 2 SATURATION, with no cancellation near 0."""
-    r, n, key = reduce_by_ln2(x)
-    if TABLES:
-        base = ldexp(lookup(EXP_STEPS, key), n)
-        growth = fma(r, polynomial(r, EXP_STEP_SERIES), lookup(EXP_STEPS_ERROR, key))
-    else:
-        base = power_of_two(n)
-        growth = fma(r * r, polynomial(r, EXPM1_SERIES), r)
-    return fma(base, growth, base - 1.0)
+def times_expm1(factor: vec, x: vec) -> vec:
+    """factor * (exp(x) - 1), with no cancellation near 0, for |x| <= SATURATION.
+
+    ln 2 comes in one part, whose error grows with x. It harms only callers that do not saturate.
+    """
+    n = fma(x, LOG2_E, ROUNDER) - ROUNDER
+    r = fma(n, -LN2, x)
+    base = times_power_of_two(factor, n)
+    return fma(base, fma(r * r, polynomial(r, EXPM1_SERIES), r), base - factor)
 
 
 @cython.cfunc
@@ -109,7 +117,7 @@ def exponential_backward(grad: vec, x: vec) -> vec:
 
 
 @cython.cfunc
-def decay(a: vec) -> vec:
-    """exp(-a) for a >= 0."""
-    p, n = exp_parts(at_least(-a, -EXP_LIMIT))
+def decay(x: vec) -> vec:
+    """exp(x) for x <= 0."""
+    p, n = exp_parts(at_least(x, -EXP_LIMIT))
     return ldexp(p, n)

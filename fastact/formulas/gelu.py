@@ -23,7 +23,7 @@ if not cython.compiled:
         MILLS_SERIES,
         NORMAL_PEAK,
     )
-    from fastact.formulas.exp import exp_parts_of_sum
+    from fastact.formulas.exp import reduce_by_ln2, times_exp_of_sum
     from fastact.formulas.lanes import (
         TABLES,
         any_lane,
@@ -39,34 +39,31 @@ if not cython.compiled:
         vec,
         where,
     )
-    from fastact.formulas.logistic import odds_of_sum, product_slope
-    from fastact.formulas.softplus import beyond_pieces
+    from fastact.formulas.logistic import product_slope, reduced_odds
 
 
 @cython.cfunc
-def gaussian_parts(a: vec) -> tuple[vec, vec]:
-    """exp_parts(-a*a/2). The square's rounding error alone would cost up to a*a/2 ULP."""
+def times_gaussian(factor: vec, a: vec) -> vec:
+    """factor * exp(-a*a/2). The square's rounding error alone would cost up to a*a/2 ULP."""
     half = -0.5 * a
     high = half * a
-    return exp_parts_of_sum(high, exact_fma(half, a, -high))
+    return times_exp_of_sum(factor, high, exact_fma(half, a, -high))
 
 
 @cython.cfunc
 def gelu_dip(x: vec) -> vec:
-    """-gelu(-|x|)."""
+    """-gelu(-|x|). Of the variables and centres tried, these round the least."""
     a = at_most(fabs(x), GELU_LIMIT)
-    w = a / (a + 4.0)
-    p, n = gaussian_parts(a)
-    return ldexp(w * polynomial(w - 0.5, GELU_DIP_SERIES) * p, n)
+    w = a / (a + 3.0)
+    return times_gaussian(w * polynomial(w - 0.375, GELU_DIP_SERIES), a)
 
 
 @cython.cfunc
 def gelu_left_slope(x: vec) -> vec:
     """gelu'(-|x|)."""
     a = at_most(fabs(x), GELU_LIMIT)
-    mills = polynomial(a / (a + 4.0) - 0.25, MILLS_SERIES)
-    p, n = gaussian_parts(a)
-    return ldexp(fma(a, -NORMAL_PEAK, mills) * p, n)
+    mills = polynomial(a / (a + 3.0) - 0.25, MILLS_SERIES)
+    return times_gaussian(fma(a, -NORMAL_PEAK, mills), a)
 
 
 @cython.cfunc
@@ -85,15 +82,17 @@ def cubic(a: vec) -> tuple[vec, vec]:
 def gelu_tanh_dip(x: vec) -> vec:
     a = at_most(fabs(x), GELU_TANH_LIMIT)
     high, low = cubic(a)
-    s, p, n = odds_of_sum(-high, -low)
-    return ldexp(a / (s + p), n)
+    r, n, key = reduce_by_ln2(-high)
+    _, _, total = reduced_odds(r - low, n, key)
+    return ldexp(a / total, n)
 
 
 @cython.cfunc
 def gelu_tanh_left_slope(x: vec) -> vec:
     a = at_most(fabs(x), GELU_TANH_LIMIT)
     high, low = cubic(a)
-    s, p, n = odds_of_sum(-high, -low)
+    r, n, key = reduce_by_ln2(-high)
+    s, p, _ = reduced_odds(r - low, n, key)
     # a z'(a) is 3z less twice z's linear term.
     rest = fma(a, 2.0 * (LINEAR_HIGH + LINEAR_LOW), fma(-3.0, low, 1.0))
     return product_slope(s, p, n, exact_fma(-3.0, high, rest))
@@ -103,8 +102,8 @@ def gelu_tanh_left_slope(x: vec) -> vec:
 def gelu(x: vec) -> vec:
     if not TABLES:
         return at_least(x, 0.0) - gelu_dip(x)
-    dip = piecewise(at_most(fabs(x), GELU_PIECES_END), GELU_PIECES)
-    far: mask = beyond_pieces(x, GELU_PIECES_END)
+    dip = piecewise(fabs(x), GELU_PIECES)
+    far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
         dip = where(far, gelu_dip(x), dip)
     return at_least(x, 0.0) - dip
@@ -114,8 +113,8 @@ def gelu(x: vec) -> vec:
 def gelu_tanh(x: vec) -> vec:
     if not TABLES:
         return at_least(x, 0.0) - gelu_tanh_dip(x)
-    dip = piecewise(at_most(fabs(x), GELU_TANH_PIECES_END), GELU_TANH_PIECES)
-    far: mask = beyond_pieces(x, GELU_TANH_PIECES_END)
+    dip = piecewise(fabs(x), GELU_TANH_PIECES)
+    far: mask = fabs(x) > GELU_TANH_PIECES_END
     if any_lane(far):
         dip = where(far, gelu_tanh_dip(x), dip)
     return at_least(x, 0.0) - dip
@@ -131,8 +130,8 @@ def slope_from_left(x: vec, left: vec) -> vec:
 def gelu_backward(grad: vec, x: vec) -> vec:
     if not TABLES:
         return grad * slope_from_left(x, gelu_left_slope(x))
-    left = piecewise(at_most(fabs(x), GELU_PIECES_END), GELU_SLOPE_PIECES)
-    far: mask = beyond_pieces(x, GELU_PIECES_END)
+    left = piecewise(fabs(x), GELU_SLOPE_PIECES)
+    far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
         left = where(far, gelu_left_slope(x), left)
     return grad * slope_from_left(x, left)
@@ -142,8 +141,8 @@ def gelu_backward(grad: vec, x: vec) -> vec:
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
     if not TABLES:
         return grad * slope_from_left(x, gelu_tanh_left_slope(x))
-    left = piecewise(at_most(fabs(x), GELU_TANH_PIECES_END), GELU_TANH_SLOPE_PIECES)
-    far: mask = beyond_pieces(x, GELU_TANH_PIECES_END)
+    left = piecewise(fabs(x), GELU_TANH_SLOPE_PIECES)
+    far: mask = fabs(x) > GELU_TANH_PIECES_END
     if any_lane(far):
         left = where(far, gelu_tanh_left_slope(x), left)
     return grad * slope_from_left(x, left)

@@ -95,6 +95,6 @@ def lookup(table: tuple[float, ...], key: vec) -> vec:
 
 
 def piecewise(a: vec, pieces: Pieces) -> vec:
-    """The polynomial of a's piece, about that piece's centre. Only with TABLES."""
-    piece = round(a * fma(pieces.curve, a, pieces.slope))
+    """The polynomial of a's piece, about its centre; meaningless past the last. Only with TABLES."""
+    piece = round(a * fma(pieces.curve, a, pieces.slope)) % len(pieces.centres)
     return polynomial(a - pieces.centres[piece], tuple(row[piece] for row in pieces.coefficients))

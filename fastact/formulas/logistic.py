@@ -5,37 +5,59 @@ import cython
 if not cython.compiled:
     from fastact.formulas.basics import clip, times
     from fastact.formulas.coefficients import (
-        EXP_LAST_STEP,
         EXP_LIMIT,
-        EXP_WIDE_LIMIT,
+        INVERSE_STEP_SERIES,
+        INVERSE_STEPS,
         LARGEST,
-        LDEXP_REACH,
+        LOG_SMALLEST,
         SATURATION,
     )
-    from fastact.formulas.exp import exp_parts, exp_parts_of_sum, wide_ldexp
-    from fastact.formulas.lanes import TABLES, at_least, at_most, fabs, fma, ldexp, mask, vec, where
+    from fastact.formulas.exp import (
+        decay,
+        exp_mantissa,
+        exp_parts,
+        reduce_by_ln2,
+        times_exp,
+        times_power_of_two,
+    )
+    from fastact.formulas.lanes import (
+        TABLES,
+        any_lane,
+        at_least,
+        at_most,
+        exact_fma,
+        fabs,
+        fma,
+        ldexp,
+        lookup,
+        mask,
+        polynomial,
+        vec,
+        where,
+    )
 
 
 @cython.cfunc
-def opposite_power(n: vec) -> vec:
-    """m with floor(m) = -floor(n)."""
-    return EXP_LAST_STEP - n if TABLES else -n
+def reduced_odds(r: vec, n: vec, key: vec) -> tuple[vec, vec, vec]:
+    """(s, p, s + p) with exp(n ln 2 + r) = s/p and s = ldexp(1, n). So sigmoid is s/(s + p).
 
-
-@cython.cfunc
-def odds(z: vec) -> tuple[vec, vec, vec]:
-    """(s, p, n) with exp(z) = s/p and s = ldexp(1, n), so that sigmoid(z) = s/(s + p).
-
-    One form serves both signs of z, and p stays near 1 where exp(-z) would overflow.
+    One form serves both signs, and p stays near 1 where exp would overflow.
     """
-    p, n = exp_parts(-z)
-    return ldexp(1.0, opposite_power(n)), p, opposite_power(n)
+    s = ldexp(1.0, n)
+    if TABLES:
+        step = lookup(INVERSE_STEPS, key)
+        series = polynomial(r, INVERSE_STEP_SERIES)
+        return s, fma(step, r * series, step), fma(step, fma(r, series, 1.0), s)
+    p = exp_mantissa(-r, key)
+    return s, p, s + p
 
 
 @cython.cfunc
-def odds_of_sum(high: vec, low: vec) -> tuple[vec, vec, vec]:
-    p, n = exp_parts_of_sum(-high, -low)
-    return ldexp(1.0, opposite_power(n)), p, opposite_power(n)
+def odds(z: vec) -> tuple[vec, vec, vec, vec]:
+    """`reduced_odds` of z, and n."""
+    r, n, key = reduce_by_ln2(z)
+    s, p, total = reduced_odds(r, n, key)
+    return s, p, total, n
 
 
 @cython.cfunc
@@ -47,20 +69,20 @@ def square_of_sum(s: vec, p: vec) -> vec:
 @cython.cfunc
 def product_slope(s: vec, p: vec, n: vec, growth: vec) -> vec:
     """The derivative of x sigmoid(z), from the odds of z and growth = 1 + x dz/dx."""
-    return ldexp(fma(p, growth, s) / square_of_sum(s, p), n)
+    return ldexp(exact_fma(p, growth, s) / square_of_sum(s, p), n)
 
 
 @cython.cfunc
 def sigmoid(x: vec) -> vec:
-    s, p, _ = odds(clip(x, -EXP_LIMIT, SATURATION))
-    return s / (s + p)
+    s, _, total, _ = odds(clip(x, -EXP_LIMIT, SATURATION))
+    return s / total
 
 
 @cython.cfunc
-def sigmoid_slope(x: vec, factor: vec) -> vec:
-    """factor * sigmoid'(x)."""
-    s, p, n = odds(-at_most(fabs(x), EXP_LIMIT))
-    return ldexp(factor * p / square_of_sum(s, p), n)
+def sigmoid_slope(x: vec, divisor: vec) -> vec:
+    """sigmoid'(x) / divisor, where that is a power of two."""
+    e = decay(-fabs(x))
+    return e / fma(e, fma(e, divisor, divisor + divisor), divisor)
 
 
 @cython.cfunc
@@ -76,30 +98,27 @@ def sigmoid_backward_from_output(grad: vec, y: vec) -> vec:
 @cython.cfunc
 def silu(x: vec) -> vec:
     x = at_least(x, -EXP_LIMIT)
-    s, p, n = odds(at_most(x, SATURATION))
-    return ldexp(x / (s + p), n)
+    _, _, total, n = odds(at_most(x, SATURATION))
+    return ldexp(x / total, n)
 
 
 @cython.cfunc
 def silu_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)
-    s, p, n = odds(x)
+    s, p, _, n = odds(x)
     return grad * product_slope(s, p, n, 1.0 + x)
 
 
 @cython.cfunc
 def swish(x: vec, beta: vec) -> vec:
+    z = times(beta, x)
+    p, n = exp_parts(-at_most(z, SATURATION))
+    y = x / (1.0 + times_power_of_two(p, n))
     # With a tiny beta, a huge x still counts where sigmoid alone has long underflowed.
-    z = clip(times(beta, x), -EXP_WIDE_LIMIT, SATURATION)
-    p, n = exp_parts(-z)
-    n = opposite_power(n)
-    s = ldexp(1.0, n if TABLES else at_least(n, -LDEXP_REACH))
-    x = where(z == -EXP_WIDE_LIMIT, 0.0, x)
-    if TABLES:
-        return ldexp(x / (s + p), n)
-    # Here p may be below 1, and x/p could overflow.
-    lift = where(fabs(x) > 0.5 * LARGEST, 1.0, 0.0)
-    return wide_ldexp(x / ((s + p) * (1.0 + lift)), n + lift)
+    faint: mask = z < LOG_SMALLEST
+    if any_lane(faint):
+        y = where(faint, times_exp(clip(x, -LARGEST, LARGEST), z), y)
+    return y
 
 
 @cython.cfunc
@@ -116,14 +135,14 @@ def mish_divisor(s: vec, p: vec) -> vec:
 @cython.cfunc
 def mish(x: vec) -> vec:
     x = at_least(x, -EXP_LIMIT)
-    s, p, n = odds(at_most(x, SATURATION))
+    s, p, _, n = odds(at_most(x, SATURATION))
     return ldexp(x / mish_divisor(s, p), n)
 
 
 @cython.cfunc
 def mish_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)
-    s, p, n = odds(x)
+    s, p, _, n = odds(x)
     # The slope is tanh(softplus(x)) (1 + x b/(a + b)), with a = e (e**2 + 4e + 2), b = 4 (1 + e).
     a = s * fma(s, fma(4.0, p, s), 2.0 * p * p)
     b = 4.0 * p * p * (s + p)

@@ -13,7 +13,6 @@ if not cython.compiled:
     )
     from fastact.formulas.exp import decay, exp_parts, wide_ldexp
     from fastact.formulas.lanes import (
-        DOUBLE,
         TABLES,
         any_lane,
         at_least,
@@ -48,20 +47,15 @@ def log1p(v: vec) -> vec:
 
 
 @cython.cfunc
-def beyond_pieces(x: vec, end: vec) -> mask:
-    """Where a tail's table will not do. In float32, the right tail has by then vanished."""
-    return (fabs(x) if DOUBLE else -x) > end
-
-
-@cython.cfunc
 def softplus_tail(x: vec) -> vec:
     """What softplus adds to relu: log(1 + exp(-|x|))."""
+    a = fabs(x)
     if not TABLES:
-        return log1p_to_one(decay(fabs(x)))
-    tail = piecewise(at_most(fabs(x), SOFTPLUS_PIECES_END), SOFTPLUS_PIECES)
-    far: mask = beyond_pieces(x, SOFTPLUS_PIECES_END)
+        return log1p_to_one(decay(-a))
+    tail = piecewise(a, SOFTPLUS_PIECES)
+    far: mask = a > SOFTPLUS_PIECES_END
     if any_lane(far):
-        tail = where(far, log1p_to_one(decay(fabs(x))), tail)
+        tail = where(far, log1p_to_one(decay(-a)), tail)
     return tail
 
 
@@ -86,7 +80,7 @@ def softplus_backward(grad: vec, x: vec, beta: vec) -> vec:
 
 @cython.cfunc
 def log_sigmoid(x: vec) -> vec:
-    return at_most(x, 0.0) - softplus_tail(-x)
+    return at_most(x, 0.0) - softplus_tail(x)
 
 
 @cython.cfunc

@@ -9,12 +9,11 @@ if not cython.compiled:
         TANH_PIECES,
         TANH_SHRINK_SERIES,
     )
-    from fastact.formulas.exp import expm1
+    from fastact.formulas.exp import times_expm1
     from fastact.formulas.lanes import (
         DOUBLE,
         TABLES,
         at_most,
-        exact_fma,
         fabs,
         fma,
         piecewise,
@@ -31,13 +30,13 @@ def tanh(x: vec) -> vec:
     a = at_most(fabs(x), TANH_LIMIT)
     if TABLES and not DOUBLE:
         return with_sign(piecewise(a, TANH_PIECES), x)
-    rise = expm1(a + a)
-    return with_sign(fabs(rise / (rise + 2.0)), x)
+    rise = times_expm1(1.0, a + a)
+    return with_sign(rise / (rise + 2.0), x)
 
 
 @cython.cfunc
 def tanh_backward(grad: vec, x: vec) -> vec:
-    return grad * sigmoid_slope(x + x, 4.0)
+    return grad * sigmoid_slope(x + x, 0.25)
 
 
 @cython.cfunc
@@ -47,18 +46,16 @@ def tanh_backward_from_output(grad: vec, y: vec) -> vec:
 
 @cython.cfunc
 def tanh_shrink(x: vec) -> vec:
-    a = fabs(x)
-    square = a * a
-    rest = a * polynomial(square, TANH_SHRINK_SERIES)
-    near = fma(rest, square, rest * exact_fma(a, a, -square))
+    square = x * x
+    near = x * square / polynomial(square, TANH_SHRINK_SERIES)
     # From 1 on, a - tanh(a) is the sum of two positive terms: a - 1 and 2 sigmoid(-2a).
-    s, p, _ = odds(-2.0 * at_most(a, SATURATION))
-    return with_sign(where(a < 1.0, near, fma(2.0, s / (s + p), a - 1.0)), x)
+    a = fabs(x)
+    s, _, total, _ = odds(-2.0 * at_most(a, SATURATION))
+    return where(a < 1.0, near, with_sign(fma(2.0, s / total, a - 1.0), x))
 
 
 @cython.cfunc
 def tanh_shrink_backward(grad: vec, x: vec) -> vec:
-    a = at_most(fabs(x), TANH_LIMIT)
-    rise = expm1(a + a)
+    rise = times_expm1(1.0, at_most(fabs(x + x), SATURATION))
     square = rise * rise
     return grad * (square / (fma(4.0, rise, square) + 4.0))

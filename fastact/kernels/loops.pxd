@@ -70,6 +70,7 @@ cdef extern from "loops.h":
 
     ctypedef struct SpanLoops "Loops<Span>":
         size_t lanes
+        bint masks_ends
         SpanLoop* kernels
 
     ctypedef struct RowLoops "Loops<Rows>":

@@ -1,5 +1,5 @@
-# Elementwise jobs. The loops take whole vecs of contiguous data. Everything else, the ends of rows
-# included, is packed into buffers for them, so that every element meets the same instructions.
+# Elementwise jobs. The loops take rows of contiguous data. Everything else is packed into buffers
+# for them, so that every element meets the same instructions.
 
 cdef enum:
     STAGE_BYTES = 8192  # per operand
@@ -14,7 +14,7 @@ ctypedef struct Plan:
     Storage storage
     const double* parameters
     bint direct  # every operand is contiguous along a row
-    bint streaming
+    bint masks_ends, streaming
     char* data[MAX_OPERANDS]
     Axes axes
 
@@ -84,25 +84,30 @@ cdef inline bint starts_lines(const Plan* plan, char** data, int operand) noexce
     return (<size_t>data[operand] | plan.axes.axis[1].strides[operand]) % LINE == 0
 
 
+cdef inline void run_direct(const Plan* plan, char** data, size_t rows, size_t columns) noexcept:
+    """Moves the pointers past these columns."""
+    cdef size_t body = columns
+    if not plan.masks_ends or (columns < 12 and rows > 1):
+        body &= -plan.lanes
+    if body:
+        run_span(plan, data, rows, body, plan.streaming and starts_lines(plan, data, OUTPUT_0)
+                 and starts_lines(plan, data, OUTPUT_1))
+        advance(data, &plan.axes.axis[0], body)
+    if body < columns:
+        run_staged(plan, data, rows, columns - body)
+        advance(data, &plan.axes.axis[0], columns - body)
+
+
 cdef void run_panel(const Plan* plan, char** data, size_t rows, size_t columns) noexcept:
-    """Moves the pointers."""
-    cdef size_t head, body
-    if plan.direct:
-        # A store that straddles two cache lines costs double.
-        if columns >= 2 * BLOCK and (rows == 1 or plan.axes.axis[1].strides[OUTPUT_0] % LINE == 0):
-            head = -<size_t>data[OUTPUT_0] % LINE // plan.size
-            if head:
-                run_staged(plan, data, rows, head)
-                advance(data, &plan.axes.axis[0], head)
-                columns -= head
-        body = columns & -plan.lanes
-        if body:
-            run_span(plan, data, rows, body, plan.streaming and starts_lines(plan, data, OUTPUT_0)
-                     and starts_lines(plan, data, OUTPUT_1))
-            advance(data, &plan.axes.axis[0], body)
-            columns -= body
-    if columns:
+    cdef size_t head = 0
+    if not plan.direct:
         run_staged(plan, data, rows, columns)
+        return
+    # A store that straddles two cache lines costs double.
+    if columns >= BLOCK and (rows == 1 or plan.axes.axis[1].strides[OUTPUT_0] % LINE == 0):
+        head = -<size_t>data[OUTPUT_0] % LINE // plan.size
+        run_direct(plan, data, rows, head)
+    run_direct(plan, data, rows, columns - head)
 
 
 cdef void run_blocks(void* context, size_t first, size_t last) noexcept:
@@ -128,6 +133,7 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
     plan.loop = loops.kernels[kernel]
     plan.lanes = loops.lanes
     plan.size = item_bytes(storage)
+    plan.masks_ends = loops.masks_ends and plan.size > 2
     plan.storage = storage
     plan.parameters = parameters
     plan.streaming = False
@@ -170,6 +176,9 @@ cdef public void fastact_private_contiguous(int kernel, Storage storage, Pointer
                                             const double* parameters) noexcept:
     cdef Plan plan
     choose_loop(&plan, kernel, storage, parameters)
+    if plan.masks_ends and 0 < n < BLOCK:
+        run_span(&plan, <char**>data, 1, n, False)
+        return
     plan.direct = True
     plan.axes.count = 2
     plan.axes.size = plan.axes.axis[0].length = n

@@ -4,6 +4,7 @@
 ctypedef struct Sweep:
     Span span  # a copy, which no store can alias
     size_t offset, stride, row_bytes
+    size_t plain_bytes  # of each row, in whole vecs of `real`s
 
 
 cdef inline Sweep open_sweep(const Span* span) noexcept:
@@ -12,6 +13,7 @@ cdef inline Sweep open_sweep(const Span* span) noexcept:
     sweep.span.storage = NATIVE if DOUBLE else span.storage
     sweep.stride = LANES * item_bytes(sweep.span.storage)
     sweep.row_bytes = span.columns * item_bytes(sweep.span.storage)
+    sweep.plain_bytes = sweep.row_bytes & -sweep.stride if sweep.span.storage == NATIVE else 0
     sweep.offset = 0
     return sweep
 
@@ -36,7 +38,12 @@ cdef inline bint move_on(Sweep* sweep) noexcept:
 
 
 cdef inline vec take(Sweep* sweep, int operand) noexcept:
-    return load(sweep.span.data[operand] + sweep.offset, sweep.span.storage)
+    cdef char* address = sweep.span.data[operand] + sweep.offset
+    if likely(sweep.offset < sweep.plain_bytes):
+        return load(address, NATIVE)
+    if MASKED_MEMORY and sweep.span.storage == NATIVE:
+        return load_first(address, sweep.span.columns % LANES)
+    return load(address, sweep.span.storage)
 
 
 cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
@@ -45,4 +52,10 @@ cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
 
 
 cdef inline void give(Sweep* sweep, int operand, vec value) noexcept:
-    store(sweep.span.data[operand] + sweep.offset, sweep.span.storage, value, sweep.span.streaming)
+    cdef char* address = sweep.span.data[operand] + sweep.offset
+    if likely(sweep.offset < sweep.plain_bytes):
+        store(address, NATIVE, value, sweep.span.streaming)
+    elif MASKED_MEMORY and sweep.span.storage == NATIVE:
+        store_first(address, sweep.span.columns % LANES, value)
+    else:
+        store(address, sweep.span.storage, value, sweep.span.streaming)

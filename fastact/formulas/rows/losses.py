@@ -22,7 +22,7 @@ if not cython.compiled:
     )
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
     from fastact.formulas.rows.weights import (
-        depth,
+        gap,
         lifted_weight,
         log_of_total,
         logit,
@@ -40,21 +40,23 @@ def target(row: Row, i: Index, chosen: vec, trust: vec, spread: vec, soft: bool)
 
 
 @cython.cfunc
-def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool) -> cython.void:
+def entropy_against(
+    row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool
+) -> cython.void:
     top = row_top(row, False)
     ties = empty_total()
     others = empty_total()
     targets = empty_total()
     depths = empty_total()
     for i in range(steps(row)):
-        d = depth(logit(row, i, False), top, 1.0)
+        x = logit(row, i, False)
         t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
-        w = lifted_weight(d)
+        w = lifted_weight(x, top, 1.0)
         keep(row, i, w)
-        tie: mask = d == 0.0
+        tie: mask = x == top
         ties = add_term(ties, i, where(tie, 1.0, 0.0))
         others = add_term(others, i, where(tie, 0.0, w))
-        depths = add_term(depths, i, chain(d, t))
+        depths = add_term(depths, i, chain(gap(x, top, 1.0), t))
         if soft:
             targets = add_term(targets, i, t)
     count = row_total(row, ties)
@@ -68,7 +70,7 @@ def entropy_against(row: Row, chosen: vec, trust: vec, spread: vec, share: vec, 
     put_result(row, where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth)))
     per_weight = unlift(mass * reciprocal(count + unlift(lifted)))
     for i in range(writing_steps(row, 0.0)):
-        w = kept(row, i) if can_keep(row) else lifted_weight(depth(logit(row, i, False), top, 1.0))
+        w = kept(row, i) if can_keep(row) else lifted_weight(logit(row, i, False), top, 1.0)
         slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft))
         put(row, i, where(ignored, 0.0, slope * share))
 

@@ -25,6 +25,7 @@ if not cython.compiled:
         logit,
         reciprocal,
         row_top,
+        scaled_exp,
         weight,
         weight_again,
     )
@@ -34,7 +35,7 @@ if not cython.compiled:
 def total_weight(row: Row, top: vec, scale: vec, negated: bool) -> vec:
     total = empty_total()
     for i in range(steps(row)):
-        w = weight(depth(logit(row, i, negated), top, scale))
+        w = weight(logit(row, i, negated), top, scale)
         keep(row, i, w)
         total = add_term(total, i, w)
     return row_total(row, total)
@@ -57,7 +58,7 @@ def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
     total = empty_total()
     weighted = empty_total()
     for i in range(steps(row)):
-        w = weight(depth(logit(row, i, negated), top, scale))
+        w = weight(logit(row, i, negated), top, scale)
         weighted = add_term(weighted, i, chain(gradient(row, i), w))
         total = add_term(total, i, w)
         keep(row, i, w)
@@ -110,10 +111,10 @@ def log_total_weight(row: Row, top: vec, scale: vec) -> tuple[vec, vec]:
     ties = empty_total()
     others = empty_total()
     for i in range(steps(row)):
-        d = depth(logit(row, i, False), top, scale)
-        tie: mask = d == 0.0
+        x = logit(row, i, False)
+        tie: mask = x == top
         ties = add_term(ties, i, where(tie, 1.0, 0.0))
-        others = add_term(others, i, where(tie, 0.0, lifted_weight(d)))
+        others = add_term(others, i, where(tie, 0.0, lifted_weight(x, top, scale)))
     count = row_total(row, ties)
     return log_of_total(count, row_total(row, others)), count
 
@@ -132,7 +133,7 @@ def log_softmax_backward(row: Row, scale: vec) -> cython.void:
     total = empty_total()
     incoming = empty_total()
     for i in range(steps(row)):
-        w = weight(depth(logit(row, i, False), top, scale))
+        w = weight(logit(row, i, False), top, scale)
         incoming = add_term(incoming, i, gradient(row, i))
         total = add_term(total, i, w)
         keep(row, i, w)
@@ -150,7 +151,8 @@ def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
         incoming = add_term(incoming, i, gradient(row, i))
     total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
-        put(row, i, fma(weight(logit(row, i, False)), -total, gradient(row, i)) * scale)
+        p = scaled_exp(logit(row, i, False), 1.0, 0.0)
+        put(row, i, fma(p, -total, gradient(row, i)) * scale)
 
 
 @cython.cfunc

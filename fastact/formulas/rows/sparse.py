@@ -15,7 +15,7 @@ if not cython.compiled:
         writing_steps,
     )
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import depth, logit, row_top
+    from fastact.formulas.rows.weights import gap, logit, row_top
 
 
 @cython.cfunc
@@ -29,7 +29,7 @@ def sparsemax_level(row: Row, top: vec) -> vec:
         count = empty_total()
         total = empty_total()
         for i in range(steps(row)):
-            d = depth(logit(row, i, False), top, 1.0)
+            d = gap(logit(row, i, False), top, 1.0)
             sunk: mask = d <= level
             count = add_term(count, i, where(sunk, 0.0, 1.0))
             total = add_term(total, i, where(sunk, 0.0, d))
@@ -46,7 +46,7 @@ def sparsemax(row: Row) -> cython.void:
     top = row_top(row, False)
     level = sparsemax_level(row, top)
     for i in range(writing_steps(row, 0.0)):
-        put(row, i, at_least(depth(logit(row, i, False), top, 1.0) - level, 0.0))
+        put(row, i, at_least(gap(logit(row, i, False), top, 1.0) - level, 0.0))
 
 
 @cython.cfunc
@@ -56,13 +56,13 @@ def sparsemax_backward(row: Row) -> cython.void:
     count = empty_total()
     total = empty_total()
     for i in range(steps(row)):
-        counts: mask = depth(logit(row, i, False), top, 1.0) > level
+        counts: mask = gap(logit(row, i, False), top, 1.0) > level
         count = add_term(count, i, where(counts, 1.0, 0.0))
         total = add_term(total, i, where(counts, gradient(row, i), 0.0))
     incoming = row_total(row, total)
     mean = incoming / row_total(row, count)
     for i in range(writing_steps(row, 0.0)):
-        counts = depth(logit(row, i, False), top, 1.0) > level
+        counts = gap(logit(row, i, False), top, 1.0) > level
         put(row, i, keep_nan(level, where(counts, gradient(row, i) - mean, 0.0)))
 
 

@@ -3,15 +3,29 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.coefficients import LARGEST, LN2, LOG_SMALLEST, SQUARE_MAX
-    from fastact.formulas.exp import exp_parts
+    from fastact.formulas.coefficients import (
+        EXP2_SERIES,
+        EXP2_STEP_SERIES,
+        EXP_ROUNDER,
+        EXP_STEPS,
+        LARGEST,
+        LOG2_E,
+        LOG2_E_LOW,
+        LOG2_SMALLEST,
+        ROUNDER,
+        SQUARE_MAX,
+    )
+    from fastact.formulas.exp import times_power_of_two
     from fastact.formulas.lanes import (
         INFINITY,
         TABLES,
         any_lane,
         at_least,
-        ldexp,
+        exact_fma,
+        fma,
+        lookup,
         mask,
+        polynomial,
         power_of_two,
         vec,
         where,
@@ -35,33 +49,60 @@ def row_top(row: Row, negated: bool) -> vec:
 
 
 @cython.cfunc
+def is_extreme(top: vec, scale: vec) -> mask:
+    """Where x - top might overflow or be that of two infinities, or scale has no room to grow."""
+    return at_least(top, scale) > SQUARE_MAX
+
+
+@cython.cfunc
+def gap(x: vec, top: vec, scale: vec) -> vec:
+    """x - top, which in an extreme row is scaled already. Subtracting first keeps the digits."""
+    difference = x - top
+    extreme: mask = is_extreme(top, scale)
+    if any_lane(extreme):
+        scaled = where(top > SQUARE_MAX, (0.5 * x - 0.5 * top) * scale * 2.0, difference * scale)
+        difference = where(extreme, where(x == top, 0.0, scaled), difference)
+    return difference
+
+
+@cython.cfunc
+def gap_scale(top: vec, scale: vec) -> vec:
+    return where(is_extreme(top, scale), 1.0, scale)
+
+
+@cython.cfunc
 def depth(x: vec, top: vec, scale: vec) -> vec:
-    """(x - top) * scale. Subtracting first keeps the digits that matter."""
-    d = (x - top) * scale
-    # Here the difference might overflow, or be that of two infinities.
-    huge: mask = top > SQUARE_MAX
-    if any_lane(huge):
-        d = where(huge, where(x == top, 0.0, (0.5 * x - 0.5 * top) * scale * 2.0), d)
-    return d
+    """(x - top) * scale."""
+    return gap(x, top, scale) * gap_scale(top, scale)
 
 
 @cython.cfunc
-def normal_or_zero(p: vec, n: vec, underflows: mask) -> vec:
-    return where(underflows, 0.0, ldexp(p, n) if TABLES else p * power_of_two(n))
+def scaled_exp(x: vec, scale: vec, lift: vec) -> vec:
+    """exp(x * scale) * 2**lift for x <= 0, but 0 where that is subnormal.
+
+    This is quicker than `exp_parts`, and its error grows with |x * scale|, as softmax's may.
+    """
+    rate = exact_fma(scale, LOG2_E, scale * LOG2_E_LOW)
+    rounder = EXP_ROUNDER if TABLES else ROUNDER
+    key = fma(x, rate, rounder)
+    n = key - rounder
+    r = exact_fma(x, rate, -n)
+    if TABLES:
+        p = lookup(EXP_STEPS, key) * polynomial(r, EXP2_STEP_SERIES)
+    else:
+        p = polynomial(r, EXP2_SERIES)
+    return where(n < LOG2_SMALLEST - lift, 0.0, times_power_of_two(p, key - (rounder - lift)))
 
 
 @cython.cfunc
-def weight(d: vec) -> vec:
-    """exp(d) for d <= 0, but 0 where that is subnormal."""
-    p, n = exp_parts(d)
-    return normal_or_zero(p, n, d < LOG_SMALLEST)
+def weight(x: vec, top: vec, scale: vec) -> vec:
+    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), 0.0)
 
 
 @cython.cfunc
-def lifted_weight(d: vec) -> vec:
-    """exp(d) * 2**60, for sums in which weights that would be subnormal still count."""
-    p, n = exp_parts(d)
-    return normal_or_zero(p, n + 60.0, d < LOG_SMALLEST - 59.0 * LN2)
+def lifted_weight(x: vec, top: vec, scale: vec) -> vec:
+    """The weight times 2**60, for sums in which weights that would be subnormal still count."""
+    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), 60.0)
 
 
 @cython.cfunc
@@ -74,7 +115,7 @@ def weight_again(row: Row, i: Index, top: vec, scale: vec, negated: bool) -> vec
     """The weight that an earlier pass gave to `keep`."""
     if can_keep(row):
         return kept(row, i)
-    return weight(depth(logit(row, i, negated), top, scale))
+    return weight(logit(row, i, negated), top, scale)
 
 
 @cython.cfunc
