@@ -11,7 +11,6 @@ from run import run
 
 def main() -> None:
     chosen = options.parse()
-    chart = chosen.chart and import_module("chart")  # Without matplotlib, fail before the wait.
     suites = options.selected(chosen)
     if not suites:
         sys.exit("No case passes those filters. The suite `grid` builds its cases from them.")
@@ -29,8 +28,8 @@ def main() -> None:
         print("", *map(report.closing, tables), sep="\n")
     if tables and chosen.markdown:
         chosen.markdown.write_text(report.markdown(machine, tables))
-    if tables and chart:
-        chart.draw(chosen.chart, tables)
+    if tables and chosen.chart:
+        import_module("chart").draw(chosen.chart, tables)
     if wrong:
         sys.exit(
             "\n".join(["These results differ from fastact's, so they were not timed:", *wrong])

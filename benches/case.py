@@ -44,6 +44,8 @@ class Case:
 
     @property
     def exists(self) -> bool:
+        if self.function == "glu" and self.shape[self.axis] % 2:
+            return False
         return self.direction == "forward" or self.name in KERNEL or self.name in ROW_KERNEL
 
     @property

@@ -27,7 +27,7 @@ def draw(path: Path, tables: list[Table]) -> None:
 
     axes.axvline(1, color=GREY, linewidth=0.8)
     axes.set_xscale("log")
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5)), minor_locator=NullLocator())
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_xlabel("The fastest rival's time over fastact's: further right is better")
     axes.set_yticks(range(len(tables)), [table.title for table in tables])

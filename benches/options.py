@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import contestants
@@ -62,7 +63,13 @@ def parse() -> argparse.Namespace:
         (("-p", "--peers"), contestants.PEERS),
     ):
         add(*flags, type=_names(names), help=", ".join(names))
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.chart and not find_spec("matplotlib"):
+        parser.error("--chart needs matplotlib")
+    for path in filter(None, (options.json, options.markdown, options.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
+    return options
 
 
 def _grids(options: argparse.Namespace) -> list[Suite]:
@@ -96,7 +103,9 @@ def _narrowed(suite: Suite, options: argparse.Namespace) -> Suite:
     rivals = tuple(name for name in suite.rivals if name not in unwanted)
     beside = tuple(name for name in suite.beside if name not in unwanted)
     cases = list(filter(passes, suite.cases)) if rivals or not suite.rivals else []
-    return replace(suite, cases=cases, rivals=rivals, beside=beside)
+    # Under another name, part of a suite cannot pass for the whole on the performance page.
+    name = suite.name if (cases, rivals) == (suite.cases, suite.rivals) else f"{suite.name} (part)"
+    return replace(suite, name=name, cases=cases, rivals=rivals, beside=beside)
 
 
 def selected(options: argparse.Namespace) -> list[Suite]:

@@ -17,9 +17,9 @@ def fill(page: Path, files: list[Path]) -> None:
     if len(set(machines)) > 1:
         raise SystemExit("These results come from different machines or versions.")
     latest = {table.name: table for run in runs for table in run}
+    if others := latest.keys() - SUITES.keys():
+        raise SystemExit(f"The page takes whole, named suites, not {', '.join(sorted(others))}.")
     tables = [latest[name] for name in SUITES if name in latest]
-    if not tables:
-        raise SystemExit("These results hold no named suite.")
 
     picture = page.with_suffix(".png")
     chart.draw(picture, tables)

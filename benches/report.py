@@ -61,33 +61,25 @@ def _summary(tables: list[Table]) -> str:
     )
 
 
-def _every_row(table: Table) -> str:
-    names = list(dict.fromkeys(name for row in table.rows for name in row.nanoseconds))
+def _rows(table: Table, rows: list[Row]) -> str:
+    names = [name for name in table.contestants if any(name in row.nanoseconds for row in rows)]
     return _markdown(
         ["Case", "Ratio", *names],
-        ([row.label, f"{row.ratio:.2f}", *(_time(row, n) for n in names)] for row in table.rows),
+        ([row.label, f"{row.ratio:.2f}", *(_time(row, name) for name in names)] for row in rows),
     )
 
 
-def _losing(tables: list[Table]) -> str:
-    rows = [
-        [
-            f"`{table.name}`",
-            row.label,
-            f"{row.ratio:.2f}{_target(table.target_worst)}",
-            _time(row, next(iter(row.nanoseconds))),
-            f"{row.rival} {_time(row, row.rival)}",
-        ]
-        for table in tables
-        for row in table.losing
-    ]
-    return _markdown(["Suite", "Case", "Ratio", "Time", "Rival"], rows) if rows else "None.\n"
+def _losing(table: Table) -> str:
+    count = f"{len(table.losing)} of {len(table.rows)} below {round(table.target_worst or 1, 2):g}"
+    summary = f"<summary>{table.title}: {count}</summary>"
+    return f"<details>{summary}\n\n{_rows(table, table.losing)}\n</details>\n"
 
 
 def markdown(machine: str, tables: list[Table]) -> str:
     """A summary per target, every row of the first suite, and every losing row."""
+    losing = "".join(_losing(table) for table in tables if table.losing) or "None.\n"
     return (
         f"Measured on {machine}.\n\n{_summary(tables)}\n"
-        f"### {tables[0].title}\n\n{_every_row(tables[0])}\n"
-        f"### Rows that fall short\n\n{_losing(tables)}"
+        f"### {tables[0].title}\n\n{_rows(tables[0], tables[0].rows)}\n"
+        f"### Rows that fall short\n\n{losing}"
     )

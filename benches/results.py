@@ -19,7 +19,7 @@ class Row:
     elements: int
     ratio: float  # above 1, the subject is faster
     rival: str  # the fastest
-    nanoseconds: dict[str, float]  # per call, by contestant, the subject first
+    nanoseconds: dict[str, float]  # per call, by contestant
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Table:
     title: str
     target_mean: float | None
     target_worst: float | None
+    contestants: list[str]  # the subject first
     rows: list[Row] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)  # results that differ from the subject's
 
@@ -43,8 +44,9 @@ class Table:
 
     @property
     def losing(self) -> list[Row]:
-        """The rows that miss the target for every row; without one, those that are slower."""
-        losers = [row for row in self.rows if row.ratio < (self.target_worst or 1)]
+        """The rows that miss the target for every row. With only a mean to meet: slower rows."""
+        floor = self.target_worst or (1 if self.target_mean else 0)
+        losers = [row for row in self.rows if row.ratio < floor]
         return sorted(losers, key=lambda row: row.ratio)
 
     @property

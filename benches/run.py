@@ -59,7 +59,8 @@ def _row(suite: Suite, case: Case, times: dict[str, float]) -> Row | None:
 
 def run(suite: Suite, seconds: float) -> Table:
     """Prints each row as it comes."""
-    table, missing = Table(suite.name, suite.title, suite.mean, suite.worst), set()
+    table = Table(suite.name, suite.title, suite.mean, suite.worst, list(suite.contestants))
+    missing: set[str] = set()
     width = max(len(case.label) for case in suite.cases) + 1
     print(report.heading(suite.title, suite.contestants, width), flush=True)
     for done, case in enumerate(suite.cases, 1):

@@ -48,9 +48,13 @@ def test_the_page_is_filled_in_place(small_run, module):
     folder, _ = small_run
     page = folder / "performance.md"
     page.write_bytes((ROOT / "docs" / "performance.md").read_bytes())
-    module("page").fill(page, [folder / "run.json"])
+    with pytest.raises(SystemExit, match="whole, named suites"):
+        module("page").fill(page, [folder / "run.json"])
+
+    assert benches("gpt2 --json whole.json --markdown whole.md", folder).returncode == 0
+    module("page").fill(page, [folder / "whole.json"])
     text = page.read_text(encoding="utf-8")
-    assert (folder / "run.md").read_text() in text
+    assert (folder / "whole.md").read_text() in text
     assert "## Method" in text
     assert page.with_suffix(".png").exists()
 
@@ -61,6 +65,12 @@ def test_fastact_can_do_every_function_of_the_grid(module):
         measurement = module("measure").measure(each, ["fastact", "numpy"], [], seconds=0)
         assert "fastact" in measurement.nanoseconds
         assert not measurement.wrong, each.label
+
+
+def test_the_installed_peers_agree_with_fastact(tmp_path):
+    finished = benches("grid -f sigmoid,softmax -n 2K -p all -i fastact,cffi", tmp_path)
+    assert finished.returncode == 0, finished.stderr
+    assert "softmax_backward float32 2x1024" in finished.stdout
 
 
 def test_a_peer_that_computes_something_else_is_left_out(module, monkeypatch):
