@@ -18,6 +18,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if item.get_closest_marker("variant"):
+        parameters = item.callspec.params
+        if parameters["backend"] == "numba" and parameters["dtype"] != np.float32:
+            item.add_marker("thorough")
+
+
 @pytest.fixture(params=["cython", "numba"])
 def backend(request):
     """Run the test once on each backend. `-k cython` or `-k numba` picks one."""

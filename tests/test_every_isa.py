@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from oracle.isas import available_isas
 
 NUMERICS = Path(__file__).parent / "numerics"
+LESSER_ISAS = available_isas()[1:]
 
 
 def python(isa, *arguments):
@@ -18,8 +20,16 @@ def python(isa, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("isa", available_isas()[1:])
-def test_numerics(isa):
+@pytest.fixture(scope="module")
+def runs():
+    """All at once, to use every core."""
+    arguments = ["-m", "pytest", NUMERICS, "-qk", "cython", "--tb=short", "-pno:cacheprovider"]
+    with ThreadPoolExecutor() as pool:
+        return {isa: pool.submit(python, isa, *arguments) for isa in LESSER_ISAS}
+
+
+@pytest.mark.parametrize("isa", LESSER_ISAS)
+def test_numerics(isa, runs):
     assert python(isa, "-c", "import fastact; print(fastact.info()['isa'])").stdout.strip() == isa
-    run = python(isa, "-m", "pytest", NUMERICS, "-qk", "cython", "--tb=short", "-pno:cacheprovider")
+    run = runs[isa].result()
     assert run.returncode == 0, run.stdout + run.stderr

@@ -1,5 +1,6 @@
 """A quick run of tools/sweep, and proof that its screen lets no wrong result through."""
 
+import importlib
 import subprocess
 import sys
 from pathlib import Path
@@ -15,12 +16,16 @@ SWEEP = Path(__file__).parents[1] / "tools" / "sweep"
 
 
 @pytest.fixture
-def sweep(monkeypatch):
-    """A function that gives the verdict on a kernel."""
+def float32(monkeypatch):
+    """The module tools/sweep/float32.py."""
     monkeypatch.syspath_prepend(SWEEP)
-    from float32 import Sweep
+    return importlib.import_module("float32")
 
-    return lambda case, kernel, stride: list(Sweep(case, kernel, stride))[-1][1]
+
+@pytest.fixture
+def sweep(float32):
+    """A function that gives the verdict on a kernel."""
+    return lambda case, kernel, stride: list(float32.Sweep(case, kernel, stride))[-1][1]
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -56,11 +61,13 @@ def test_one_wrong_result_is_found(near, spoil, error, rules, sweep):
     np.testing.assert_equal(np.float32(verdict.input), pattern.view(np.float32))
 
 
-def test_screen_finds_the_same_worst_error_as_the_reference(sweep):
-    case, stride = Case.default("exponential"), 509
-    x = np.arange(0, 2**32, stride, dtype=np.uint32).view(np.float32)
-    direct = case.judge(x, case(x))
-    assert sweep(case, case, stride).error == pytest.approx(direct.error, abs=0.004)
+@pytest.mark.parametrize("start", [1e-41, 1e-9, 0.3, -0.75, -6, 5])
+def test_screen_measures_what_the_reference_does(start, float32):
+    case, first = Case.default("gelu"), int(np.float32(start).view(np.uint32)) // float32.BLOCK + 1
+    errors, _ = float32.Sweep(case, case, 1).suspicions(range(first, first + 4))
+    patterns = np.arange(4 * float32.BLOCK, dtype=np.uint32) + first * float32.BLOCK
+    direct = [case.judge(x, case(x)).error for x in np.split(patterns.view(np.float32), 4)]
+    assert errors == pytest.approx(direct, abs=float32.TOLERANCE)
 
 
 def test_command_logs_resumes_and_tabulates(tmp_path):

@@ -111,6 +111,7 @@ def test_finite_gradient_and_input_never_give_nan(case, dtype):
     assert not np.isnan(got).any(), f"x={x[np.isnan(got)]}, grad={grad[np.isnan(got)]}"
 
 
+@pytest.mark.variant
 @for_each(case for case in CASES if KERNEL[case.kernel].takes_bias)
 def test_bias_is_added_in_the_compute_type(case, dtype, rng):
     x, bias = cast(rng.normal(0, 4, (5, 67)), dtype), cast(rng.normal(0, 4, 67), dtype)

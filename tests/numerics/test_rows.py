@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 import fastact
 from oracle import rows
 from oracle.arithmetic import cast, compute_type, finfo, wide_type
-from oracle.layouts import broadcastable, dtypes, generators, laid_out, shapes
+from oracle.layouts import broadcastable, generators, laid_out, shapes
 from oracle.ulp import bits
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -118,6 +118,7 @@ def test_each_axis_of_each_layout(name, dtype, rng):
         check(name, view, axis)
 
 
+@pytest.mark.variant
 @for_each(MASKABLE)
 def test_several_axes(name, dtype, rng):
     x = logits(rng, (3, 5, 4, 18), dtype)
@@ -126,9 +127,10 @@ def test_several_axes(name, dtype, rng):
         check(name, x[:, 1:, :, :17], axis, where=rng.random((4, 1, 17)) < 0.7)
 
 
+@pytest.mark.variant
 @for_each(FUNCTIONS)
-@settings(max_examples=30)
-@given(dtype=dtypes, shape=shapes(min_dims=1), rng=generators, data=st.data())
+@settings(max_examples=12)
+@given(shape=shapes(min_dims=1), rng=generators, data=st.data())
 def test_any_shape_layout_and_options(name, dtype, shape, rng, data):
     axis, options = st.integers(0, len(shape) - 1), {}
     if name in MASKABLE:
@@ -160,6 +162,7 @@ def test_largest_finite_values(name, dtype):
         check(name, x, scale=4 / top, backward=False)  # the differences overflow, but not d
 
 
+@pytest.mark.variant
 @for_each(MASKABLE)
 def test_entries_left_out_may_hold_anything(name, dtype, rng):
     for shape, axis in [((20, 3), 1), ((20, 70), 1), ((70, 20), 0), ((3, 5000), 1)]:
@@ -169,6 +172,7 @@ def test_entries_left_out_may_hold_anything(name, dtype, rng):
         check(name, cast(np.where(keep, rng.normal(0, 3, shape), litter), dtype), axis, where=keep)
 
 
+@pytest.mark.variant
 @for_each(MASKABLE)
 def test_mask_broadcasts(name, dtype, rng):
     x = logits(rng, (4, 6, 35), dtype)
@@ -176,6 +180,7 @@ def test_mask_broadcasts(name, dtype, rng):
         check(name, x, axis, where=rng.random(shape) < 0.6)
 
 
+@pytest.mark.variant
 @for_each([f"{name}_backward{end}" for name in SOFTMAXES for end in ("", "_from_output")])
 def test_gradient_of_an_entry_left_out_is_ignored(name, dtype):
     x, keep = cast([0.25, 0.5, 0.75, 0.5], dtype), np.array([True, False, True, False])
@@ -184,6 +189,7 @@ def test_gradient_of_an_entry_left_out_is_ignored(name, dtype):
     assert np.array_equal(function(littered, x, where=keep), function(clean, x, where=keep))
 
 
+@pytest.mark.variant
 @for_each(SOFTMAXES)
 def test_causal(name, dtype, rng):
     for shape in [(2, 37, 37), (3, 1, 70), (2, 5, 40), (9, 4), (20, 3, 3), (2, 0, 3), (2, 3, 0)]:
@@ -194,7 +200,7 @@ def test_causal(name, dtype, rng):
 
 
 @for_each(FUNCTIONS)
-@pytest.mark.parametrize("length", [3, 40, 2100])
+@pytest.mark.parametrize("length", [3, 40, 300])
 def test_infinities_and_nan(name, length, dtype):
     """Every triple of special values, spread over a row that is otherwise empty."""
     nothing = np.inf if name == "softmin" else -np.inf
@@ -203,8 +209,23 @@ def test_infinities_and_nan(name, length, dtype):
     x[:, [0, length // 2, -1]] = triples
     check(name, x)
     check(name, x.T.copy(), 0)
-    if name in MASKABLE:
-        check(name, x, where=np.arange(length) > 0)
+
+
+@pytest.mark.variant
+@for_each(MASKABLE)
+def test_entry_left_out_of_a_nan_row_is_still_left_out(name, dtype):
+    x = cast([[0.5, np.nan, 1], [np.nan, np.inf, 1], [np.inf, -np.inf, -np.inf]], dtype)
+    check(name, x, where=[False, True, True])
+
+
+@for_each(FUNCTIONS)
+def test_special_values_in_a_row_that_threads_share(name, rng, set_threads):
+    set_threads(3)
+    sign = -1 if name == "softmin" else 1
+    for where, value in [([5], np.nan), ([5, -5], np.inf), (slice(250_000), -np.inf), ([-1], 200)]:
+        x = logits(rng, 300_007, np.float32)
+        x[where] = sign * value
+        check(name, x, backward=name == "softmax")
 
 
 @for_each(["softmax", "softmin"])
@@ -228,6 +249,28 @@ def test_in_place(name, dtype, rng):
                 copies = [array.copy() for array in arrays]
                 function(*copies, axis, out=copies[index])
                 assert np.array_equal(bits(copies[index]), expected)
+
+
+def test_sparsemax_of_rows_that_converge_slowly(dtype):
+    """An iterative search for the threshold drops only a few of these entries a round."""
+    steps = np.arange(2000)
+    for depths in [
+        1 - 0.5**steps,
+        1 - 1 / (1 + steps),
+        steps / 2e6,
+        (steps / 2000) ** 4,
+        0.999 * (steps > 0),
+    ]:
+        check("sparsemax", cast(-depths, dtype), backward=False)
+
+
+@for_each(FUNCTIONS)
+def test_finite_gradients_never_give_nan(name, dtype):
+    top = float(finfo(dtype).max)
+    x = cast([[0, 0, -1000, 0]] * 3, dtype)
+    grad = cast([[top, top, top, top], [top, top, -top, -top], [-top, -top, top, -top]], dtype)
+    dx = getattr(fastact, f"{name}_backward")(grad[:, 0] if name == "logsumexp" else grad, x)
+    assert not np.isnan(dx.astype(float)).any()
 
 
 def test_hardmax_picks_the_first_of_equals(dtype, rng):

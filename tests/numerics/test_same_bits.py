@@ -36,8 +36,9 @@ def test_position_and_neighbours(case, dtype, rng):
     assert_same_bits(np.concatenate([case(x[i], grad[i]) for i in short_runs]), expected[order])
 
 
-@settings(max_examples=150)
-@given(cases, dtypes, shapes(), generators, st.data())
+@pytest.mark.variant
+@settings(max_examples=40)
+@given(case=cases, shape=shapes(), rng=generators, data=st.data())
 def test_layout_and_broadcasting(case, dtype, shape, rng, data):
     pool = whole_range(dtype, 300, rng)
     arrays = {"x": shape, "grad": data.draw(broadcastable(shape))}

@@ -90,7 +90,7 @@ class Sweep:
         return x, out
 
     @np.errstate(all="ignore")
-    def _suspicions(self, blocks: range) -> tuple[Doubles, dict[str, NDArray[np.bool_]]]:
+    def suspicions(self, blocks: range) -> tuple[Doubles, dict[str, NDArray[np.bool_]]]:
         """Each block's worst error, or infinity if unknown, and the rules that it may break."""
         x = self._patterns(np.array(blocks)[:, None] * BLOCK + NODES).view(np.float32)
         true, floors = self.case.truth(x), self.case.floor(x).min(axis=1)
@@ -128,7 +128,7 @@ class Sweep:
         verdict = Verdict(0, 0, {})
         for first in range(0, total, BLOCKS_PER_BATCH):
             blocks = range(first, min(first + BLOCKS_PER_BATCH, total))
-            errors, rules = self._suspicions(blocks)
+            errors, rules = self.suspicions(blocks)
             suspect = np.any([errors > verdict.error + TOLERANCE, *rules.values()], axis=0)
             for index in sorted(np.flatnonzero(suspect), key=lambda index: -errors[index]):
                 news = any(rules[rule][index] for rule in rules.keys() - verdict.broken)
