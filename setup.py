@@ -61,6 +61,7 @@ native = Extension(
     ["fastact/_native.pyx"],
     depends=["cext/jobs.h", "include/fastact.h"],
     include_dirs=["cext", "include", numpy.get_include()],
+    define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
     libraries=["fastact"],
     runtime_library_dirs=["@loader_path/lib" if sys.platform == "darwin" else "$ORIGIN/lib"],
     extra_compile_args=["-O2", "-g0"],

@@ -1,6 +1,5 @@
 # cython: language_level=3, binding=False, boundscheck=False, wraparound=False, cdivision=True
 # cython: auto_pickle=False, infer_types=True
-# distutils: define_macros=NPY_TARGET_VERSION=NPY_2_0_API_VERSION
 """NumPy's way into libfastact: the compiled backend, the fast paths and the ufuncs."""
 
 cimport numpy as cnp
@@ -8,7 +7,10 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdlib cimport labs
 from libc.string cimport memcpy, strcpy
+
+from itertools import product
 
 from fastact.catalogue import KERNELS, ROW_KERNELS, Domain
 

@@ -66,6 +66,13 @@ def test_promotes_as_numpy_does(kind):
     assert ufuncs.elu(x, 0.5).dtype == np.hypot(x, 0.5).dtype
 
 
+def test_python_floats_do_not_promote(dtype):
+    x = np.array([-1, 2], dtype)
+    results = [ufuncs.hard_tanh(x, -0.5, 1.0), ufuncs.leaky_relu_backward(2.0, x, 0.25)]
+    assert_same(results, np.array([[-0.5, 1], [0.5, 2]], dtype))
+    assert ufuncs.elu(x, 0.5, dtype=np.float64).dtype == np.float64
+
+
 def test_where_and_out():
     out = np.full(3, 7.0)
     assert ufuncs.relu([-1.0, 2, 3], out=out, where=[True, False, True]) is out

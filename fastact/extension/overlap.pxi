@@ -6,9 +6,9 @@ cdef bint surely_no_self_overlap(cnp.ndarray array) noexcept:
     cdef ptrdiff_t span = cnp.PyArray_ITEMSIZE(array)
     for axis in reversed(range(array.ndim)):
         if array.shape[axis] > 1:
-            if abs(array.strides[axis]) < span:
+            if labs(array.strides[axis]) < span:
                 return False
-            span += abs(array.strides[axis]) * (array.shape[axis] - 1)
+            span += labs(array.strides[axis]) * (array.shape[axis] - 1)
     return True
 
 
@@ -61,7 +61,7 @@ cdef bint interleaved(const Plan *plan, int a, int b) noexcept:
         return False
     cdef ptrdiff_t period = 0
     for axis in range(last):
-        period = gcd(gcd(period, abs(plan.strides[a][axis])), abs(plan.strides[b][axis]))
+        period = gcd(gcd(period, labs(plan.strides[a][axis])), labs(plan.strides[b][axis]))
     if period == 0:
         return False
     cdef ptrdiff_t width_a = plan.strides[a][last] * (plan.shape[last] - 1) + plan.itemsizes[a]

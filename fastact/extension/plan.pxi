@@ -152,9 +152,9 @@ cdef bint runs_in_c_order(cnp.ndarray array) noexcept:
     cdef ptrdiff_t inner = 0
     for axis in reversed(range(array.ndim)):
         if array.shape[axis] > 1 and array.strides[axis]:
-            if abs(array.strides[axis]) < inner:
+            if labs(array.strides[axis]) < inner:
                 return False
-            inner = abs(array.strides[axis])
+            inner = labs(array.strides[axis])
     return True
 
 

@@ -3,6 +3,10 @@
 cdef extern from "numpy/ufuncobject.h" nogil:
     void PyUFunc_clearfperr()
 
+cdef extern from "numpy/ufuncobject.h":
+    PyObject *PYTHON_FLOAT "((PyObject *)&PyArray_PyFloatDType)"
+    int PyUFunc_AddPromoter(object ufunc, tuple dtypes, object promoter) except -1
+
 cdef enum:
     STORAGE_COUNT = 4
     BUILTIN_LOOPS = 3
@@ -49,7 +53,25 @@ def make_ufunc(kernel, str doc, cnp.dtype bfloat16):
         cnp.PyUFunc_RegisterLoopForType(
             ufunc, bfloat16.num, tables.functions[0], NULL, tables.data[<int>BUILTIN_LOOPS]
         )
+        promoter = PyCapsule_New(<void *>keep_bfloat16, "numpy._ufunc_promoter", NULL)
+        for mix in product([type(bfloat16), <object>PYTHON_FLOAT], repeat=ufunc.nin):
+            if len(set(mix)) == 2:
+                PyUFunc_AddPromoter(ufunc, mix + (None,) * outputs, promoter)
     return ufunc
+
+
+cdef int keep_bfloat16(
+    cnp.ufunc ufunc, PyObject **given, PyObject **forced, PyObject **chosen
+) noexcept:
+    """NumPy knows by itself that a Python float widens none of its own types, but not this one."""
+    cdef PyObject *dtype = forced[ufunc.nin]
+    for index in range(ufunc.nin):
+        if not dtype and given[index] != PYTHON_FLOAT:
+            dtype = given[index]
+    for index in range(ufunc.nargs):
+        chosen[index] = forced[index] if forced[index] else dtype
+        Py_INCREF(<object>chosen[index])
+    return 0
 
 
 cdef void ufunc_loop(
