@@ -27,27 +27,34 @@ def run(name, grad, gate, up):
     return forward(gate, up, **keywords), *backward(grad, gate, up, **keywords)
 
 
+def hardest_factor(true, dtype, rng):
+    """It takes the product to just below a power of two, where a relative error is the most ULP."""
+    # A subnormal activation has lost digits already: the bound needs a factor of at most 1.
+    subnormal = abs(true) < float(finfo(compute_type(dtype)).smallest_normal)
+    fraction = np.clip(np.nan_to_num(abs(np.frexp(true)[0])), 0.5, 1)
+    powers = np.where(subnormal, -1, rng.integers(-8, 8, true.shape))
+    signed = rng.choice([-1, 1], true.shape) * rng.uniform(0.95, 1, true.shape)
+    return cast((signed / fraction * 2.0**powers).astype(float), dtype)
+
+
 @each_gate
 @np.errstate(all="ignore")
 def test_whole_range_of_the_gate(name, dtype, rng):
     gate = every_value(dtype) if dtype.itemsize == 2 else whole_range(dtype, 30_000, rng)
     value, slope = Case.default(GATES[name]), Case.default(GATES[name], "slope")
     true_value, true_slope = value.truth(gate), slope.truth(gate)
-    # The bound is for an activation that is a normal number, or that `up` does not magnify.
-    smallest = float(finfo(compute_type(dtype)).smallest_normal)
-    underflows = np.minimum(abs(true_value), abs(true_slope)) < smallest
-    sizes = rng.uniform(1, 2, gate.shape) * 2.0 ** np.where(
-        underflows, -1, rng.integers(-8, 8, gate.shape)
-    )
-    up = cast(sizes * rng.choice([-1, 1], gate.shape), dtype)
+    ones = np.ones_like(gate)
 
-    y, dgate, dup = run(name, np.ones_like(gate), gate, up)
-    up = up.astype(wide_type(dtype))
-    Expected(true_value * up, value.bound(dtype) + 1).check(y, name)
-    Expected(true_slope * up, slope.bound(dtype) + 1, slope.floor(gate) * abs(up)).check(
-        dgate, "dgate"
-    )
+    up = hardest_factor(true_value, dtype, rng)
+    y, _, dup = run(name, ones, gate, up)
+    Expected(true_value * up.astype(float), value.bound(dtype) + 1).check(y, "y")
     Expected(true_value, value.bound(dtype) + 1).check(dup, "dup")
+
+    size = np.maximum(abs(true_slope), slope.floor(gate))
+    up = hardest_factor(size, dtype, rng)
+    _, dgate, _ = run(name, ones, gate, up)
+    up = up.astype(float)
+    Expected(true_slope * up, slope.bound(dtype) + 1, size * abs(up)).check(dgate, "dgate")
 
 
 @each_gate

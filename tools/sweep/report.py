@@ -9,6 +9,7 @@ from oracle.cases import SUFFIXES, Verdict
 from peers import PEERS
 
 Results = Mapping[Task, Verdict | None]
+TITLES = {"pytorch": "PyTorch", "jax": "JAX", "onnxruntime": "ONNX Runtime"}
 
 
 def fails(task: Task, verdict: Verdict) -> bool:
@@ -17,10 +18,11 @@ def fails(task: Task, verdict: Verdict) -> bool:
 
 
 def figure(error: float) -> str:
-    """Rounded up, so that it can be read as a bound."""
-    if error < 10:
-        return f"{math.ceil(error * 100 - 1e-6) / 100:.2f}" if error else "0"
-    return f"{error:.0f}" if error < 1000 else f"{error:.0e}".replace("e+0", "e").replace("e+", "e")
+    """Rounded up, so that it can be read as a bound. A wrong NaN is an infinite error."""
+    if error > 1e6:
+        return "NaN" if math.isinf(error) else ">1e6"
+    digits = 2 if 0 < error < 10 else 0
+    return f"{math.ceil(error * 10**digits - 1e-6) / 10**digits:.{digits}f}"
 
 
 def line(task: Task, verdict: Verdict) -> str:
@@ -35,7 +37,7 @@ def table(results: Results) -> str:
     """A row for each function. A cell has the forward's, the backward's, and the from-output's."""
     ours = {task.target for task in results} - PEERS.keys()
     columns = {"float32": ("float32", ours), "float64": ("float64", ours)}
-    columns |= {peer: ("float32", {peer}) for peer in PEERS}
+    columns |= {TITLES[peer]: ("float32", {peer}) for peer in PEERS}
 
     def cell(name: str, dtype: str, targets: Iterable[str]) -> str:
         errors = [
