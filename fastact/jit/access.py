@@ -178,8 +178,7 @@ def put_result(row: Row, value: Number) -> None:
 
 
 def can_keep(row: Row) -> Value:
-    fits: Value = row.runs.count * row.steps_per_run <= KEPT_STEPS
-    return fits
+    return row.runs.count * row.steps_per_run <= KEPT_STEPS
 
 
 def _place(row: Row, i: Step) -> Value:

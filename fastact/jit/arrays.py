@@ -5,7 +5,7 @@ Each takes a tuple of operands, arrays and scalars alike, and returns it.
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial, reduce
-from operator import and_
+from operator import and_, mul
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -17,10 +17,10 @@ from numba.np.numpy_support import as_dtype
 
 from fastact.catalogue import Kernel, RowKernel
 from fastact.jit import elementwise, rows
-from fastact.jit.axes import Axis, Loop, Runs, table
+from fastact.jit.axes import Axis, Loop, table, walk
 from fastact.jit.compiler import call_traced
-from fastact.jit.memory import table_on_stack, words
-from fastact.jit.values import WORD, Number, Value, tracing, when, where
+from fastact.jit.memory import table_on_stack
+from fastact.jit.values import WORD, Number, Value, tracing, where
 
 
 class View(NamedTuple):
@@ -48,7 +48,7 @@ def _views(context: Any, builder: ir.IRBuilder, kinds: Any, operands: ir.Value) 
         added = ndim - len(shape)
         views.append(
             View(
-                as_dtype(element).char.replace("l", "q"),
+                as_dtype(element).char,
                 Value(builder.ptrtoint(pointer, WORD)),
                 [*map(Value, [WORD(1)] * added + shape)],
                 [*map(Value, [WORD(0)] * added + strides)],
@@ -113,16 +113,15 @@ def _launch(
     axes: list[Axis],
     vector_bytes: int,
     make_loop: Callable[[Value], Loop],
-    row_layout: Sequence[Number] = (),
+    row_table: Sequence[Number] = (),
 ) -> None:
-    def emit(plan: Value, layout: Value) -> None:
-        runs = Runs(plan + 8 * len(views), len(views))
-        origins, items = words(plan, len(views)), runs.count * runs.length
-        when(items > 0, lambda: runs.walk(origins, Value(WORD(0)), items, make_loop(layout)))
+    def emit(plan: Value, row_table: Value, items: Value) -> None:
+        walk(plan, len(views), 0, items, make_loop(row_table))
 
     plan: list[Number] = [*(view.address for view in views), *table(axes)]
-    tables = [table_on_stack(plan).llvm, table_on_stack(row_layout).llvm]
-    call_traced(builder, views[0].code, vector_bytes, emit, tables)
+    items = reduce(mul, [axis.length for axis in axes])
+    arguments = table_on_stack(plan), table_on_stack(row_table), items
+    call_traced(builder, views[0].code, vector_bytes, emit, [a.llvm for a in arguments])
 
 
 @cache
@@ -161,10 +160,10 @@ def rows_call(kernel: RowKernel, names: tuple[str, ...]) -> Any:
                 )
                 for wanted in (True, False)
             )
-            across = rows.lanes_go_across(along[0], between[0]) & ("visible" not in names)
-            layout = [across.cast("zext", WORD), *table(along)]
+            across = rows.lanes_go_across(codes, along[0], between[0])
+            row_table = [across.cast("zext", WORD), *table(along)]
             make_loop = partial(rows.make_loop, kernel, codes)
-            _launch(builder, views, between, rows.VECTOR_BYTES, make_loop, layout)
+            _launch(builder, views, between, rows.VECTOR_BYTES, make_loop, row_table)
         return impl_ret_borrowed(context, builder, signature.return_type, arguments[0])
 
     return intrinsic(lambda _, operands, axis: (operands(operands, types.intp), codegen))

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from fastact.jit.memory import load, words
-from fastact.jit.values import Value, each, fold, larger, smaller
+from fastact.jit.values import Number, Value, each, fold, larger, smaller
 
+Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
 Addresses = tuple[Value, ...]  # one for each operand
 Loop = Callable[[Addresses, Addresses, Value], None]  # emits (addresses, strides, count)
 
@@ -20,14 +21,15 @@ class Axis(NamedTuple):
     strides: tuple[Any, ...]  # in bytes, one for each operand
 
 
-def broadcast_axes(shape: Sequence[int], arrays: Sequence[Any]) -> list[Axis]:
-    """The axes of `shape`, for arrays that broadcast to it."""
-    strides = [
-        [0] * (len(shape) - len(array.shape))
-        + [0 if n == 1 else stride for n, stride in zip(array.shape, array.strides, strict=True)]
-        for array in arrays
+def broadcast_axes(layouts: Sequence[Layout]) -> list[Axis]:
+    """The axes of the first operand, to which the others broadcast."""
+    whole = layouts[0][0]
+    padded = [
+        [0] * (len(whole) - len(shape))
+        + [0 if length == 1 else stride for length, stride in zip(shape, strides, strict=True)]
+        for shape, strides in layouts
     ]
-    return list(map(Axis, shape, zip(*strides, strict=True)))
+    return list(map(Axis, whole, zip(*padded, strict=True)))
 
 
 def simplify(axes: Iterable[Axis], operands: int) -> list[Axis]:
@@ -64,22 +66,28 @@ class Runs:
 
         return fold(self._ndim - 1, unravel, (run, origins))[1]
 
-    def walk(self, origins: Addresses, begin: Value, end: Value, loop: Loop) -> None:
-        """Run a loop over the items from `begin` to `end`, counted through all the runs."""
-        first = begin // self.length
 
-        def visit(i: Value) -> None:
-            passed = (first + i) * self.length
-            low, high = larger(begin - passed, 0), smaller(end - passed, self.length)
-            addresses = advance(self.start(first + i, origins), self.strides, low)
-            loop(addresses, self.strides, high - low)
+def walk(plan: Value, operands: int, begin: Number, end: Value, loop: Loop) -> None:
+    """Run a loop over the items from `begin` to `end`, counted through all the runs.
 
-        each(pieces(end, self.length) - first, visit)
+    At `plan` are the operands' addresses, and then a `table`.
+    """
+    origins, runs = words(plan, operands), Runs(plan + 8 * operands, operands)
+    length = larger(runs.length, 1)  # an empty array has nothing between begin and end anyway
+    first = begin // length
+
+    def visit(i: Value) -> None:
+        passed = (first + i) * length
+        low, high = larger(begin - passed, 0), smaller(end - passed, length)
+        addresses = advance(runs.start(first + i, origins), runs.strides, low)
+        loop(addresses, runs.strides, high - low)
+
+    each(pieces(end, length) - first, visit)
 
 
 def advance(addresses: Addresses, strides: Addresses, steps: Value) -> Addresses:
     return tuple(a + stride * steps for a, stride in zip(addresses, strides, strict=True))
 
 
-def pieces(total: Value, size: Value | int) -> Value:
+def pieces(total: Value, size: Number) -> Value:
     return (total + (size - 1)) // size

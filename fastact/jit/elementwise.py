@@ -7,10 +7,12 @@ from operator import and_
 from fastact.catalogue import Kernel
 from fastact.jit.axes import Addresses, advance, pieces
 from fastact.jit.interpreter import formula
+from fastact.jit.machine import ISA
 from fastact.jit.memory import Strip
 from fastact.jit.values import Number, Value, alike, each, smaller, trace, where
 
-VECTOR_BYTES = 128  # several registers, whose chains of operations overlap
+# Several registers, whose chains of operations overlap.
+VECTOR_BYTES = 256 if ISA.startswith("avx") else 64
 
 
 def evaluate(

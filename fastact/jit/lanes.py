@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from fastact.jit.values import Number, Value, alike, splat, trace, where
+from fastact.jit import x86
+from fastact.jit.values import Number, Value, alike, call, splat, trace, where
 
 __all__ = [
     "INFINITY",
@@ -30,11 +31,10 @@ TABLES = False
 
 
 def _intrinsic(name: str, *numbers: Number) -> Value:
-    builder, real, lanes = trace()
+    _, real, lanes = trace()
     arguments = alike(*numbers)
     symbol = f"llvm.{name}.{f'v{lanes}' if lanes > 1 else ''}{real.intrinsic_name}"
-    signature = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
-    return Value(builder.call(builder.module.declare_intrinsic(symbol, (), signature), arguments))
+    return call(symbol, arguments[0].type, arguments)
 
 
 def bits_of(a: Number) -> Value:
@@ -71,10 +71,14 @@ def with_sign(size: Number, sign: Number) -> Value:
 
 
 def at_least(a: Number, limit: Number) -> Value:
+    if x86.has("avx2", "avx512"):
+        return x86.instruction("max", limit, a)
     return where(limit > a, limit, a)
 
 
 def at_most(a: Number, limit: Number) -> Value:
+    if x86.has("avx2", "avx512"):
+        return x86.instruction("min", limit, a)
     return where(limit < a, limit, a)
 
 
@@ -84,8 +88,7 @@ def any_lane(condition: Number) -> Number:
     builder, _, lanes = trace()
     if lanes == 1:
         return True  # a branch would keep LLVM from vectorising the caller's loop
-    some: Value = Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
-    return some
+    return Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
 
 
 def _integer(n: Number, offset: int) -> Value:
@@ -99,7 +102,9 @@ def power_of_two(n: Number) -> Value:
 
 
 def ldexp(a: Number, n: Number) -> Value:
-    """Scales by two halves of n, each of which gives a normal number."""
+    if x86.has("avx512"):
+        return x86.instruction("scalef", a, n)
+    # Scale by two halves of n, each of which gives a normal number.
     fraction, bias = float_format()
     both = _integer(n, 2 * bias)
     half = both >> 1

@@ -1,6 +1,6 @@
 """Traced loads and stores, at any alignment and stride. Addresses are plain integers.
 
-Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?" and "q" (int64).
+Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64).
 """
 
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
+from fastact.jit import x86
 from fastact.jit.values import (
     DOUBLE,
     FLOAT,
@@ -24,8 +25,8 @@ from fastact.jit.values import (
 )
 
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
-STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "q": WORD}
-ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "q": 8}
+STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "l": WORD, "q": WORD}
+ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "l": 8, "q": 8}
 
 
 def load(address: Value, kind: ir.Type = WORD) -> Value:
@@ -76,11 +77,15 @@ class Strip:
             self._copy(self.address, self.stride, buffer, ITEMSIZE[self.code])
             return load(buffer, vector)
 
-        def piecemeal() -> Value:
+        def partly() -> Value:
             first = splat(load(self.address, element))
-            return choose(self.stride == 0, lambda: first, lambda: gather(first))
+            return choose(
+                self._can_mask(),
+                lambda: x86.load_first(self.count, self.address, first),
+                lambda: choose(self.stride == 0, lambda: first, lambda: gather(first)),
+            )
 
-        stored = choose(self._is_whole(), lambda: load(self.address, vector), piecemeal, True)
+        stored = choose(self._is_whole(), lambda: load(self.address, vector), partly, likely=True)
         return widen(self.code, stored)
 
     def write(self, value: Number) -> None:
@@ -91,11 +96,18 @@ class Strip:
             store(buffer, stored)
             self._copy(buffer, ITEMSIZE[self.code], self.address, self.stride)
 
-        choose(self._is_whole(), lambda: store(self.address, stored), scatter, True)
+        def partly() -> None:
+            choose(
+                self._can_mask(), lambda: x86.store_first(self.count, self.address, stored), scatter
+            )
 
-    def _is_whole(self) -> Value:
-        whole: Value = (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
-        return whole
+        choose(self._is_whole(), lambda: store(self.address, stored), partly, likely=True)
+
+    def _is_whole(self) -> Number:
+        return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
+
+    def _can_mask(self) -> Number:
+        return x86.has("avx512") and self.stride == ITEMSIZE[self.code]
 
     def _copy(self, source: Value, source_step: Number, target: Value, target_step: Number) -> None:
         element = STORED_AS[self.code]

@@ -20,9 +20,11 @@ from fastact.jit.axes import advance
 from fastact.jit.compiler import c_function, with_cache
 from fastact.jit.memory import load, words
 from fastact.jit.scalars import scalar_function
-from fastact.jit.values import Value, each, trace, where
+from fastact.jit.values import Value, call, each, where
 
 _REALS = {"f": numba.float32, "d": numba.float64}
+_C_INT = ir.IntType(32)
+_FLAGS_THAT_WARN = 0x1F  # on x86 and on Arm
 
 
 @cache
@@ -105,13 +107,7 @@ def _loop(kernel: Kernel, code: str) -> Any:
             where(chained, count, 1),
             lambda i: elementwise.loop(kernel, code, advance(addresses, strides, i), strides, size),
         )
-        _clear_float_flags()
+        # Formulas compute both sides of each `where`, and NumPy would warn about the unused one.
+        call("feclearexcept", _C_INT, [_C_INT(_FLAGS_THAT_WARN)])
 
     return c_function(f"{kernel.name}_ufunc_{code}", code, elementwise.VECTOR_BYTES, emit)
-
-
-def _clear_float_flags() -> None:
-    """Formulas compute both sides of each `where`, and NumPy would warn about the unused one."""
-    builder, integer = trace().builder, ir.IntType(32)
-    clear = ir.Function(builder.module, ir.FunctionType(integer, [integer]), "feclearexcept")
-    builder.call(clear, [integer(0x1F)])  # the four that NumPy tests, on x86 and on Arm

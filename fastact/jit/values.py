@@ -53,7 +53,7 @@ def _arithmetic(on_integers: str, on_floats: str = "") -> tuple[Operator, Operat
     return apply, lambda a, b: apply(b, a)
 
 
-def _comparison(symbol: str) -> Any:
+def _comparison(symbol: str) -> Operator:
     def compare(a: Number, b: Number) -> "Value":
         x, y = alike(a, b)
         builder = trace().builder
@@ -79,8 +79,9 @@ class Value:
     __and__, __rand__ = _arithmetic("and_")
     __or__, __ror__ = _arithmetic("or_")
     __lshift__, __rlshift__ = _arithmetic("shl")
-    __lt__, __le__, __gt__, __ge__ = (_comparison(symbol) for symbol in ("<", "<=", ">", ">="))
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")
+    __lt__, __le__ = _comparison("<"), _comparison("<=")
+    __gt__, __ge__ = _comparison(">"), _comparison(">=")
+    __eq__, __ne__ = _comparison("=="), _comparison("!=")  # type: ignore[assignment]
 
     def __neg__(self) -> "Value":
         # Not `fneg`, which is newer than CUDA's dialect of LLVM.
@@ -136,6 +137,13 @@ def _like(number: Number, *others: Number) -> ir.Value:
 def alike(*numbers: Number) -> list[ir.Value]:
     """The numbers as LLVM values of one type."""
     return [_like(number, *numbers) for number in numbers]
+
+
+def call(symbol: str, result: ir.Type, arguments: list[ir.Value]) -> Value:
+    """Call an LLVM intrinsic or a C function."""
+    builder = trace().builder
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return Value(builder.call(builder.module.declare_intrinsic(symbol, (), signature), arguments))
 
 
 def where(condition: Number, a: Number, b: Number) -> Value:

@@ -51,7 +51,7 @@ def elementwise(
             for stranger in strangers:
                 _stream(stranger).synchronize()
             everything = [*results, *sources.values()]
-            launch(kernel, code, everything, parameters, _axes(shape, everything), stream)
+            launch(kernel, code, everything, parameters, _axes(everything), stream)
             if strangers:
                 stream.synchronize()
     return tuple(array.owner for array in results)
@@ -75,6 +75,6 @@ def _stream(handle: int | None) -> Any:
     return cuda.external_stream(handle) if handle else cuda.default_stream()
 
 
-def _axes(shape: tuple[int, ...], operands: list[DeviceArray | float]) -> list[Axis]:
-    arrays = [array for array in operands if isinstance(array, DeviceArray)]
-    return simplify(broadcast_axes(shape, arrays), len(arrays))
+def _axes(operands: list[DeviceArray | float]) -> list[Axis]:
+    layouts = [(a.shape, a.strides) for a in operands if isinstance(a, DeviceArray)]
+    return simplify(broadcast_axes(layouts), len(layouts))
