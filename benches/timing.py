@@ -34,11 +34,13 @@ def wait_for_spinning_threads() -> None:
 def _turn(call: Call, seconds_per_run: float, seconds: float) -> list[float]:
     """The seconds per run in each of some batches, which together last about `seconds`."""
     loops = max(1, round(BATCH_SECONDS / seconds_per_run))
-    batches = max(1, round(seconds / (loops * seconds_per_run)))
     with call.setting():
         if seconds_per_run < seconds:  # Refill the caches. A longer run outgrows them anyway.
             call.run()
-        return [timeit(call.run, number=loops) / loops for _ in range(batches)]
+        deadline, samples = time.perf_counter() + seconds, []
+        while not samples or time.perf_counter() < deadline:
+            samples.append(timeit(call.run, number=loops) / loops)
+        return samples
 
 
 def race(
@@ -49,7 +51,7 @@ def race(
     A rival far behind the fastest cannot decide the ratio, so it sits out the later rounds.
     """
     # Waking a pool takes time, and so does waiting for it to sleep: give those fewer, longer turns.
-    rounds = MIN_ROUNDS if threaded else max(MIN_ROUNDS, round(seconds / 0.002))
+    rounds = max(MIN_ROUNDS, round(seconds / (0.05 if threaded else 0.002)))
     estimates = {call: _turn(call, BATCH_SECONDS, 0)[0] for call in calls}
     samples: dict[Call, list[float]] = {call: [] for call in calls}
     for done in range(rounds):
