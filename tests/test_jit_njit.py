@@ -58,13 +58,13 @@ def test_keywords_and_literals_keep_float32(function, x):
 
 def test_a_users_loop_is_vectorised(x):
     @numba.njit
-    def fused(x, out):
+    def fused(x, beta, out):
         for i in range(x.size):
-            out[i] = fastact.softplus(x[i]) + x[i]
+            out[i] = fastact.swish(x[i], beta) + x[i]
         return out
 
     x = x.ravel()
-    assert_array_equal(fused(x, np.empty_like(x)), fastact.softplus(x) + x)
+    assert_array_equal(fused(x, 1.5, np.empty_like(x)), fastact.swish(x, 1.5) + x)
     assert re.search(r"llvm\.fmuladd\.v\d+f32", fused.inspect_llvm(fused.signatures[0]))
 
 

@@ -86,8 +86,6 @@ def any_lane(condition: Number) -> Number:
     if not isinstance(condition, Value):
         return condition
     builder, _, lanes = trace()
-    if lanes == 1:
-        return True  # a branch would keep LLVM from vectorising the caller's loop
     return Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
 
 

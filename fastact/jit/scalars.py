@@ -23,6 +23,8 @@ def inlined(name: str, real: Any) -> Any:
     several = len(kernel.outputs) > 1
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        # The longer formulas would stay calls, which keep a loop from being vectorised.
+        builder.function.attributes.add("alwaysinline")
         real = signature.return_type.dtype if several else signature.return_type
         numbers = [
             Value(context.cast(builder, builder.extract_value(arguments[0], i), kind, real))
