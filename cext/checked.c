@@ -1,5 +1,6 @@
 #include "checked.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -23,25 +24,28 @@ static double rounded(Storage storage, double value) {
     return storage == STORAGE_F64 ? value : (float)value;
 }
 
-static inline bool in_domain(Domain domain, double value, double previous) {
-    switch (domain) {
-    case FINITE: return isfinite(value);
-    case POSITIVE: return isfinite(value) && value > 0;
-    case NONNEGATIVE: return isfinite(value) && value >= 0;
-    case NONZERO: return isfinite(value) && value != 0;
-    case ANY: return !isnan(value);
-    case NOT_BELOW_PREVIOUS: return isgreaterequal(value, previous);
-    }
-    return false;
+/* A table, because a switch's indirect jump would be a good part of a small call's time. */
+static bool in_domain(Domain domain, double value) {
+    static const struct {
+        double lowest, highest;
+        bool has_zero;
+    } RANGES[] = {
+        [FINITE] = {-DBL_MAX, DBL_MAX, true}, [NONZERO] = {-DBL_MAX, DBL_MAX, false},
+        [NONNEGATIVE] = {0, DBL_MAX, true},   [POSITIVE] = {0, DBL_MAX, false},
+        [ANY] = {-INFINITY, INFINITY, true},  [NOT_BELOW_PREVIOUS] = {-INFINITY, INFINITY, true},
+    };
+    return value >= RANGES[domain].lowest && value <= RANGES[domain].highest &&
+           (RANGES[domain].has_zero || value != 0);
 }
 
 static inline bool accepts(Elementwise kernel, double p0, double p1) {
     p0 = rounded(kernel.storage, p0);
     p1 = rounded(kernel.storage, p1);
-    return in_domain(kernel.domains[0], p0, 0) && in_domain(kernel.domains[1], p1, p0);
+    return in_domain(kernel.domains[0], p0) && in_domain(kernel.domains[1], p1) &&
+           (kernel.domains[1] != NOT_BELOW_PREVIOUS || p1 >= p0);
 }
 
-static fastact_status run(const Call *call, void (*runner)(const Job *)) {
+static inline fastact_status run(const Call *call, void (*runner)(const Job *)) {
     fastact_status status = call_check(call);
     if (status == FASTACT_OK && call_has_work(call)) runner(&call->job);
     return status;
@@ -121,8 +125,8 @@ static bool is_too_long(Rowwise kernel, size_t len) {
     return kernel.counts_positions && kernel.storage != STORAGE_F64 && len > MAX_POSITIONS;
 }
 
-static fastact_status run_scaled(Call *call, double scale) {
-    if (!in_domain(POSITIVE, rounded(call->job.storage, scale), 0)) return FASTACT_BAD_PARAMETER;
+static inline fastact_status run_scaled(Call *call, double scale) {
+    if (!in_domain(POSITIVE, rounded(call->job.storage, scale))) return FASTACT_BAD_PARAMETER;
     call->job.parameters[0] = scale;
     return run(call, fastact_private_rows);
 }
@@ -169,7 +173,7 @@ fastact_status checked_cross_entropy(Rowwise kernel, const void *logits, const v
                                      void *losses, void *dlogits, size_t rows, size_t classes,
                                      double smoothing, const int64_t *ignore_index, int mean) {
     double fraction = rounded(kernel.storage, smoothing);
-    if (!in_domain(NONNEGATIVE, fraction, 0) || fraction > 1) return FASTACT_BAD_PARAMETER;
+    if (!in_domain(NONNEGATIVE, fraction) || fraction > 1) return FASTACT_BAD_PARAMETER;
     if (is_too_long(kernel, classes)) return FASTACT_BAD_SIZE;
     Call call;
     call_begin(&call, kernel.index, kernel.storage, 1, rows, classes);

@@ -135,7 +135,8 @@ static size_t chunk_start(size_t chunk) {
 }
 
 static void work(int index, int team) {
-    for (int i = index * FAN_OUT + 1; i <= (index + 1) * FAN_OUT && i < team; i++) wake(&threads[i]);
+    for (int i = index * FAN_OUT + 1; i <= (index + 1) * FAN_OUT && i < team; i++)
+        wake(&threads[i]);
 
     uint32_t first, taken, done = 0;
     for (int i = 0; i < team; i++) {

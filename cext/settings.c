@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fastact.h"
 #include "cpu.h"
+#include "fastact.h"
 
 Isa active_isa = ISA_GENERIC;
 size_t cache_bytes;
@@ -62,7 +62,9 @@ __attribute__((constructor)) static void choose_settings(void) {
 
 const char *fastact_isa(void) { return ISA_NAMES[active_isa]; }
 
-const char *fastact_environment_error(void) { return *environment_error ? environment_error : NULL; }
+const char *fastact_environment_error(void) {
+    return *environment_error ? environment_error : NULL;
+}
 
 int fastact_get_num_threads(void) { return thread_count; }
 

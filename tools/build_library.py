@@ -130,6 +130,7 @@ def build_library(folder: Path) -> Path:
     else:
         library = folder / "libfastact.so"
         linking = ["-shared", "-Wl,--gc-sections,--no-undefined", f"-Wl,-soname,{library.name}"]
+        linking.append("-Wl,-Bsymbolic-functions")  # direct calls, even beside another copy
     # The C compiler links, so that no C++ runtime comes in.
     run([*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library])
     return library

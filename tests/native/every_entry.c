@@ -24,13 +24,17 @@ typedef struct {
 } Shape;
 
 static char *arenas[MAX_BUFFERS];
-static struct { char *data; size_t bytes; } outputs[MAX_BUFFERS];
+static struct {
+    char *data;
+    size_t bytes;
+} outputs[MAX_BUFFERS];
 static Placement placement;
 static char current[200];
 
 static char *place(int slot, size_t bytes) {
     if (bytes >= ARENA_BYTES) abort();
-    return arenas[slot] + (placement == BEFORE_A_GUARD ? ARENA_BYTES - bytes : placement == MISALIGNED);
+    return arenas[slot] +
+           (placement == BEFORE_A_GUARD ? ARENA_BYTES - bytes : placement == MISALIGNED);
 }
 
 static void *input(int slot, size_t bytes, const void *values, size_t values_bytes) {

@@ -1,5 +1,8 @@
-"""Builds every_entry.c against a library, and reads the results that it writes."""
+"""Builds every_entry.c against a library, and compares its results with another's."""
 
+import re
+
+import ml_dtypes
 import numpy as np
 
 from abi import DTYPES, ENTRIES
@@ -21,7 +24,7 @@ def _tables():
         yield f"fractions_{suffix}", rng.uniform(0.1, 1, 223).astype(dtype)
 
 
-def works_on_rows(entry):
+def _works_on_rows(entry):
     return bool(
         {"len", "classes"} & {*entry.sizes} or "mask" in entry.inputs or "dweight" in entry.outputs
     )
@@ -32,7 +35,7 @@ def _table(entry, name):
         return name
     if name in ("x", "gate", "logits"):
         # One NaN would hide all else in its row.
-        return f"{'ordinary' if works_on_rows(entry) else 'anything'}_{entry.suffix}"
+        return f"{'ordinary' if _works_on_rows(entry) else 'anything'}_{entry.suffix}"
     return f"fractions_{entry.suffix}"
 
 
@@ -67,6 +70,7 @@ def _source():
 
 
 def build(folder, library, compiler="cc", flags=()):
+    folder.mkdir(exist_ok=True)
     (folder / "entries.inc").write_text("\n".join(_source()))
     program = folder / "every_entry"
     run(
@@ -75,10 +79,37 @@ def build(folder, library, compiler="cc", flags=()):
     return program
 
 
-def read_results(path):
-    entries = {entry.symbol: entry for entry in ENTRIES}
-    with open(path, "rb") as file:
+def results(folder, *command, isa, **variables):
+    """Each entry point with each of its outputs, from a command that runs every_entry."""
+    length = 509  # takes in every input value, with whole vectors and a remainder
+    assert run(*command, "*", length, length, folder / "results", **variables).strip() == isa
+    entries, found = {entry.symbol: entry for entry in ENTRIES}, []
+    with open(folder / "results", "rb") as file:
         while line := file.readline():
             symbol, size = line.decode().split()
             entry = entries[symbol]
-            yield entry, np.frombuffer(file.read(int(size)), DTYPES[entry.suffix])
+            found.append((entry, np.frombuffer(file.read(int(size)), DTYPES[entry.suffix])))
+    return found
+
+
+def _tolerance(entry, values):
+    """A number of ULP, and the size below which a result's ULP stops shrinking."""
+    if "softmax" in entry.name and "backward" not in entry.name and "entropy" not in entry.name:
+        return 128, 0  # the bound grows with the distance below the maximum
+    if _works_on_rows(entry):
+        return 128, np.abs(values[np.isfinite(values)]).max(initial=0)  # sums that can cancel
+    slope_crosses_zero = re.match("(gelu|geglu|silu|swi|mish|hard_swish).*backward", entry.name)
+    return 14, 0.25 if slope_crosses_zero or "hard_sigmoid" in entry.name else 0
+
+
+def assert_agree(actual, expected):
+    """Two results that are each within their error bound are within twice that of each other."""
+    for (entry, ours), (_, theirs) in zip(actual, expected, strict=True):
+        info = ml_dtypes.finfo(ours.dtype)
+        eps, tiny = float(info.eps), float(info.smallest_subnormal)
+        ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
+        ulps, floor = _tolerance(entry, theirs)
+        ulps = 2 if info.bits == 16 else ulps
+        np.testing.assert_allclose(
+            ours, theirs, rtol=ulps * eps, atol=ulps * max(eps * floor, tiny), err_msg=entry.symbol
+        )

@@ -14,6 +14,7 @@ import fastact
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 EXAMPLES = ROOT / "examples" / "ffi"
+QUICK_BUILD = "-Og -g0 -fno-inline -Dflatten="  # CFLAGS; inlining is most of a build's time
 
 needs_library = pytest.mark.skipif(
     "cython" not in fastact.available_backends(), reason="the compiled backend is not installed"
