@@ -11,8 +11,8 @@ from fastact.jit.machine import ISA
 from fastact.jit.memory import Strip
 from fastact.jit.values import Number, Value, alike, each, smaller, trace, where
 
-# Several registers, whose chains of operations overlap.
-VECTOR_BYTES = 256 if ISA.startswith("avx") else 64
+# Four registers, whose chains of operations overlap.
+VECTOR_BYTES = {"avx512": 256, "avx2": 128}.get(ISA, 64)
 
 
 def evaluate(
