@@ -59,6 +59,7 @@ def events(monkeypatch):
     replacements = {
         "jit": Simulated,
         "gpus": simulator.gpus,
+        "current_context": lambda: SimpleNamespace(device=SimpleNamespace(id=0)),
         "is_available": lambda: True,
         "default_stream": stream,
         "external_stream": stream,
@@ -66,6 +67,7 @@ def events(monkeypatch):
     for name, replacement in replacements.items():
         monkeypatch.setattr(cuda, name, replacement)
     monkeypatch.setattr(kernels, "THREADS_PER_BLOCK", 8)  # each is a Python thread
+    monkeypatch.setattr(kernels, "FEWEST_BLOCKS", 2)
     cupy = SimpleNamespace(ndarray=OnDevice, empty=lambda *args: OnDevice(np.empty(*args)))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     with fastact.use_backend("numba"):
@@ -129,6 +131,20 @@ def test_a_tensor_runs_on_pytorchs_current_stream(events, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", torch)
     (y,) = elementwise("relu", KERNEL["relu"], (Tensor(np.array([-1.0, 2.0])),), None, (None,), ())
     assert (type(y), list(y.host), events) == (Tensor, [0, 2], [("launch", 90)])
+
+
+def test_numbas_arrays_and_those_of_unknown_libraries(events, monkeypatch):
+    def device_array(shape, dtype, stream):
+        array = OnDevice(np.full(shape, -2, dtype), stream)
+        array.__cuda_ndarray__ = True
+        return array
+
+    monkeypatch.delitem(sys.modules, "cupy")
+    monkeypatch.setattr(cuda, "device_array", device_array)
+    y = fastact.linear(device_array(1, np.float32, 60), 3)
+    assert (list(y.host), y.stream, events) == ([-6], 60, [("launch", 60)])
+    with pytest.raises(TypeError, match="relu: give out"):
+        fastact.relu(OnDevice(np.ones(1)))
 
 
 X = np.ones(8, np.float32)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastact.catalogue import Kernel
-from fastact.jit.axes import Axis, broadcast_axes, simplify
-from fastact.jit.cuda.operands import DeviceArray, check_out, describe
 
 try:
     from numba import cuda
 
     from fastact.jit.cuda.kernels import launch
+    from fastact.jit.cuda.operands import DeviceArray, check_out, describe
 except ImportError as error:
     raise ImportError("CUDA arrays need the cuda extra: pip install 'fastact[cuda]'") from error
 
@@ -50,8 +49,7 @@ def elementwise(
             strangers = {array.stream for array in operands} - {leader.stream, None}
             for stranger in strangers:
                 _stream(stranger).synchronize()
-            everything = [*results, *sources.values()]
-            launch(kernel, code, everything, parameters, _axes(everything), stream)
+            launch(kernel, code, [*results, *sources.values()], parameters, stream)
             if strangers:
                 stream.synchronize()
     return tuple(array.owner for array in results)
@@ -73,8 +71,3 @@ def _promoted(codes: set[str]) -> str:
 
 def _stream(handle: int | None) -> Any:
     return cuda.external_stream(handle) if handle else cuda.default_stream()
-
-
-def _axes(operands: list[DeviceArray | float]) -> list[Axis]:
-    layouts = [(a.shape, a.strides) for a in operands if isinstance(a, DeviceArray)]
-    return simplify(broadcast_axes(layouts), len(layouts))

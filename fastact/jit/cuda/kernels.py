@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fastact.catalogue import Kernel
-from fastact.jit.axes import Addresses, Axis, advance
+from fastact.jit.axes import Addresses, Axis, advance, broadcast_axes, simplify
 from fastact.jit.cuda.operands import DeviceArray
 from fastact.jit.elementwise import evaluate
 from fastact.jit.memory import STORED_AS, narrow, widen
@@ -19,6 +19,7 @@ from fastact.jit.values import Value, smaller, trace, tracing, when
 
 THREADS_PER_BLOCK = 256
 ELEMENTS_PER_THREAD = 4  # all are loaded before any is stored, which keeps the memory bus busy
+FEWEST_BLOCKS = 128  # Numba warns about a smaller grid
 _GLOBAL_MEMORY = 1  # LLVM's address space
 
 Codes = tuple[str | None, ...]  # the type of each output, input and bias; None for a scalar
@@ -29,17 +30,18 @@ def launch(
     code: str,
     operands: Sequence[DeviceArray | float],
     parameters: Sequence[float],
-    axes: Sequence[Axis],
     stream: Any,
 ) -> None:
     """The operands are the outputs, the inputs, and perhaps a bias. `code` is their common type."""
+    arrays = [array for array in operands if isinstance(array, DeviceArray)]
+    axes = simplify(broadcast_axes([(array.shape, array.strides) for array in arrays]), len(arrays))
     size = math.prod(axis.length for axis in axes)
-    addresses = [array.address for array in operands if isinstance(array, DeviceArray)]
+    addresses = [array.address for array in arrays]
     plan = size, *addresses, *(word for axis in axes for word in (axis.length, *axis.strides))
     # The last scalar is unused, and spares Numba an empty tuple.
     scalars = *(value for value in operands if isinstance(value, float)), *parameters, 0.0
     codes = tuple(array.code if isinstance(array, DeviceArray) else None for array in operands)
-    blocks = -(-size // (THREADS_PER_BLOCK * ELEMENTS_PER_THREAD))
+    blocks = max(-(-size // (THREADS_PER_BLOCK * ELEMENTS_PER_THREAD)), FEWEST_BLOCKS)
     device_function(kernel, code, codes)[blocks, THREADS_PER_BLOCK, stream](plan, scalars)
 
 
