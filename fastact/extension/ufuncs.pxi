@@ -23,7 +23,7 @@ cdef struct Loop:
 
 
 cdef class UfuncTables:
-    """What a ufunc points to, and so must keep alive."""
+    """What a ufunc points to, and so must outlive it."""
 
     cdef bytes name, doc
     cdef Loop loops[STORAGE_COUNT]
@@ -47,8 +47,7 @@ def make_ufunc(kernel, str doc, cnp.dtype bfloat16):
         tables.functions, tables.data, tables.types, BUILTIN_LOOPS, inputs + parameters, outputs,
         cnp.PyUFunc_None, tables.name, tables.doc, 0,
     )
-    Py_INCREF(tables)
-    ufunc.obj = <PyObject *>tables
+    Py_INCREF(tables)  # for good: fastact.ufuncs never lets go of a ufunc
     if bfloat16 is not None:
         cnp.PyUFunc_RegisterLoopForType(
             ufunc, bfloat16.num, tables.functions[0], NULL, tables.data[<int>BUILTIN_LOOPS]
