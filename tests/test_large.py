@@ -8,7 +8,7 @@ import pytest
 
 import fastact
 from oracle import rows
-from oracle.ulp import bits
+from oracle.ulp import Expected, bits
 
 pytestmark = [pytest.mark.large, pytest.mark.usefixtures("backend")]
 
@@ -50,6 +50,15 @@ def test_softmax_of_one_row_past_2_to_the_31(rng):
 def test_row_of_10_to_the_8_sums_to_1(spread, rng):
     x = rng.standard_normal(10**8, np.float32) * spread
     assert abs(fastact.softmax(x, out=x).sum(dtype=np.float64) - 1) < 1e-6
+
+
+def test_row_of_10_to_the_8_equal_entries_keeps_its_bound():
+    """Equal terms all round the same way, and so do their rounding errors."""
+    x = np.full(10**8, -0.1, np.float32)
+    weight = np.exp(np.float64(x[0]))
+    x[0] = 0
+    true = np.array([1, weight]) / (1 + weight * (x.size - 1))
+    Expected(true, 8).check(fastact.softmax(x, out=x)[[0, -1]])
 
 
 @pytest.mark.parametrize("name", ["gelu", "softmax", "log_softmax", "sparsemax"])
