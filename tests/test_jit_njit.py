@@ -106,6 +106,7 @@ def test_the_other_row_functions(x):
     agree(lambda x, where: fastact.log_softmax(x, where=where, causal=True), x, x[0] < 2)
     agree(lambda grad, y: fastact.softmax_backward_from_output(grad, y, scale=2.0), x[0], x)
     agree(lambda x: fastact.sparsemax(x), x[0])
+    agree(lambda x: fastact.softmin(x, 0, causal=False), x[0])
 
 
 def test_bad_values(x):

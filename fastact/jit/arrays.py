@@ -107,6 +107,10 @@ def _merged(axes: Sequence[Axis], operands: int) -> list[Axis]:
     return [run, *rest]
 
 
+def _only(axes: Sequence[Axis], chosen: Sequence[Value]) -> list[Axis]:
+    return [Axis(where(c, a.length, 1), a.strides) for a, c in zip(axes, chosen, strict=True)]
+
+
 def _launch(
     builder: ir.IRBuilder,
     views: list[View],
@@ -142,7 +146,7 @@ def elementwise_call(kernel: Kernel) -> Any:
 
 @cache
 def rows_call(kernel: RowKernel, names: tuple[str, ...]) -> Any:
-    """The operands have these names, with "x" and "out" first. It also takes the row's axis."""
+    """The operands have these names, with "x" and "out" first. It also takes a negative axis."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         views = _views(context, builder, signature.args[0], arguments[0])
@@ -150,16 +154,9 @@ def rows_call(kernel: RowKernel, names: tuple[str, ...]) -> Any:
         row_axis = Value(arguments[1])
         with tracing(builder, double=True):
             axes = _axes(kernel.name, context, builder, views, 2)
-            along, between = (
-                _merged(
-                    [
-                        Axis(where((row_axis == i) == wanted, n, 1), s)
-                        for i, (n, s) in enumerate(axes)
-                    ],
-                    len(views),
-                )
-                for wanted in (True, False)
-            )
+            in_row = [row_axis == i for i in range(-len(axes), 0)]
+            along = _merged(_only(axes, in_row), len(views))
+            between = _merged(_only(axes, [~chosen for chosen in in_row]), len(views))
             across = rows.lanes_go_across(codes, along[0], between[0])
             row_table = [across.cast("zext", WORD), *table(along)]
             make_loop = partial(rows.make_loop, kernel, codes)

@@ -88,7 +88,7 @@ def _rows(name: str, given: Given) -> tuple[str, dict[str, Any]]:
 def _checked_axis(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise np.exceptions.AxisError("axis is out of bounds")
-    return axis % ndim
+    return axis - ndim if axis >= 0 else axis
 
 
 def _checked_scale(scale: float, temperature: float, real: Any) -> Any:
@@ -99,7 +99,7 @@ def _checked_scale(scale: float, temperature: float, real: Any) -> Any:
 
 def _visible(shape: tuple[int, ...], axis: int, causal: bool) -> Any:
     """How many entries each row sees, as a column."""
-    if len(shape) < 2 or (causal and axis != -1 and axis != len(shape) - 1):
+    if causal and (len(shape) < 2 or (axis != -1 and axis != len(shape) - 1)):
         raise ValueError("causal needs two dimensions or more, and axis to be the last")
     queries = shape[len(shape) - 2] if causal else 1
     counts = np.empty((queries, 1), np.int64)
