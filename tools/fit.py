@@ -16,15 +16,6 @@ SELU_SCALE = mpf("1.0507009873554805")
 SELU_DEPTH = SELU_SCALE * mpf("1.6732632423543772")
 
 
-def sigmoid(z: mpf) -> mpf:
-    return 1 / (1 + mp.exp(-z))
-
-
-def gelu_tanh_left_slope(a: mpf) -> mpf:
-    z = LINEAR * a + CUBIC * a**3
-    return sigmoid(-z) * (1 - a * (LINEAR + 3 * CUBIC * a**2) * sigmoid(z))
-
-
 def gelu_left_slope(a: mpf) -> mpf:
     return mp.ncdf(-a) - a * mp.npdf(a)
 
@@ -35,8 +26,10 @@ def mills(w: mpf) -> mpf:
     return mp.ncdf(-a) * mp.exp(a * a / 2)
 
 
-def near_zero_crossing(slope: Function) -> Function:
-    return lambda a: max(abs(slope(a)), mpf("0.125")) if a < 3.25 else slope(a)
+def far_dip(u: mpf) -> mpf:
+    """a Phi(-a) exp(a*a/2), as a function of u = 1/a**2."""
+    a = 1 / mp.sqrt(u)
+    return a * mp.ncdf(-a) * mp.exp(a * a / 2)
 
 
 class Constants(dict[str, Constant]):
@@ -129,12 +122,13 @@ class Constants(dict[str, Constant]):
         )
 
     def add_tanh_and_softplus(self) -> None:
-        tanh_limit, softplus_end = self.pick(9.125, 19.5), self.pick(10.0, 10.5)
+        tanh_limit, softplus_end = self.pick(9.125, 19.5), 10.0
         self.numbers(TANH_LIMIT=tanh_limit, SOFTPLUS_PIECES_END=softplus_end)
         if self.bits == 24:
             self.pieces("TANH_PIECES", mp.tanh, tanh_limit, -0.95, 4)
-        else:  # float64 does without: 16 pieces would be slower than expm1
-            self["TANH_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
+            self.pieces("SOFTPLUS_PIECES", lambda a: mp.log1p(mp.exp(-a)), softplus_end, 0.1, 4)
+        else:  # unused: a float64 table is half as long, and slower than the formulas
+            self["TANH_PIECES"] = self["SOFTPLUS_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
         self.series(
             "TANH_SHRINK_SERIES",
             lambda s: s**1.5 / (mp.sqrt(s) - mp.tanh(mp.sqrt(s))),
@@ -147,30 +141,28 @@ class Constants(dict[str, Constant]):
             lambda s: (2 * mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 2) / s,
             0,
             mpf(1) / 9,
-            self.pick(3, 9),
+            self.pick(3, 8),
             unit=lambda s: 2 / s,
-        )
-        self.pieces(
-            "SOFTPLUS_PIECES",
-            lambda a: mp.log1p(mp.exp(-a)),
-            softplus_end,
-            self.pick(0.1, -0.3),
-            self.pick(4, 11),
         )
 
     def add_gelu(self) -> None:
-        limit, end, tanh_end = self.pick(14.75, 39.0), self.pick(6.25, 6.5), self.pick(6.375, 6.0)
-        linear_high = rounded(LINEAR, self.bits - 7)  # so that subtracting it is exact
+        limit, end = self.pick(14.75, 39.0), self.pick(6.25, 6.5)
+        knee_high = rounded(LINEAR / CUBIC, self.bits - 5)  # so that subtracting it is exact
+        ln2_high = rounded(mp.ln2 / CUBIC, self.bits - self.pick(9, 12))
         self.numbers(
             GELU_LIMIT=limit,  # the dip and its slope underflow to 0
             GELU_TANH_LIMIT=self.pick(11, 22),
             GELU_PIECES_END=end,
-            GELU_TANH_PIECES_END=tanh_end,
+            GELU_TANH_SATURATION=self.pick(5.75, 7.75),  # its cubic passes SATURATION
             NORMAL_PEAK=mp.npdf(0),
-            LINEAR_HIGH=linear_high,
-            LINEAR_LOW=LINEAR - linear_high,
-            CUBIC_HIGH=CUBIC,
-            CUBIC_LOW=CUBIC - rounded(CUBIC, self.bits),
+            CUBIC=CUBIC,
+            THRICE_CUBIC=3 * CUBIC,
+            TWICE_LINEAR=2 * LINEAR,
+            KNEE_HIGH=knee_high,
+            KNEE_LOW=LINEAR / CUBIC - knee_high,
+            CUBIC_LOG2_E=CUBIC / mp.ln2,
+            CUBIC_LN2_HIGH=ln2_high,
+            CUBIC_LN2_LOW=mp.ln2 / CUBIC - ln2_high,
         )
         last = mpf(limit) / (limit + 3)
         self.series(
@@ -188,23 +180,17 @@ class Constants(dict[str, Constant]):
             self.pick(8, 21),
             unit=lambda v: mpf("0.25") + (v + 0.25) / (0.75 - v),
         )
+        self.series("GELU_FAR_SERIES", far_dip, mpf(limit) ** -2, mpf(end) ** -2, self.pick(4, 11))
         degree = self.pick(5, 13)
         self.pieces("GELU_PIECES", lambda a: a * mp.ncdf(-a), end, self.pick(0.55, 0.35), degree)
-        unit = near_zero_crossing(gelu_left_slope)
         self.pieces(
-            "GELU_SLOPE_PIECES", gelu_left_slope, end, self.pick(0.48, 0.3), degree, unit=unit
-        )
-        degree, bend = self.pick(6, 13), self.pick(0.6, 0.4)
-        self.pieces(
-            "GELU_TANH_PIECES",
-            lambda a: a * sigmoid(-LINEAR * a - CUBIC * a**3),
-            tanh_end,
-            bend,
+            "GELU_SLOPE_PIECES",
+            gelu_left_slope,
+            end,
+            self.pick(0.48, 0.3),
             degree,
-        )
-        unit = near_zero_crossing(gelu_tanh_left_slope)
-        self.pieces(
-            "GELU_TANH_SLOPE_PIECES", gelu_tanh_left_slope, tanh_end, bend, degree, unit=unit
+            # Around the slope's zero, the bound is on the absolute error.
+            unit=lambda a: max(abs(gelu_left_slope(a)), mpf("0.125") if a < 3.25 else 0),
         )
 
 

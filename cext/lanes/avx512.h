@@ -47,6 +47,12 @@ template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key)
 
 inline Reals load_some(const char *address, Flags lanes) { return X86(maskz_loadu)(lanes, address); }
 inline void store_some(char *address, Flags lanes, Reals a) { X86(mask_storeu)(address, lanes, a); }
+inline void load_bytes(char *buffer, const char *address, size_t count) {
+    write(buffer, _mm512_maskz_loadu_epi8(_bzhi_u64(~uint64_t(0), count), address));
+}
+inline void store_bytes(char *address, const char *buffer, size_t count) {
+    _mm512_mask_storeu_epi8(address, _bzhi_u64(~uint64_t(0), count), read<__m512i>(buffer));
+}
 inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
 inline void end_streaming() { _mm_sfence(); }
 

@@ -53,6 +53,10 @@ inline void store(char *address, Storage storage, vec a, bool streaming) {
     put(address, a.r, streaming);
 }
 
+inline void prefetch(const char *address) {
+    EACH(if (i * sizeof(Reals) % 64 == 0) __builtin_prefetch(address + i * sizeof(Reals)))
+}
+
 inline mask first_lanes(int count) { RETURN_EACH(mask, reg::first_lanes(count, i)); }
 
 // These two touch the first `count` numbers alone, which are stored as `real`.

@@ -20,6 +20,9 @@ inline Flags first_lanes(int count, int index) {
     return (Flags)(lane_numbers() < signed_word(count - index * REGISTER_LANES));
 }
 
+inline void load_bytes(char *buffer, const char *address, size_t count) { memcpy(buffer, address, count); }
+inline void store_bytes(char *address, const char *buffer, size_t count) { memcpy(address, buffer, count); }
+
 // Adding this to a whole number leaves it in the low bits.
 constexpr real INTO_LOW_BITS = PICK(0x1.8p23, 0x1.8p52);
 

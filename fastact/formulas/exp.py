@@ -35,11 +35,17 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def reduce_by_ln2(x: vec) -> tuple[vec, vec, vec]:
-    """(r, n, key) with x = n ln 2 + r. n is whole, or with TABLES a whole number of table steps."""
+def round_to_steps(x: vec, rate: vec) -> tuple[vec, vec]:
+    """(n, key): x * rate rounded to a whole number, or with TABLES to a step that `key` looks up."""
     rounder = EXP_ROUNDER if TABLES else ROUNDER
-    key = fma(x, LOG2_E, rounder)
-    n = key - rounder
+    key = fma(x, rate, rounder)
+    return key - rounder, key
+
+
+@cython.cfunc
+def reduce_by_ln2(x: vec) -> tuple[vec, vec, vec]:
+    """(r, n, key) with x = n ln 2 + r."""
+    n, key = round_to_steps(x, LOG2_E)
     return fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x)), n, key
 
 

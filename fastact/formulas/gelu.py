@@ -1,29 +1,30 @@
-"""Both forms of gelu. Each is relu(x) less a dip that depends on |x| alone, so nothing cancels.
-
-With TABLES, a piecewise polynomial covers the dip for the usual inputs, and the formula the rest.
-"""
+"""gelu, as relu(x) less a dip that depends on |x| alone, so that nothing cancels; and gelu_tanh."""
 
 import cython
 
 if not cython.compiled:
+    from fastact.formulas.basics import clip
     from fastact.formulas.coefficients import (
-        CUBIC_HIGH,
-        CUBIC_LOW,
+        CUBIC,
+        CUBIC_LN2_HIGH,
+        CUBIC_LN2_LOW,
+        CUBIC_LOG2_E,
         GELU_DIP_SERIES,
+        GELU_FAR_SERIES,
         GELU_LIMIT,
         GELU_PIECES,
         GELU_PIECES_END,
         GELU_SLOPE_PIECES,
         GELU_TANH_LIMIT,
-        GELU_TANH_PIECES,
-        GELU_TANH_PIECES_END,
-        GELU_TANH_SLOPE_PIECES,
-        LINEAR_HIGH,
-        LINEAR_LOW,
+        GELU_TANH_SATURATION,
+        KNEE_HIGH,
+        KNEE_LOW,
         MILLS_SERIES,
         NORMAL_PEAK,
+        THRICE_CUBIC,
+        TWICE_LINEAR,
     )
-    from fastact.formulas.exp import reduce_by_ln2, times_exp_of_sum
+    from fastact.formulas.exp import round_to_steps, times_exp_of_sum
     from fastact.formulas.lanes import (
         TABLES,
         any_lane,
@@ -51,98 +52,79 @@ def times_gaussian(factor: vec, a: vec) -> vec:
 
 
 @cython.cfunc
+def far_out(a: vec) -> tuple[vec, vec]:
+    """(1/a**2, the dip over exp(-a*a/2)) beyond the pieces, where few terms suffice."""
+    u = 1.0 / (a * a)
+    return u, polynomial(u, GELU_FAR_SERIES)
+
+
+@cython.cfunc
 def gelu_dip(x: vec) -> vec:
-    """-gelu(-|x|). Of the variables and centres tried, these round the least."""
+    """-gelu(-|x|)."""
     a = at_most(fabs(x), GELU_LIMIT)
-    w = a / (a + 3.0)
-    return times_gaussian(w * polynomial(w - 0.375, GELU_DIP_SERIES), a)
+    if not TABLES:
+        w = a / (a + 3.0)  # of the variables and centres tried, these round the least
+        return times_gaussian(w * polynomial(w - 0.375, GELU_DIP_SERIES), a)
+    dip = piecewise(fabs(x), GELU_PIECES)
+    far: mask = fabs(x) > GELU_PIECES_END
+    if any_lane(far):
+        _, ratio = far_out(a)
+        dip = where(far, times_gaussian(ratio, a), dip)
+    return dip
 
 
 @cython.cfunc
 def gelu_left_slope(x: vec) -> vec:
     """gelu'(-|x|)."""
     a = at_most(fabs(x), GELU_LIMIT)
-    mills = polynomial(a / (a + 3.0) - 0.25, MILLS_SERIES)
-    return times_gaussian(fma(a, -NORMAL_PEAK, mills), a)
-
-
-@cython.cfunc
-def cubic(a: vec) -> tuple[vec, vec]:
-    """The argument of gelu_tanh's sigmoid, and its rounding error, which exp would magnify."""
-    square = a * a
-    ratio = fma(CUBIC_HIGH, square, LINEAR_HIGH)
-    ratio_low = fma(CUBIC_LOW, square, LINEAR_LOW)
-    ratio_low = fma(CUBIC_HIGH, exact_fma(a, a, -square), ratio_low)
-    ratio_low = ratio_low + exact_fma(CUBIC_HIGH, square, LINEAR_HIGH - ratio)
-    high = a * ratio
-    return high, fma(a, ratio_low, exact_fma(a, ratio, -high))
-
-
-@cython.cfunc
-def gelu_tanh_dip(x: vec) -> vec:
-    a = at_most(fabs(x), GELU_TANH_LIMIT)
-    high, low = cubic(a)
-    r, n, key = reduce_by_ln2(-high)
-    _, _, total = reduced_odds(r - low, n, key)
-    return ldexp(a / total, n)
-
-
-@cython.cfunc
-def gelu_tanh_left_slope(x: vec) -> vec:
-    a = at_most(fabs(x), GELU_TANH_LIMIT)
-    high, low = cubic(a)
-    r, n, key = reduce_by_ln2(-high)
-    s, p, _ = reduced_odds(r - low, n, key)
-    # a z'(a) is 3z less twice z's linear term.
-    rest = fma(a, 2.0 * (LINEAR_HIGH + LINEAR_LOW), fma(-3.0, low, 1.0))
-    return product_slope(s, p, n, exact_fma(-3.0, high, rest))
+    if not TABLES:
+        mills = polynomial(a / (a + 3.0) - 0.25, MILLS_SERIES)
+        return times_gaussian(fma(a, -NORMAL_PEAK, mills), a)
+    slope = piecewise(fabs(x), GELU_SLOPE_PIECES)
+    far: mask = fabs(x) > GELU_PIECES_END
+    if any_lane(far):
+        u, ratio = far_out(a)
+        slope = where(far, times_gaussian(a * fma(u, ratio, -NORMAL_PEAK), a), slope)
+    return slope
 
 
 @cython.cfunc
 def gelu(x: vec) -> vec:
-    if not TABLES:
-        return at_least(x, 0.0) - gelu_dip(x)
-    dip = piecewise(fabs(x), GELU_PIECES)
-    far: mask = fabs(x) > GELU_PIECES_END
-    if any_lane(far):
-        dip = where(far, gelu_dip(x), dip)
-    return at_least(x, 0.0) - dip
-
-
-@cython.cfunc
-def gelu_tanh(x: vec) -> vec:
-    if not TABLES:
-        return at_least(x, 0.0) - gelu_tanh_dip(x)
-    dip = piecewise(fabs(x), GELU_TANH_PIECES)
-    far: mask = fabs(x) > GELU_TANH_PIECES_END
-    if any_lane(far):
-        dip = where(far, gelu_tanh_dip(x), dip)
-    return at_least(x, 0.0) - dip
-
-
-@cython.cfunc
-def slope_from_left(x: vec, left: vec) -> vec:
-    """The slopes at x and -x add up to 1."""
-    return where(x > 0.0, 1.0 - left, left)
+    return at_least(x, 0.0) - gelu_dip(x)
 
 
 @cython.cfunc
 def gelu_backward(grad: vec, x: vec) -> vec:
-    if not TABLES:
-        return grad * slope_from_left(x, gelu_left_slope(x))
-    left = piecewise(fabs(x), GELU_SLOPE_PIECES)
-    far: mask = fabs(x) > GELU_PIECES_END
-    if any_lane(far):
-        left = where(far, gelu_left_slope(x), left)
-    return grad * slope_from_left(x, left)
+    left = gelu_left_slope(x)
+    return grad * where(x > 0.0, 1.0 - left, left)  # the slopes at x and -x add up to 1
+
+
+@cython.cfunc
+def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec, vec]:
+    """`odds` of gelu_tanh's argument z = CUBIC x (x*x + KNEE), and z/CUBIC.
+
+    exp would magnify any rounding of z, so z/CUBIC is carried in two parts until it is reduced.
+    """
+    ratio = fma(x, x, KNEE_HIGH)
+    ratio_low = exact_fma(x, x, KNEE_HIGH - ratio) + KNEE_LOW
+    high = x * ratio
+    low = fma(x, ratio_low, exact_fma(x, ratio, -high))
+    n, key = round_to_steps(high, CUBIC_LOG2_E)
+    r = fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)
+    s, p, total = reduced_odds(CUBIC * r, n, key)
+    return s, p, total, n, high + low
+
+
+@cython.cfunc
+def gelu_tanh(x: vec) -> vec:
+    x = at_least(x, -GELU_TANH_LIMIT)
+    _, _, total, n, _ = cubic_odds(at_most(x, GELU_TANH_SATURATION))
+    return ldexp(x / total, n)
 
 
 @cython.cfunc
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
-    if not TABLES:
-        return grad * slope_from_left(x, gelu_tanh_left_slope(x))
-    left = piecewise(fabs(x), GELU_TANH_SLOPE_PIECES)
-    far: mask = fabs(x) > GELU_TANH_PIECES_END
-    if any_lane(far):
-        left = where(far, gelu_tanh_left_slope(x), left)
-    return grad * slope_from_left(x, left)
+    x = clip(x, -GELU_TANH_LIMIT, GELU_TANH_SATURATION)
+    s, p, _, n, cube = cubic_odds(x)
+    # x z'(x) is 3z less twice z's linear term.
+    return grad * product_slope(s, p, n, exact_fma(THRICE_CUBIC, cube, fma(x, -TWICE_LINEAR, 1.0)))

@@ -13,6 +13,7 @@ if not cython.compiled:
     )
     from fastact.formulas.exp import decay, exp_parts, wide_ldexp
     from fastact.formulas.lanes import (
+        DOUBLE,
         TABLES,
         any_lane,
         at_least,
@@ -50,7 +51,7 @@ def log1p(v: vec) -> vec:
 def softplus_tail(x: vec) -> vec:
     """What softplus adds to relu: log(1 + exp(-|x|))."""
     a = fabs(x)
-    if not TABLES:
+    if DOUBLE or not TABLES:
         return log1p_to_one(decay(-a))
     tail = piecewise(a, SOFTPLUS_PIECES)
     far: mask = a > SOFTPLUS_PIECES_END

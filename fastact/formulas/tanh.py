@@ -9,20 +9,22 @@ if not cython.compiled:
         TANH_PIECES,
         TANH_SHRINK_SERIES,
     )
-    from fastact.formulas.exp import times_expm1
+    from fastact.formulas.exp import exp_parts, times_expm1, times_power_of_two
     from fastact.formulas.lanes import (
         DOUBLE,
         TABLES,
+        at_least,
         at_most,
         fabs,
         fma,
+        mask,
         piecewise,
         polynomial,
         vec,
         where,
         with_sign,
     )
-    from fastact.formulas.logistic import odds, sigmoid_slope
+    from fastact.formulas.logistic import sigmoid_slope
 
 
 @cython.cfunc
@@ -46,12 +48,14 @@ def tanh_backward_from_output(grad: vec, y: vec) -> vec:
 
 @cython.cfunc
 def tanh_shrink(x: vec) -> vec:
-    square = x * x
-    near = x * square / polynomial(square, TANH_SHRINK_SERIES)
-    # From 1 on, a - tanh(a) is the sum of two positive terms: a - 1 and 2 sigmoid(-2a).
+    # Below 1, a - tanh(a) is a**3 over a short series. From there on, it is the sum of two
+    # positive terms: a - 1 and 2/(exp(2a) + 1). The two share a division.
     a = fabs(x)
-    s, _, total, _ = odds(-2.0 * at_most(a, SATURATION))
-    return where(a < 1.0, near, with_sign(fma(2.0, s / total, a - 1.0), x))
+    near: mask = a < 1.0
+    square = a * a
+    p, n = exp_parts(at_most(a + a, SATURATION))
+    divisor = where(near, polynomial(square, TANH_SHRINK_SERIES), times_power_of_two(p, n) + 1.0)
+    return with_sign(where(near, a * square, 2.0) / divisor + at_least(a - 1.0, 0.0), x)
 
 
 @cython.cfunc

@@ -181,6 +181,10 @@ def can_keep(row: Row) -> Value:
     return row.runs.count * row.steps_per_run <= KEPT_STEPS
 
 
+def look_ahead(row: Row, i: Step) -> None:
+    pass
+
+
 def _place(row: Row, i: Step) -> Value:
     return row.room + i * (trace().lanes * trace().bits // 8)
 

@@ -33,10 +33,14 @@ cdef extern from "lanes/memory.h":
     const bint MASKED_MEMORY "reg::MASKED_MEMORY"
     vec load "lanes::load"(const char*, Storage)
     void store "lanes::store"(char*, Storage, vec, bint streaming)
+    void prefetch "lanes::prefetch"(const char*)
     void end_streaming "reg::end_streaming"()
     mask first_lanes "lanes::first_lanes"(int count)
     vec load_first "lanes::load_first"(const char*, int count)
     void store_first "lanes::store_first"(char*, int count, vec)
+    # Up to 64 bytes, to or from a buffer of at least 64.
+    void load_bytes "reg::load_bytes"(char* buffer, const char*, size_t count)
+    void store_bytes "reg::store_bytes"(char*, const char* buffer, size_t count)
     mask nonzero_bytes "lanes::nonzero_bytes"(const char*)
 
 cdef extern from "lanes/across.h":

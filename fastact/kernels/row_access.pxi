@@ -86,6 +86,14 @@ cdef inline vec kept(Row row, Index i) noexcept:
     return load_lanes(address_at(row.kept, i), row.kept.stride, lanes_at(row, i), NATIVE)
 
 
+cdef inline void look_ahead(Row row, Index i) noexcept:
+    prefetch(address_at(row.x, i) + row.onward)
+    if row.out.data:
+        prefetch(address_at(row.out, i))
+    if row.grad.data:
+        prefetch(address_at(row.grad, i) + row.onward)
+
+
 cdef inline int rows_at_hand(Row row) noexcept:
     return lanes_at(row, 0) if row.across else 1
 

@@ -5,6 +5,7 @@ cdef extern from "loops.h":
     void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size)
 
 ctypedef size_t Index
+ctypedef char[128] Buffer  # for a vec
 
 
 ctypedef struct View:
@@ -25,6 +26,7 @@ ctypedef struct Cursor:
     Storage storage
     Replay* replay
     View x, grad, bias, mask, out, kept
+    ptrdiff_t onward  # bytes to the same place in the next row or rows
     char* scratch
     vec fill
 
@@ -52,6 +54,7 @@ cdef inline void open_cursor(Row row, const Rows* rows, char* room) noexcept:
     row.across = rows.across
     row.storage = NATIVE if DOUBLE else rows.job.storage
     row.replay = rows.replay
+    row.onward = rows.grids[ROW_X].next * (LANES if rows.across else 1)
     row.following = 0
 
 
@@ -94,35 +97,42 @@ cdef inline char* address_at(View view, Index i) noexcept:
     return view.data + <ptrdiff_t>i * view.advance
 
 
+cdef inline char* gathered(char* buffer, char* address, ptrdiff_t stride, int count,
+                          ptrdiff_t size) noexcept:
+    """Where a whole vec of these items can be loaded from. Those from `count` on are undefined."""
+    if likely(count == LANES and stride == size):
+        return address
+    if stride == size and size * LANES <= 64:
+        load_bytes(buffer, address, count * size)
+    else:
+        copy_grid(Grid(buffer, size, 0), Grid(address, stride, 0), 1, count, size)
+    return buffer
+
+
 cdef inline vec load_lanes(char* address, ptrdiff_t stride, int count, Storage storage) noexcept:
-    """The lanes from `count` on are left undefined."""
-    cdef real[LANES] buffer
-    cdef ptrdiff_t size = item_bytes(storage)
-    if unlikely(count != LANES or stride != size):
-        if MASKED_MEMORY and storage == NATIVE and stride == size:
-            return load_first(address, count)
-        copy_grid(Grid(<char*>buffer, size, 0), Grid(address, stride, 0), 1, count, size)
-        address = <char*>buffer
-    return load(address, storage)
+    cdef Buffer buffer
+    if MASKED_MEMORY and storage == NATIVE and stride == sizeof(real):
+        return load(address, NATIVE) if count == LANES else load_first(address, count)
+    return load(gathered(buffer, address, stride, count, item_bytes(storage)), storage)
 
 
 cdef inline void store_lanes(char* address, ptrdiff_t stride, int count, Storage storage,
                              vec value) noexcept:
-    cdef real[LANES] buffer
+    cdef Buffer buffer
     cdef ptrdiff_t size = item_bytes(storage)
-    cdef bint direct = count == LANES and stride == size
-    if MASKED_MEMORY and not direct and storage == NATIVE and stride == size:
+    if count == LANES and stride == size:
+        store(address, storage, value, False)
+    elif MASKED_MEMORY and storage == NATIVE and stride == size:
         store_first(address, count, value)
-        return
-    store(address if direct else <char*>buffer, storage, value, False)
-    if unlikely(not direct):
-        copy_grid(Grid(address, stride, 0), Grid(<char*>buffer, size, 0), 1, count, size)
+    else:
+        store(buffer, storage, value, False)
+        if stride == size and size * LANES <= 64:
+            store_bytes(address, buffer, count * size)
+        else:
+            copy_grid(Grid(address, stride, 0), Grid(&buffer[0], size, 0), 1, count, size)
 
 
 cdef inline mask mask_at(Row row, Index i) noexcept:
-    cdef char[LANES] buffer
-    cdef char* address = address_at(row.mask, i)
-    if unlikely(i >= row.full_steps or row.mask.stride != 1):
-        copy_grid(Grid(&buffer[0], 1, 0), Grid(address, row.mask.stride, 0), 1, lanes_at(row, i), 1)
-        address = buffer
-    return nonzero_bytes(address)
+    cdef Buffer buffer
+    return nonzero_bytes(
+        gathered(buffer, address_at(row.mask, i), row.mask.stride, lanes_at(row, i), 1))

@@ -53,29 +53,49 @@ cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     return rows
 
 
-cdef void run_transposed(const RowPlan* plan, const Rows* rows) noexcept:
-    """Short rows go through buffers in which the same entry of several rows is contiguous."""
-    cdef char[(ROW_OUT + 1) * STAGE_BYTES * 2 + LINE] room
-    cdef char* buffers = room + (-<size_t>room & (LINE - 1))
-    cdef size_t item = item_bytes(plan.job.storage), done = 0, size
-    cdef size_t height = max(STAGE_BYTES // (item * rows.length * plan.tile_rows), 1) * plan.tile_rows
-    cdef Grid[ROW_OPERANDS] parts
+cdef inline bint is_scattered(const Rows* rows, int operand) noexcept:
+    """Whether the lanes of a vec would have to be gathered one by one."""
+    cdef Grid grid = rows.grids[operand]
+    cdef ptrdiff_t size = 1 if operand == ROW_MASK else item_bytes(rows.job.storage)
+    return grid.data and (grid.next if rows.across else grid.along) != size
+
+
+cdef void run_whole_rows(const RowPlan* plan, const Rows* rows) noexcept:
+    """Scattered operands go through buffers, a block of rows at a time. That transposes short rows."""
+    cdef size_t item = item_bytes(rows.job.storage), scattered = 0, done = 0, size
+    for k in range(ROW_OUT + 1):
+        scattered += is_scattered(rows, k)
+    cdef size_t tile_bytes = plan.tile_rows * rows.length * item
+    cdef size_t tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
+    cdef size_t height = tiles * plan.tile_rows, room = (tiles * tile_bytes | (LINE - 1)) + 1
+    cdef char* memory = <char*>malloc(scattered * room + LINE) if scattered else NULL
+    if not memory:  # the loop can do without, slowly
+        plan.loop(rows)
+        return
+
     cdef Rows block = rows[0]
+    cdef Grid[ROW_OPERANDS] parts
+    cdef char* buffer
     while done < rows.count:
         block.count = min(height, rows.count - done)
+        block.visible = rows.visible + done * rows.job.causal
+        buffer = memory + (-<size_t>memory & (LINE - 1))
         for k in range(ROW_OPERANDS):
             parts[k] = rows.grids[k]
             parts[k].data = cell(parts[k], done, 0)
             block.grids[k] = parts[k]
-            size = 1 if k == ROW_MASK else item
-            if k <= ROW_OUT and parts[k].data and parts[k].next != <ptrdiff_t>size:
-                block.grids[k] = Grid(buffers + k * STAGE_BYTES * 2, height * size, size)
+            if k <= ROW_OUT and is_scattered(rows, k):
+                size = 1 if k == ROW_MASK else item
+                block.grids[k] = (Grid(buffer, height * size, size) if rows.across
+                                  else Grid(buffer, size, rows.length * size))
+                buffer += room
                 if k != ROW_OUT:
                     copy_grid(block.grids[k], parts[k], block.count, block.length, size)
         plan.loop(&block)
-        if block.grids[ROW_OUT].data != parts[ROW_OUT].data:
+        if is_scattered(rows, ROW_OUT):
             copy_grid(parts[ROW_OUT], block.grids[ROW_OUT], block.count, block.length, item)
         done += block.count
+    free(memory)
 
 
 cdef void run_segment(const RowPlan* plan, Rows rows, size_t segment, Replay* replay) noexcept:
@@ -134,10 +154,8 @@ cdef void run_tiles(void* context, size_t tile, size_t last) noexcept:
         rows = rows_at(plan, tile, 1 if plan.segments > 1 else last - tile)
         if plan.segments > 1:
             run_in_segments(plan, rows)
-        elif plan.across and 0 < rows.length < SHORT_ROW:
-            run_transposed(plan, &rows)
         else:
-            plan.loop(&rows)
+            run_whole_rows(plan, &rows)
         tile += divide_up(rows.count, plan.tile_rows)
 
 
@@ -146,7 +164,7 @@ cdef void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef Axes* outer = &plan.outer
     if not job.causal:
         arrange(outer, job, ~job.row_axes, ROW_X)
-        if outer.axis[0].length < 8:
+        if outer.axis[0].length < 8 and plan.row.axis[0].length < SHORT_ROW:
             promote_longest(outer, 0)
         return
     # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
@@ -163,9 +181,11 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
     cdef const Axis* outer = &plan.outer.axis[0]
     if plan.job.causal or outer.length < 4:
         return False
-    if magnitude(outer.strides[ROW_X]) < magnitude(row.strides[ROW_X]):
-        return True
-    return row.length < SHORT_ROW and 2 * outer.length >= row.length
+    if row.length < SHORT_ROW:
+        return 2 * outer.length >= row.length
+    # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
+    return (magnitude(outer.strides[ROW_X]) < magnitude(row.strides[ROW_X])
+            and (outer.length >= 16 or row.length >= LONG_ROW))
 
 
 cdef public void fastact_private_rows(const Job* job) noexcept:

@@ -97,6 +97,10 @@ def kept(row: Row, i: Index) -> vec:
     return row.kept[i]
 
 
+def look_ahead(row: Row, i: Index) -> None:
+    """A hint, for the pass that computes most: fetch what the passes after it will wait for."""
+
+
 def row_max(row: Row, partial: vec) -> vec:
     """The largest of the lanes that belong to one row, in each of them. None may be NaN."""
     return partial

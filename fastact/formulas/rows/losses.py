@@ -14,6 +14,7 @@ if not cython.compiled:
         keep,
         kept,
         label,
+        look_ahead,
         position,
         put,
         put_result,
@@ -22,6 +23,7 @@ if not cython.compiled:
     )
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
     from fastact.formulas.rows.weights import (
+        count_ties,
         gap,
         lifted_weight,
         log_of_total,
@@ -53,9 +55,9 @@ def entropy_against(
         t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
         w = lifted_weight(x, top, 1.0)
         keep(row, i, w)
-        tie: mask = x == top
-        ties = add_term(ties, i, where(tie, 1.0, 0.0))
-        others = add_term(others, i, where(tie, 0.0, w))
+        look_ahead(row, i)
+        ties, w = count_ties(ties, x == top, w)
+        others = add_term(others, i, w)
         depths = add_term(depths, i, chain(gap(x, top, 1.0), t))
         if soft:
             targets = add_term(targets, i, t)

@@ -5,13 +5,14 @@ import cython
 if not cython.compiled:
     from fastact.formulas.basics import chain
     from fastact.formulas.coefficients import SMALLEST
-    from fastact.formulas.lanes import INFINITY, at_least, fma, mask, vec, where
+    from fastact.formulas.lanes import INFINITY, at_least, fma, vec, where
     from fastact.formulas.rows.access import (
         Row,
         entry,
         factor,
         gradient,
         keep,
+        look_ahead,
         put,
         put_result,
         steps,
@@ -19,6 +20,7 @@ if not cython.compiled:
     )
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
     from fastact.formulas.rows.weights import (
+        count_ties,
         depth,
         lifted_weight,
         log_of_total,
@@ -37,6 +39,7 @@ def total_weight(row: Row, top: vec, scale: vec, negated: bool) -> vec:
     for i in range(steps(row)):
         w = weight(logit(row, i, negated), top, scale)
         keep(row, i, w)
+        look_ahead(row, i)
         total = add_term(total, i, w)
     return row_total(row, total)
 
@@ -62,6 +65,7 @@ def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
         weighted = add_term(weighted, i, chain(gradient(row, i), w))
         total = add_term(total, i, w)
         keep(row, i, w)
+        look_ahead(row, i)
     share = reciprocal(row_total(row, total))
     mean = row_total(row, weighted) * share
     outer = -scale if negated else scale
@@ -112,9 +116,9 @@ def log_total_weight(row: Row, top: vec, scale: vec) -> tuple[vec, vec]:
     others = empty_total()
     for i in range(steps(row)):
         x = logit(row, i, False)
-        tie: mask = x == top
-        ties = add_term(ties, i, where(tie, 1.0, 0.0))
-        others = add_term(others, i, where(tie, 0.0, lifted_weight(x, top, scale)))
+        ties, w = count_ties(ties, x == top, lifted_weight(x, top, scale))
+        others = add_term(others, i, w)
+        look_ahead(row, i)
     count = row_total(row, ties)
     return log_of_total(count, row_total(row, others)), count
 
@@ -137,6 +141,7 @@ def log_softmax_backward(row: Row, scale: vec) -> cython.void:
         incoming = add_term(incoming, i, gradient(row, i))
         total = add_term(total, i, w)
         keep(row, i, w)
+        look_ahead(row, i)
     share = reciprocal(row_total(row, total))
     per_weight = row_total(row, incoming) * share
     for i in range(writing_steps(row, 0.0)):
@@ -151,7 +156,7 @@ def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
         incoming = add_term(incoming, i, gradient(row, i))
     total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
-        p = scaled_exp(logit(row, i, False), 1.0, 0.0)
+        p = scaled_exp(logit(row, i, False), 1.0, False)
         put(row, i, fma(p, -total, gradient(row, i)) * scale)
 
 

@@ -6,23 +6,20 @@ if not cython.compiled:
     from fastact.formulas.coefficients import (
         EXP2_SERIES,
         EXP2_STEP_SERIES,
-        EXP_ROUNDER,
         EXP_STEPS,
         LARGEST,
         LOG2_E,
         LOG2_E_LOW,
         LOG2_SMALLEST,
-        ROUNDER,
         SQUARE_MAX,
     )
-    from fastact.formulas.exp import times_power_of_two
+    from fastact.formulas.exp import round_to_steps, times_power_of_two
     from fastact.formulas.lanes import (
         INFINITY,
         TABLES,
         any_lane,
         at_least,
         exact_fma,
-        fma,
         lookup,
         mask,
         polynomial,
@@ -30,7 +27,17 @@ if not cython.compiled:
         vec,
         where,
     )
-    from fastact.formulas.rows.access import Index, Row, can_keep, entry, kept, row_max, steps
+    from fastact.formulas.rows.access import (
+        Index,
+        Row,
+        Total,
+        can_keep,
+        entry,
+        kept,
+        row_max,
+        steps,
+    )
+    from fastact.formulas.rows.totals import add_exactly
     from fastact.formulas.softplus import log1p
 
 
@@ -77,32 +84,32 @@ def depth(x: vec, top: vec, scale: vec) -> vec:
 
 
 @cython.cfunc
-def scaled_exp(x: vec, scale: vec, lift: vec) -> vec:
-    """exp(x * scale) * 2**lift for x <= 0, but 0 where that is subnormal.
+def scaled_exp(x: vec, scale: vec, lifted: bool) -> vec:
+    """exp(x * scale) for x <= 0, times 2**60 if `lifted`, but 0 where that is subnormal.
 
     This is quicker than `exp_parts`, and its error grows with |x * scale|, as softmax's may.
     """
     rate = exact_fma(scale, LOG2_E, scale * LOG2_E_LOW)
-    rounder = EXP_ROUNDER if TABLES else ROUNDER
-    key = fma(x, rate, rounder)
-    n = key - rounder
+    n, key = round_to_steps(x, rate)
     r = exact_fma(x, rate, -n)
     if TABLES:
         p = lookup(EXP_STEPS, key) * polynomial(r, EXP2_STEP_SERIES)
     else:
         p = polynomial(r, EXP2_SERIES)
-    return where(n < LOG2_SMALLEST - lift, 0.0, times_power_of_two(p, key - (rounder - lift)))
+    if lifted:
+        n = n + 60.0
+    return where(n < LOG2_SMALLEST, 0.0, times_power_of_two(p, n))
 
 
 @cython.cfunc
 def weight(x: vec, top: vec, scale: vec) -> vec:
-    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), 0.0)
+    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), False)
 
 
 @cython.cfunc
 def lifted_weight(x: vec, top: vec, scale: vec) -> vec:
     """The weight times 2**60, for sums in which weights that would be subnormal still count."""
-    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), 60.0)
+    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), True)
 
 
 @cython.cfunc
@@ -122,6 +129,16 @@ def weight_again(row: Row, i: Index, top: vec, scale: vec, negated: bool) -> vec
 def reciprocal(total: vec) -> vec:
     """1/total. The top weighs 1, so only an empty row has less."""
     return 1.0 / at_least(total, 1.0)
+
+
+@cython.cfunc
+def count_ties(ties: Total, tie: mask, w: vec) -> tuple[Total, vec]:
+    """Move the entries that tie for the top from the weights to a count."""
+    recent, high, low = ties
+    if any_lane(tie):
+        high, low = add_exactly(high, low, where(tie, 1.0, 0.0))
+        w = where(tie, 0.0, w)
+    return (recent, high, low), w
 
 
 @cython.cfunc
