@@ -44,7 +44,7 @@ struct Replay {
 struct Rows {
     Grid grids[ROW_OPERANDS];
     size_t count, length;
-    bool across;            // a vec holds one entry of several rows
+    size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
     size_t first_position;  // of the segment within its row
     ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one more
     const Job *job;
@@ -55,8 +55,8 @@ using SpanLoop = void (*)(const Span *);
 using RowLoop = void (*)(const Rows *);
 
 template <class Work> struct Loops {
-    size_t lanes;
-    bool masks_ends;  // of float32 and float64 rows
+    size_t lanes;  // in a vec
+    bool masks_reals, masks_halves;  // so a span's rows may end within a vec
     void (*const *kernels)(const Work *);
 };
 
@@ -65,8 +65,7 @@ extern const Loops<Span> *const elementwise_variants[ISA_COUNT][2];  // by ISA, 
 extern const Loops<Rows> *const row_variants[ISA_COUNT][2];
 extern const bool kernel_is_smooth[];
 
-// The loops call these, which are in the scheduler.
-void copy_grid(Grid to, Grid from, size_t rows, size_t columns, size_t size);
+// The row loops call this, which is in the scheduler.
 void replay_reduce(Replay *replay, double *values, int is_sum);
 }
 

@@ -1,4 +1,5 @@
-// The primitives that look across the lanes of a `vec`.
+// The primitives that look across the lanes of a `vec`. Each row has `width` of its lanes: one, a
+// register's, or all.
 #pragma once
 #include <utility>
 
@@ -21,16 +22,30 @@ template <int distance, class Combine> inline Reals butterfly(Reals a, Combine c
     return a;
 }
 
-// Every lane gets the result.
-template <class Combine> inline vec reduce(vec a, Combine combine) {
-    Reals all = a.r[0];
-    EACH(if (i) all = combine(all, a.r[i]))
-    all = butterfly<REGISTER_LANES / 2>(all, combine);
-    RETURN_EACH(vec, all);
+// Every lane gets its row's result.
+template <class Combine> inline vec reduce(vec a, int width, Combine combine) {
+    if (width == 1) return a;
+    if (width == LANES) {
+        EACH(if (i) a.r[0] = combine(a.r[0], a.r[i]))
+        EACH(a.r[i] = a.r[0])
+    }
+    RETURN_EACH(vec, butterfly<REGISTER_LANES / 2>(a.r[i], combine));
 }
 
-inline vec sum_of_lanes(vec a) { return reduce(a, [](Reals x, Reals y) { return x + y; }); }
-inline vec max_of_lanes(vec a) { return reduce(a, [](Reals x, Reals y) { return reg::at_least(x, y); }); }
+inline vec sum_of_lanes(vec a, int width) {
+    return reduce(a, width, [](Reals x, Reals y) { return x + y; });
+}
+inline vec max_of_lanes(vec a, int width) {
+    return reduce(a, width, [](Reals x, Reals y) { return reg::at_least(x, y); });
+}
+
+inline vec two_rows(real first, real last) { RETURN_EACH(vec, splat(i ? last : first)); }
+
+// The rows' values, side by side in the first lanes.
+inline vec one_per_row(vec a, int width) {
+    if (width != 1) a.r[0][1] = a.r[1][0];
+    return a;
+}
 
 // Positions are the normal numbers in order, so float32 tells far more than 2**24 of them apart.
 constexpr word FIRST_POSITION = word(1) << FRACTION_BITS;
@@ -40,9 +55,9 @@ inline real position_of(size_t index) {
     return read<real>(&bits);
 }
 
-// The positions of entries index, index + spacing, and so on.
-inline vec positions(size_t index, int spacing) {
-    RETURN_EACH(vec, (Reals)((Words)((lane_numbers() + i * REGISTER_LANES) & -spacing) +
+// The positions of each row's entries from `index` on.
+inline vec positions(size_t index, int width) {
+    RETURN_EACH(vec, (Reals)((Words)((lane_numbers() + i * REGISTER_LANES) & (width - 1)) +
                              (FIRST_POSITION + word(index))));
 }
 

@@ -1,12 +1,13 @@
 // AVX2 with FMA and F16C.
 #pragma once
 #include "portable.h"
+#define MASKED_REALS 1
 #define X86(name) PICK(_mm256_##name##_ps, _mm256_##name##_pd)
 
 namespace {
 namespace reg {
 
-constexpr bool FUSED = true, MASKED_MEMORY = true;
+constexpr bool FUSED = true;
 
 inline bool any(Flags flags) { return X86(movemask)((Reals)flags) != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) { return flags ? a : b; }

@@ -1,11 +1,13 @@
 // AVX-512: masks have registers of their own, and a table of two registers is one instruction away.
 #pragma once
+#define MASKED_REALS 1
+#define MASKED_NARROW 1  // halves and bytes
 #define X86(name) PICK(_mm512_##name##_ps, _mm512_##name##_pd)
 
 namespace {
 namespace reg {
 
-constexpr bool TABLES = true, FUSED = true, MASKED_MEMORY = true;
+constexpr bool TABLES = true, FUSED = true;
 
 using Flags = PICK(__mmask16, __mmask8);
 
@@ -18,16 +20,19 @@ inline Flags equal(Reals a, Reals b) { return compare<_CMP_EQ_OQ>(a, b); }
 inline Flags unequal(Reals a, Reals b) { return compare<_CMP_NEQ_UQ>(a, b); }
 inline Flags both(Flags a, Flags b) { return PICK(_kand_mask16, _kand_mask8)(a, b); }
 inline Flags either(Flags a, Flags b) { return PICK(_kor_mask16, _kor_mask8)(a, b); }
+inline bool has_lane(Flags flags, int lane) { return flags >> lane & 1; }
 inline bool any(Flags flags) { return flags != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) { return X86(mask_mov)(b, flags, a); }
 
-// Register `index` of a run whose first `count` lanes are set.
-inline Flags first_lanes(int count, int index) {
-    return Flags(_bzhi_u64(~uint64_t(0), count) >> index * REGISTER_LANES);
-}
+inline Flags first_lanes(int count) { return Flags(_bzhi_u32(~0u, count < 0 ? 0 : count)); }
 
 inline Flags nonzero_bytes(const char *address) {
     __m128i bytes = PICK(read<__m128i>(address), _mm_cvtsi64_si128(read<int64_t>(address)));
+    return Flags(_mm_test_epi8_mask(bytes, bytes));
+}
+
+inline Flags some_nonzero_bytes(const char *address, Flags lanes) {
+    __m128i bytes = _mm_maskz_loadu_epi8(lanes, address);
     return Flags(_mm_test_epi8_mask(bytes, bytes));
 }
 
@@ -47,16 +52,16 @@ template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key)
 
 inline Reals load_some(const char *address, Flags lanes) { return X86(maskz_loadu)(lanes, address); }
 inline void store_some(char *address, Flags lanes, Reals a) { X86(mask_storeu)(address, lanes, a); }
-inline void load_bytes(char *buffer, const char *address, size_t count) {
-    write(buffer, _mm512_maskz_loadu_epi8(_bzhi_u64(~uint64_t(0), count), address));
-}
-inline void store_bytes(char *address, const char *buffer, size_t count) {
-    _mm512_mask_storeu_epi8(address, _bzhi_u64(~uint64_t(0), count), read<__m512i>(buffer));
-}
 inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
 inline void end_streaming() { _mm_sfence(); }
 
 #if !VARIANT_DOUBLE
+inline Halves load_some_halves(const char *address, Flags lanes) {
+    return (Halves)_mm256_maskz_loadu_epi16(lanes, address);
+}
+inline void store_some(char *address, Flags lanes, Halves a) {
+    _mm256_mask_storeu_epi16(address, lanes, (__m256i)a);
+}
 inline Reals from_float16(Halves a) { return _mm512_cvtph_ps((__m256i)a); }
 inline Halves to_float16(Reals a) { return (Halves)_mm512_cvtps_ph(a, _MM_FROUND_CUR_DIRECTION); }
 inline Words widen(Halves a) { return (Words)_mm512_cvtepu16_epi32((__m256i)a); }

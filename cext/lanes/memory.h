@@ -1,4 +1,6 @@
 // Moving a `vec` to and from memory, in any storage type.
+//
+// A register's lanes lie `stride` bytes apart, and its registers `gap` bytes apart.
 #pragma once
 #include "../jobs.h"
 #include "vec.h"
@@ -8,67 +10,126 @@ namespace lanes {
 
 constexpr Storage NATIVE = PICK(STORAGE_F32, STORAGE_F64);
 
-template <class T> inline void put(char *address, const T (&parts)[VARIANT_REGISTERS], bool streaming) {
+inline ptrdiff_t size_of(Storage storage) { return storage == NATIVE ? sizeof(real) : 2; }
+
+// Register i has its first count - i * spread lanes set.
+inline mask first_lanes(int count, int spread) { RETURN_EACH(mask, reg::first_lanes(count - i * spread)); }
+
+#if !VARIANT_DOUBLE
+struct Packed {
+    Halves r[VARIANT_REGISTERS];
+};
+
+inline vec unpack(Packed a, Storage storage) {
+    if (storage == STORAGE_F16) { RETURN_EACH(vec, reg::from_float16(a.r[i])); }
+    RETURN_EACH(vec, (Reals)(reg::widen(a.r[i]) << 16));
+}
+
+inline Packed pack(vec a, Storage storage) {
+    if (storage == STORAGE_F16) { RETURN_EACH(Packed, reg::to_float16(a.r[i])); }
+    // A NaN stays one: its payload came from a bfloat16 or the hardware, so its low bits are 0.
+    RETURN_EACH(Packed, reg::narrow(((Words)a.r[i] + 0x7fff + ((Words)a.r[i] >> 16 & 1)) >> 16));
+}
+#endif
+
+// ---- All lanes, contiguous within each register ----
+
+inline vec load(const char *address, ptrdiff_t gap, Storage storage) {
+#if !VARIANT_DOUBLE
+    if (storage != NATIVE) {
+        Packed a;
+        EACH(a.r[i] = read<Halves>(address + i * gap))
+        return unpack(a, storage);
+    }
+#endif
+    RETURN_EACH(vec, read<Reals>(address + i * gap));
+}
+
+template <class Registers> inline void put(char *address, ptrdiff_t gap, Registers a, bool streaming) {
     if (__builtin_expect(streaming, false)) {
-        EACH(reg::stream(address + i * sizeof(T), parts[i]))
+        EACH(reg::stream(address + i * gap, a.r[i]))
     } else {
-        EACH(write(address + i * sizeof(T), parts[i]))
+        EACH(write(address + i * gap, a.r[i]))
     }
-}
-
-#if !VARIANT_DOUBLE
-inline Halves halves(const char *address, int index) {
-    return read<Halves>(address + index * sizeof(Halves));
-}
-
-// A NaN stays one, since its payload came from a bfloat16 or the hardware: the low bits are 0.
-inline Halves to_bfloat16(Reals a) {
-    return reg::narrow(((Words)a + 0x7fff + ((Words)a >> 16 & 1)) >> 16);
-}
-#endif
-
-inline vec load(const char *address, Storage storage) {
-#if !VARIANT_DOUBLE
-    if (__builtin_expect(storage != NATIVE, false)) {
-        if (storage == STORAGE_F16) { RETURN_EACH(vec, reg::from_float16(halves(address, i))); }
-        RETURN_EACH(vec, (Reals)(reg::widen(halves(address, i)) << 16));
-    }
-#endif
-    RETURN_EACH(vec, read<Reals>(address + i * sizeof(Reals)));
 }
 
 // Streaming goes past the caches. It needs an aligned address, and `end_streaming` afterwards.
-inline void store(char *address, Storage storage, vec a, bool streaming) {
+inline void store(char *address, ptrdiff_t gap, Storage storage, vec a, bool streaming) {
 #if !VARIANT_DOUBLE
-    if (__builtin_expect(storage != NATIVE, false)) {
-        Halves packed[VARIANT_REGISTERS];
-        if (storage == STORAGE_F16) {
-            EACH(packed[i] = reg::to_float16(a.r[i]))
-        } else {
-            EACH(packed[i] = to_bfloat16(a.r[i]))
+    if (storage != NATIVE) return put(address, gap, pack(a, storage), streaming);
+#endif
+    put(address, gap, a, streaming);
+}
+
+inline mask nonzero_bytes(const char *address, ptrdiff_t gap) {
+    RETURN_EACH(mask, reg::nonzero_bytes(address + i * gap));
+}
+
+inline void prefetch(const char *address, ptrdiff_t gap) { EACH(__builtin_prefetch(address + i * gap)) }
+
+// ---- Some lanes, with any stride. No other memory is touched, and the other lanes load as 0. ----
+
+// Whether the instruction set does that itself, for contiguous numbers.
+inline bool masks_memory(Storage storage) { return storage == NATIVE ? MASKED_REALS : MASKED_NARROW; }
+
+// If not, the lanes go one by one through a contiguous buffer.
+template <class Item, bool LOADING>
+__attribute__((noinline)) void copy_lanes(char *buffer, char *address, ptrdiff_t stride, ptrdiff_t gap,
+                                          mask some) {
+    if (LOADING) memset(buffer, 0, LANES * sizeof(Item));
+    for (int i = 0; i < VARIANT_REGISTERS; i++) {
+        for (int lane = 0; lane < REGISTER_LANES && reg::has_lane(some.r[i], lane); lane++) {
+            char *near = buffer + (i * REGISTER_LANES + lane) * sizeof(Item);
+            char *far = address + i * gap + lane * stride;
+            memcpy(LOADING ? near : far, LOADING ? far : near, sizeof(Item));
         }
-        return put(address, packed, streaming);
+    }
+}
+
+inline vec load_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage storage, mask some) {
+#if MASKED_REALS
+    if (storage == NATIVE && stride == sizeof(real)) {
+        RETURN_EACH(vec, reg::load_some(address + i * gap, some.r[i]));
     }
 #endif
-    put(address, a.r, streaming);
+#if MASKED_NARROW && !VARIANT_DOUBLE
+    if (storage != NATIVE && stride == 2) {
+        Packed a;
+        EACH(a.r[i] = reg::load_some_halves(address + i * gap, some.r[i]))
+        return unpack(a, storage);
+    }
+#endif
+    char buffer[sizeof(vec)];
+    (storage == NATIVE ? copy_lanes<real, true> : copy_lanes<uint16_t, true>)(buffer, address, stride, gap, some);
+    return load(buffer, REGISTER_LANES * size_of(storage), storage);
 }
 
-inline void prefetch(const char *address) {
-    EACH(if (i * sizeof(Reals) % 64 == 0) __builtin_prefetch(address + i * sizeof(Reals)))
+inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage storage, mask some, vec a) {
+#if MASKED_REALS
+    if (storage == NATIVE && stride == sizeof(real)) {
+        EACH(reg::store_some(address + i * gap, some.r[i], a.r[i]))
+        return;
+    }
+#endif
+#if MASKED_NARROW && !VARIANT_DOUBLE
+    if (storage != NATIVE && stride == 2) {
+        Packed packed = pack(a, storage);
+        EACH(reg::store_some(address + i * gap, some.r[i], packed.r[i]))
+        return;
+    }
+#endif
+    char buffer[sizeof(vec)];
+    store(buffer, REGISTER_LANES * size_of(storage), storage, a, false);
+    (storage == NATIVE ? copy_lanes<real, false> : copy_lanes<uint16_t, false>)(buffer, address, stride, gap, some);
 }
 
-inline mask first_lanes(int count) { RETURN_EACH(mask, reg::first_lanes(count, i)); }
-
-// These two touch the first `count` numbers alone, which are stored as `real`.
-inline vec load_first(const char *address, int count) {
-    RETURN_EACH(vec, reg::load_some(address + i * sizeof(Reals), reg::first_lanes(count, i)));
-}
-inline void store_first(char *address, int count, vec a) {
-    EACH(reg::store_some(address + i * sizeof(Reals), reg::first_lanes(count, i), a.r[i]))
-}
-
-inline mask nonzero_bytes(const char *address) {
-    RETURN_EACH(mask, reg::nonzero_bytes(address + i * REGISTER_LANES));
+inline mask some_nonzero_bytes(char *address, ptrdiff_t stride, ptrdiff_t gap, mask some) {
+#if MASKED_NARROW
+    if (stride == 1) { RETURN_EACH(mask, reg::some_nonzero_bytes(address + i * gap, some.r[i])); }
+#endif
+    char buffer[LANES];
+    copy_lanes<char, true>(buffer, address, stride, gap, some);
+    return nonzero_bytes(buffer, REGISTER_LANES);
 }
 
 }  // namespace lanes

@@ -1,5 +1,6 @@
 // What every instruction set but AVX-512 does the same way, in the compiler's vector extensions.
 #pragma once
+#define MASKED_NARROW 0
 
 namespace {
 namespace reg {
@@ -15,13 +16,8 @@ inline Flags unequal(Reals a, Reals b) { return (Flags)(a != b); }
 inline Flags both(Flags a, Flags b) { return a & b; }
 inline Flags either(Flags a, Flags b) { return a | b; }
 
-// Register `index` of a run whose first `count` lanes are set.
-inline Flags first_lanes(int count, int index) {
-    return (Flags)(lane_numbers() < signed_word(count - index * REGISTER_LANES));
-}
-
-inline void load_bytes(char *buffer, const char *address, size_t count) { memcpy(buffer, address, count); }
-inline void store_bytes(char *address, const char *buffer, size_t count) { memcpy(address, buffer, count); }
+inline bool has_lane(Flags flags, int lane) { return flags[lane] != 0; }
+inline Flags first_lanes(int count) { return (Flags)(lane_numbers() < signed_word(count)); }
 
 // Adding this to a whole number leaves it in the low bits.
 constexpr real INTO_LOW_BITS = PICK(0x1.8p23, 0x1.8p52);

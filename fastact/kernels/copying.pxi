@@ -68,7 +68,7 @@ cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t
             copy_line(kind, cell(to, row, 0), to.along, cell(source, row, 0), source.along, columns)
 
 
-cdef public void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size) noexcept:
+cdef void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size) noexcept:
     cdef size_t row
     if to.along == source.along == <ptrdiff_t>size and (columns >= 4 or rows == 1):
         for row in range(rows):

@@ -1,4 +1,6 @@
 # cext/lanes/, as Cython sees it. fastact/formulas/lanes.py says what each primitive does.
+from libc.stddef cimport ptrdiff_t
+
 from fastact.kernels.loops cimport Storage
 
 cdef extern from "lanes/vec.h":
@@ -7,7 +9,7 @@ cdef extern from "lanes/vec.h":
     ctypedef long double vec
     ctypedef bint mask
     ctypedef int Pieces
-    enum: LANES
+    enum: LANES, REGISTER_LANES
     const bint DOUBLE "VARIANT_DOUBLE"
     const bint TABLES "reg::TABLES"
     const vec INFINITY "vec(__builtin_inf())"
@@ -30,21 +32,23 @@ cdef extern from "lanes/vec.h":
 
 cdef extern from "lanes/memory.h":
     const Storage NATIVE "lanes::NATIVE"
-    const bint MASKED_MEMORY "reg::MASKED_MEMORY"
-    vec load "lanes::load"(const char*, Storage)
-    void store "lanes::store"(char*, Storage, vec, bint streaming)
-    void prefetch "lanes::prefetch"(const char*)
+    const ptrdiff_t REAL_GAP "REGISTER_BYTES"
+    const ptrdiff_t HALF_GAP "sizeof(Halves)"
+    mask first_lanes "lanes::first_lanes"(int count, int spread)
+    vec load "lanes::load"(char*, ptrdiff_t gap, Storage)
+    void store "lanes::store"(char*, ptrdiff_t gap, Storage, vec, bint streaming)
     void end_streaming "reg::end_streaming"()
-    mask first_lanes "lanes::first_lanes"(int count)
-    vec load_first "lanes::load_first"(const char*, int count)
-    void store_first "lanes::store_first"(char*, int count, vec)
-    # Up to 64 bytes, to or from a buffer of at least 64.
-    void load_bytes "reg::load_bytes"(char* buffer, const char*, size_t count)
-    void store_bytes "reg::store_bytes"(char*, const char* buffer, size_t count)
-    mask nonzero_bytes "lanes::nonzero_bytes"(const char*)
+    mask nonzero_bytes "lanes::nonzero_bytes"(char*, ptrdiff_t gap)
+    void prefetch "lanes::prefetch"(char*, ptrdiff_t gap)
+    bint masks_memory "lanes::masks_memory"(Storage)
+    vec load_some "lanes::load_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask)
+    void store_some "lanes::store_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask, vec)
+    mask some_nonzero_bytes "lanes::some_nonzero_bytes"(char*, ptrdiff_t stride, ptrdiff_t gap, mask)
 
 cdef extern from "lanes/across.h":
-    vec sum_of_lanes "lanes::sum_of_lanes"(vec)
-    vec max_of_lanes "lanes::max_of_lanes"(vec)
+    vec sum_of_lanes "lanes::sum_of_lanes"(vec, int width)
+    vec max_of_lanes "lanes::max_of_lanes"(vec, int width)
+    vec two_rows "lanes::two_rows"(real first, real last)
+    vec one_per_row "lanes::one_per_row"(vec, int width)
     real position_of "lanes::position_of"(size_t index)
-    vec positions "lanes::positions"(size_t index, int spacing)
+    vec positions "lanes::positions"(size_t index, int width)

@@ -59,7 +59,7 @@ cdef extern from "loops.h":
     ctypedef struct Rows:
         Grid grids[ROW_OPERANDS]
         size_t count, length
-        bint across
+        size_t tile_rows
         size_t first_position
         ptrdiff_t visible
         const Job* job
@@ -70,7 +70,7 @@ cdef extern from "loops.h":
 
     ctypedef struct SpanLoops "Loops<Span>":
         size_t lanes
-        bint masks_ends
+        bint masks_reals, masks_halves
         SpanLoop* kernels
 
     ctypedef struct RowLoops "Loops<Rows>":

@@ -21,30 +21,26 @@ cdef inline Index steps(Row row) noexcept:
 
 
 cdef inline Index writing_steps(Row row, vec fill) noexcept:
-    cdef size_t hidden = row.visible
     if not begin_pass(row):
         return 0
     row.fill = fill
-    while hidden < row.rows.length:
-        store_lanes(row.out.data + <ptrdiff_t>hidden * row.out.stride, row.out.stride,
-                    min(row.rows.length - hidden, <size_t>LANES), row.storage, fill)
-        hidden += LANES
+    if row.visible < row.rows.length:
+        fill_hidden(row, fill)
     return row.steps
 
 
 cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
-    if row.mask.data:
+    if row.wanted.data:
         value = where(mask_at(row, i), value, fill)
     if unlikely(i >= row.full_steps):
-        value = where(first_lanes(row.spare), value, fill)
+        value = where(row.spare, value, fill)
     return value
 
 
 cdef inline vec read_view(Row row, View view, Index i, vec fill) noexcept:
-    cdef char* address = address_at(view, i)
     if likely(i < view.plain_steps):
-        return load(address, NATIVE)
-    return if_present(row, i, load_lanes(address, view.stride, lanes_at(row, i), row.storage), fill)
+        return load(address_at(view, i), view.gap, NATIVE)
+    return if_present(row, i, load_step(row, view, i, row.storage), fill)
 
 
 cdef inline vec entry(Row row, Index i, vec fill) noexcept:
@@ -60,13 +56,12 @@ cdef inline vec with_bias(Row row, Index i, vec x) noexcept:
 
 
 cdef inline void put(Row row, Index i, vec value) noexcept:
-    cdef char* address = address_at(row.out, i)
     if likely(i < row.out.plain_steps):
-        store(address, NATIVE, value, False)
+        store(address_at(row.out, i), row.out.gap, NATIVE, value, False)
         return
-    if row.mask.data:
+    if row.wanted.data:
         value = where(mask_at(row, i), value, row.fill)
-    store_lanes(address, row.out.stride, lanes_at(row, i), row.storage, value)
+    store_step(row, row.out, i, row.storage, value)
 
 
 cdef inline bint can_keep(Row row) noexcept:
@@ -75,92 +70,84 @@ cdef inline bint can_keep(Row row) noexcept:
 
 cdef inline void keep(Row row, Index i, vec value) noexcept:
     if likely(i < row.kept.plain_steps):
-        store(address_at(row.kept, i), NATIVE, value, False)
+        store(address_at(row.kept, i), row.kept.gap, NATIVE, value, False)
     elif can_keep(row):
-        store_lanes(address_at(row.kept, i), row.kept.stride, lanes_at(row, i), NATIVE, value)
+        store_step(row, row.kept, i, NATIVE, value)
 
 
 cdef inline vec kept(Row row, Index i) noexcept:
     if likely(i < row.kept.plain_steps):
-        return load(address_at(row.kept, i), NATIVE)
-    return load_lanes(address_at(row.kept, i), row.kept.stride, lanes_at(row, i), NATIVE)
+        return load(address_at(row.kept, i), row.kept.gap, NATIVE)
+    return load_step(row, row.kept, i, NATIVE)
 
 
 cdef inline void look_ahead(Row row, Index i) noexcept:
-    prefetch(address_at(row.x, i) + row.onward)
+    cdef ptrdiff_t onward = row.rows.grids[ROW_X].next * <ptrdiff_t>row.count
+    prefetch(address_at(row.x, i) + onward, row.x.gap)
     if row.out.data:
-        prefetch(address_at(row.out, i))
+        prefetch(address_at(row.out, i), row.out.gap)
     if row.grad.data:
-        prefetch(address_at(row.grad, i) + row.onward)
-
-
-cdef inline int rows_at_hand(Row row) noexcept:
-    return lanes_at(row, 0) if row.across else 1
-
-
-cdef inline vec per_row(Row row, vec lanes) noexcept:
-    """Along a row, spread the first lane over the others."""
-    cdef real[LANES] values
-    if row.across:
-        return where(first_lanes(row.spare), lanes, 0.0)
-    store(<char*>values, NATIVE, lanes, False)
-    return <double>values[0]
+        prefetch(address_at(row.grad, i) + onward, row.grad.gap)
 
 
 cdef inline vec position(Row row, Index i) noexcept:
-    if row.across:
-        return positions(row.rows.first_position + i, 0)
-    return positions(row.rows.first_position + i * LANES, 1)
+    return positions(row.rows.first_position + i * row.width, row.width)
+
+
+cdef inline mask rows_at_hand(Row row) noexcept:
+    return first_lanes(row.count, REGISTER_LANES)
+
+
+cdef inline vec from_rows(Row row, real* values) noexcept:
+    """One value for each row at hand, in that row's lanes."""
+    if row.width == 1:
+        return where(rows_at_hand(row), load(<char*>values, REAL_GAP, NATIVE), 0.0)
+    return two_rows(values[0], values[row.count - 1])
 
 
 cdef inline vec label(Row row) noexcept:
     cdef real[LANES] values
     cdef int64_t index
     cdef char* address = row_start(row, ROW_LABELS)
-    for lane in range(rows_at_hand(row)):
-        memcpy(&index, address + lane * row.rows.grids[ROW_LABELS].next, sizeof(index))
-        values[lane] = 0 if index == row.rows.job.ignore_index else position_of(index)
-    if not row.across:
-        return <double>values[0]
-    return per_row(row, load(<char*>values, NATIVE))
+    for k in range(<ptrdiff_t>row.count):
+        memcpy(&index, address + k * row.rows.grids[ROW_LABELS].next, sizeof(index))
+        values[k] = 0 if index == row.rows.job.ignore_index else position_of(index)
+    return from_rows(row, values)
 
 
 cdef inline vec factor(Row row) noexcept:
-    return per_row(row, load_lanes(row_start(row, ROW_FACTOR), per_row_stride(row, ROW_FACTOR, row.storage),
-                                   rows_at_hand(row), row.storage))
-
-
-cdef inline ptrdiff_t per_row_stride(Row row, int operand, Storage storage) noexcept:
-    return row.rows.grids[operand].next if row.across else <ptrdiff_t>item_bytes(storage)
+    cdef real[LANES] values
+    cdef ptrdiff_t stride = row.rows.grids[ROW_FACTOR].next
+    cdef vec factors = load_some(row_start(row, ROW_FACTOR), stride, stride * REGISTER_LANES,
+                                 row.storage, rows_at_hand(row))
+    store(<char*>values, REAL_GAP, NATIVE, factors, False)
+    return from_rows(row, values)
 
 
 cdef inline void put_result(Row row, vec value) noexcept:
-    cdef Storage storage = row.rows.job.result_storage
+    cdef ptrdiff_t stride = row.rows.grids[ROW_RESULT].next
     if row.rows.grids[ROW_RESULT].data:
-        store_lanes(row_start(row, ROW_RESULT), per_row_stride(row, ROW_RESULT, storage),
-                    rows_at_hand(row), storage, value)
+        store_some(row_start(row, ROW_RESULT), stride, stride * REGISTER_LANES,
+                   row.rows.job.result_storage, rows_at_hand(row), one_per_row(value, row.width))
 
 
 cdef inline vec over_segments(Row row, vec partial, bint is_sum) noexcept:
-    cdef real[LANES] lanes
-    cdef double[LANES] values
-    cdef int lane
+    cdef real[LANES] values
+    cdef double[LANES] wide
     if likely(not row.replay):
         return partial
-    store(<char*>lanes, NATIVE, partial, False)
-    for lane in range(LANES):
-        values[lane] = lanes[lane]
-    replay_reduce(row.replay, values, is_sum)
-    if not row.across:
-        return values[0]
-    for lane in range(LANES):
-        lanes[lane] = <real>values[lane]
-    return per_row(row, load(<char*>lanes, NATIVE))
+    store(<char*>values, REAL_GAP, NATIVE, partial, False)
+    for k in range(row.count):
+        wide[k] = values[k * row.width]
+    replay_reduce(row.replay, wide, is_sum)
+    for k in range(row.count):
+        values[k] = <real>wide[k]
+    return from_rows(row, values)
 
 
 cdef inline vec row_max(Row row, vec partial) noexcept:
-    return over_segments(row, partial if row.across else max_of_lanes(partial), False)
+    return over_segments(row, max_of_lanes(partial, row.width), False)
 
 
 cdef inline vec row_sum(Row row, vec partial) noexcept:
-    return over_segments(row, partial if row.across else sum_of_lanes(partial), True)
+    return over_segments(row, sum_of_lanes(partial, row.width), True)

@@ -133,7 +133,7 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
     plan.loop = loops.kernels[kernel]
     plan.lanes = loops.lanes
     plan.size = item_bytes(storage)
-    plan.masks_ends = loops.masks_ends and plan.size > 2
+    plan.masks_ends = loops.masks_reals if plan.size > 2 else loops.masks_halves
     plan.storage = storage
     plan.parameters = parameters
     plan.streaming = False

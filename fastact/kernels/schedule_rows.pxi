@@ -1,7 +1,10 @@
-# Row jobs. A tile is what a vec covers: one row, or neighbouring rows if it lies across them.
+# Row jobs. A tile is the rows that a vec covers. Long rows get a whole vec each. Medium ones get a
+# register, so that their reductions overlap in time. Short or interleaved ones get a lane: the vec
+# then lies across them.
 
 cdef enum:
     SHORT_ROW = 40  # below this, a row's reductions cost more than transposing it
+    MEDIUM_ROW = 600  # beyond this, they cost too little to be worth overlapping
     SEGMENT = 16384  # entries of a tile
     LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
     MAX_GROUPS = 64  # of segments; threads share out whole groups
@@ -46,25 +49,25 @@ cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
     if job.causal:
         rows.visible += first + 1 - plan.outer.axis[0].length
-    rows.across = plan.across
+    rows.tile_rows = plan.tile_rows
     rows.first_position = 0
     rows.job = job
     rows.replay = NULL
     return rows
 
 
-cdef inline bint is_scattered(const Rows* rows, int operand) noexcept:
+cdef inline bint is_scattered(const RowPlan* plan, const Rows* rows, int operand) noexcept:
     """Whether the lanes of a vec would have to be gathered one by one."""
     cdef Grid grid = rows.grids[operand]
     cdef ptrdiff_t size = 1 if operand == ROW_MASK else item_bytes(rows.job.storage)
-    return grid.data and (grid.next if rows.across else grid.along) != size
+    return grid.data and (grid.next if plan.across else grid.along) != size
 
 
 cdef void run_whole_rows(const RowPlan* plan, const Rows* rows) noexcept:
     """Scattered operands go through buffers, a block of rows at a time. That transposes short rows."""
     cdef size_t item = item_bytes(rows.job.storage), scattered = 0, done = 0, size
     for k in range(ROW_OUT + 1):
-        scattered += is_scattered(rows, k)
+        scattered += is_scattered(plan, rows, k)
     cdef size_t tile_bytes = plan.tile_rows * rows.length * item
     cdef size_t tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
     cdef size_t height = tiles * plan.tile_rows, room = (tiles * tile_bytes | (LINE - 1)) + 1
@@ -84,15 +87,15 @@ cdef void run_whole_rows(const RowPlan* plan, const Rows* rows) noexcept:
             parts[k] = rows.grids[k]
             parts[k].data = cell(parts[k], done, 0)
             block.grids[k] = parts[k]
-            if k <= ROW_OUT and is_scattered(rows, k):
+            if k <= ROW_OUT and is_scattered(plan, rows, k):
                 size = 1 if k == ROW_MASK else item
-                block.grids[k] = (Grid(buffer, height * size, size) if rows.across
+                block.grids[k] = (Grid(buffer, height * size, size) if plan.across
                                   else Grid(buffer, size, rows.length * size))
                 buffer += room
                 if k != ROW_OUT:
                     copy_grid(block.grids[k], parts[k], block.count, block.length, size)
         plan.loop(&block)
-        if is_scattered(rows, ROW_OUT):
+        if is_scattered(plan, rows, ROW_OUT):
             copy_grid(parts[ROW_OUT], block.grids[ROW_OUT], block.count, block.length, item)
         done += block.count
     free(memory)
@@ -200,7 +203,12 @@ cdef public void fastact_private_rows(const Job* job) noexcept:
     if plan.row.axis[0].length < 8:
         promote_longest(&plan.row, 0)
     plan.across = lies_across(&plan)
-    plan.tile_rows = loops.lanes if plan.across else 1
+    plan.tile_rows = 1
+    if plan.across:
+        plan.tile_rows = loops.lanes
+    elif (plan.row.size == plan.row.axis[0].length <= MEDIUM_ROW and plan.outer.axis[0].length > 1
+          and not (job.causal and plan.outer.axis[0].length > plan.row.size)):
+        plan.tile_rows = 2
     plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)
 
     cdef size_t length = plan.row.axis[0].length

@@ -37,13 +37,25 @@ cdef inline bint move_on(Sweep* sweep) noexcept:
     return span.rows != 0
 
 
+cdef inline bint is_short(Sweep* sweep, Storage storage) noexcept:
+    """Whether the row ends within this vec, which the scheduler allows only if that is cheap."""
+    return masks_memory(storage) and unlikely(sweep.offset + sweep.stride > sweep.row_bytes)
+
+
+cdef inline mask last_lanes(Sweep* sweep) noexcept:
+    return first_lanes(sweep.span.columns % LANES, REGISTER_LANES)
+
+
 cdef inline vec take(Sweep* sweep, int operand) noexcept:
     cdef char* address = sweep.span.data[operand] + sweep.offset
+    cdef Storage storage = sweep.span.storage
     if likely(sweep.offset < sweep.plain_bytes):
-        return load(address, NATIVE)
-    if MASKED_MEMORY and sweep.span.storage == NATIVE:
-        return load_first(address, sweep.span.columns % LANES)
-    return load(address, sweep.span.storage)
+        return load(address, REAL_GAP, NATIVE)
+    if masks_memory(NATIVE) and storage == NATIVE:
+        return load_some(address, sizeof(real), REAL_GAP, NATIVE, last_lanes(sweep))
+    if storage != NATIVE and is_short(sweep, storage):
+        return load_some(address, 2, HALF_GAP, storage, last_lanes(sweep))
+    return load(address, HALF_GAP, storage)
 
 
 cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
@@ -53,9 +65,12 @@ cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
 
 cdef inline void give(Sweep* sweep, int operand, vec value) noexcept:
     cdef char* address = sweep.span.data[operand] + sweep.offset
+    cdef Storage storage = sweep.span.storage
     if likely(sweep.offset < sweep.plain_bytes):
-        store(address, NATIVE, value, sweep.span.streaming)
-    elif MASKED_MEMORY and sweep.span.storage == NATIVE:
-        store_first(address, sweep.span.columns % LANES, value)
+        store(address, REAL_GAP, NATIVE, value, sweep.span.streaming)
+    elif masks_memory(NATIVE) and storage == NATIVE:
+        store_some(address, sizeof(real), REAL_GAP, NATIVE, last_lanes(sweep), value)
+    elif storage != NATIVE and is_short(sweep, storage):
+        store_some(address, 2, HALF_GAP, storage, last_lanes(sweep), value)
     else:
-        store(address, sweep.span.storage, value, sweep.span.streaming)
+        store(address, HALF_GAP, storage, value, sweep.span.streaming)
