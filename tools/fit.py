@@ -21,9 +21,14 @@ def gelu_left_slope(a: mpf) -> mpf:
 
 
 def mills(w: mpf) -> mpf:
-    """Phi(-a) exp(a*a/2), as a function of w = a/(a + 3)."""
-    a = 3 * w / (1 - w)
+    """Phi(-a) exp(a*a/2), as a function of w = a/(a + 3.5)."""
+    a = 3.5 * w / (1 - w)
     return mp.ncdf(-a) * mp.exp(a * a / 2)
+
+
+def dip_over_w(w: mpf) -> mpf:
+    """a Phi(-a) exp(a*a/2) / w."""
+    return mills(w) * 3.5 / (1 - w)
 
 
 def far_dip(u: mpf) -> mpf:
@@ -157,20 +162,21 @@ class Constants(dict[str, Constant]):
             NORMAL_PEAK=mp.npdf(0),
             CUBIC=CUBIC,
             THRICE_CUBIC=3 * CUBIC,
-            TWICE_LINEAR=2 * LINEAR,
+            LINEAR=LINEAR,
             KNEE_HIGH=knee_high,
             KNEE_LOW=LINEAR / CUBIC - knee_high,
             CUBIC_LOG2_E=CUBIC / mp.ln2,
             CUBIC_LN2_HIGH=ln2_high,
             CUBIC_LN2_LOW=mp.ln2 / CUBIC - ln2_high,
         )
-        last = mpf(limit) / (limit + 3)
+        last = mpf(limit) / (limit + 3.5)
         self.series(
             "GELU_DIP_SERIES",
-            lambda v: mills(v + 0.375) * 3 / (0.625 - v),
+            lambda v: dip_over_w(v + 0.375) - 1,
             -0.375,
             last - 0.375,
             self.pick(9, 23),
+            unit=lambda v: dip_over_w(v + 0.375),
         )
         self.series(
             "MILLS_SERIES",

@@ -19,10 +19,10 @@ if not cython.compiled:
         GELU_TANH_SATURATION,
         KNEE_HIGH,
         KNEE_LOW,
+        LINEAR,
         MILLS_SERIES,
         NORMAL_PEAK,
         THRICE_CUBIC,
-        TWICE_LINEAR,
     )
     from fastact.formulas.exp import round_to_steps, times_exp_of_sum
     from fastact.formulas.lanes import (
@@ -63,8 +63,8 @@ def gelu_dip(x: vec) -> vec:
     """-gelu(-|x|)."""
     a = at_most(fabs(x), GELU_LIMIT)
     if not TABLES:
-        w = a / (a + 3.0)  # of the variables and centres tried, these round the least
-        return times_gaussian(w * polynomial(w - 0.375, GELU_DIP_SERIES), a)
+        w = a / (a + 3.5)  # of the variables and centres tried, these round the least
+        return times_gaussian(fma(w, polynomial(w - 0.375, GELU_DIP_SERIES), w), a)
     dip = piecewise(fabs(x), GELU_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
@@ -78,7 +78,7 @@ def gelu_left_slope(x: vec) -> vec:
     """gelu'(-|x|)."""
     a = at_most(fabs(x), GELU_LIMIT)
     if not TABLES:
-        mills = polynomial(a / (a + 3.0) - 0.25, MILLS_SERIES)
+        mills = polynomial(a / (a + 3.5) - 0.25, MILLS_SERIES)
         return times_gaussian(fma(a, -NORMAL_PEAK, mills), a)
     slope = piecewise(fabs(x), GELU_SLOPE_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
@@ -100,8 +100,8 @@ def gelu_backward(grad: vec, x: vec) -> vec:
 
 
 @cython.cfunc
-def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec, vec]:
-    """`odds` of gelu_tanh's argument z = CUBIC x (x*x + KNEE), and z/CUBIC.
+def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec]:
+    """`odds` of gelu_tanh's argument z = CUBIC x (x*x + KNEE).
 
     exp would magnify any rounding of z, so z/CUBIC is carried in two parts until it is reduced.
     """
@@ -112,19 +112,19 @@ def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec, vec]:
     n, key = round_to_steps(high, CUBIC_LOG2_E)
     r = fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)
     s, p, total = reduced_odds(CUBIC * r, n, key)
-    return s, p, total, n, high + low
+    return s, p, total, n
 
 
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
     x = at_least(x, -GELU_TANH_LIMIT)
-    _, _, total, n, _ = cubic_odds(at_most(x, GELU_TANH_SATURATION))
+    _, _, total, n = cubic_odds(at_most(x, GELU_TANH_SATURATION))
     return ldexp(x / total, n)
 
 
 @cython.cfunc
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -GELU_TANH_LIMIT, GELU_TANH_SATURATION)
-    s, p, _, n, cube = cubic_odds(x)
-    # x z'(x) is 3z less twice z's linear term.
-    return grad * product_slope(s, p, n, exact_fma(THRICE_CUBIC, cube, fma(x, -TWICE_LINEAR, 1.0)))
+    s, p, _, n = cubic_odds(x)
+    growth = exact_fma(x, exact_fma(THRICE_CUBIC, x * x, LINEAR), 1.0)
+    return grad * product_slope(s, p, n, growth)

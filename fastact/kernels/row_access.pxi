@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 cdef extern from "loops.h":
     void replay_reduce(Replay*, double* values, bint is_sum)
 
-ctypedef (vec, vec, vec) Total
+ctypedef (vec, vec) Total
 
 
 cdef inline bint begin_pass(Row row) noexcept:

@@ -16,7 +16,7 @@ from typing import TypeAlias
 from fastact.formulas.lanes import vec
 
 Index: TypeAlias = int
-Total: TypeAlias = tuple[vec, vec, vec]  # a running sum: see `totals`
+Total: TypeAlias = tuple[vec, vec]  # a running sum: see `totals`
 
 
 @dataclass

@@ -5,7 +5,7 @@ import cython
 if not cython.compiled:
     from fastact.formulas.basics import chain
     from fastact.formulas.coefficients import SMALLEST
-    from fastact.formulas.lanes import INFINITY, at_least, fma, vec, where
+    from fastact.formulas.lanes import INFINITY, at_least, vec, where
     from fastact.formulas.rows.access import (
         Row,
         entry,
@@ -143,10 +143,10 @@ def log_softmax_backward(row: Row, scale: vec) -> cython.void:
         keep(row, i, w)
         look_ahead(row, i)
     share = reciprocal(row_total(row, total))
-    per_weight = row_total(row, incoming) * share
+    grad_total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
-        w = weight_again(row, i, top, scale, False)
-        put(row, i, fma(w, -per_weight, gradient(row, i)) * scale)
+        p = weight_again(row, i, top, scale, False) * share
+        put(row, i, (gradient(row, i) - chain(grad_total, p)) * scale)
 
 
 @cython.cfunc
@@ -157,7 +157,7 @@ def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
     total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
         p = scaled_exp(logit(row, i, False), 1.0, False)
-        put(row, i, fma(p, -total, gradient(row, i)) * scale)
+        put(row, i, (gradient(row, i) - chain(total, p)) * scale)
 
 
 @cython.cfunc

@@ -8,36 +8,30 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def add_exactly(high: vec, low: vec, term: vec) -> tuple[vec, vec]:
-    """high + term, with the rounding error added to `low` (Knuth's two-sum)."""
-    total = high + term
-    part = total - high
-    return total, low + ((high - (total - part)) + (term - part))
-
-
-@cython.cfunc
-def rounded_sum(high: vec, low: vec) -> vec:
-    # An infinite sum has left NaN in `low`.
-    return where(fabs(high) < INFINITY, high + low, high)
-
-
-@cython.cfunc
 def empty_total() -> Total:
-    """(the last few terms, all earlier terms, the rounding errors of those)."""
+    """(the last few terms, all earlier terms)."""
     zero: vec = 0.0
-    return zero, zero, zero
+    return zero, zero
+
+
+@cython.cfunc
+def carry(total: Total) -> Total:
+    """Move the last few terms to the rest, but for what rounding loses (Kahan's summation)."""
+    recent, earlier = total
+    both = earlier + recent
+    lost = recent - (both - earlier)
+    return where(fabs(both) < INFINITY, lost, 0.0), both
 
 
 @cython.cfunc
 def add_term(total: Total, i: Index, term: vec) -> Total:
-    recent, high, low = total
+    recent, earlier = total
     if i & 3 == 0 and i != 0:
-        high, low = add_exactly(high, low, recent)
-        return term, high, low
-    return recent + term, high, low
+        recent, earlier = carry(total)
+    return recent + term, earlier
 
 
 @cython.cfunc
 def row_total(row: Row, total: Total) -> vec:
-    recent, high, low = total
-    return row_sum(row, rounded_sum(high, low) + recent)
+    recent, earlier = total
+    return row_sum(row, earlier + recent)

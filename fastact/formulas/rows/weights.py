@@ -37,7 +37,7 @@ if not cython.compiled:
         row_max,
         steps,
     )
-    from fastact.formulas.rows.totals import add_exactly
+    from fastact.formulas.rows.totals import carry
     from fastact.formulas.softplus import log1p
 
 
@@ -134,11 +134,11 @@ def reciprocal(total: vec) -> vec:
 @cython.cfunc
 def count_ties(ties: Total, tie: mask, w: vec) -> tuple[Total, vec]:
     """Move the entries that tie for the top from the weights to a count."""
-    recent, high, low = ties
+    recent, earlier = ties
     if any_lane(tie):
-        high, low = add_exactly(high, low, where(tie, 1.0, 0.0))
+        recent, earlier = carry((recent + where(tie, 1.0, 0.0), earlier))
         w = where(tie, 0.0, w)
-    return (recent, high, low), w
+    return (recent, earlier), w
 
 
 @cython.cfunc
