@@ -78,9 +78,11 @@ inline vec upper_half(vec a) { RETURN_EACH(vec, (Reals)((Words)a.r[i] & ~word(0)
 
 inline vec exact_fma(vec a, vec b, vec c) {
     if (reg::FUSED) return fma(a, b, c);
-    // Dekker's way: products of half-width factors are exact.
+    // Dekker's way: products of half-width factors are exact, and so is the error of a sum.
     vec a_high = upper_half(a), a_low = a - a_high, b_high = upper_half(b), b_low = b - b_high;
-    return (a_high * b_high + c) + a_high * b_low + a_low * b_high + a_low * b_low;
+    vec product = a_high * b_high, rest = (a_high * b_low + a_low * b_high) + a_low * b_low;
+    vec sum = product + c, part = sum - product;
+    return sum + (rest + ((product - (sum - part)) + (c - part)));
 }
 
 template <size_t TERMS> inline vec polynomial(vec x, const real (&coefficients)[TERMS]) {

@@ -31,6 +31,7 @@ __all__ = [
     "keep",
     "kept",
     "label",
+    "look_ahead",
     "position",
     "put",
     "put_result",
