@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastact
+from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
 hypothesis.settings.register_profile(
@@ -19,10 +20,12 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_itemcollected(item):
-    if item.get_closest_marker("variant"):
-        parameters = item.callspec.params
-        if parameters["backend"] == "numba" and parameters["dtype"] != np.float32:
-            item.add_marker("thorough")
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    backend, dtype = parameters.get("backend"), parameters.get("dtype")
+    if item.get_closest_marker("variant") and backend == "numba" and dtype != np.float32:
+        item.add_marker("thorough")
+    if item.path.parent.name == "numerics" and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
+        item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))
 
 
 @pytest.fixture(params=["cython", "numba"])
