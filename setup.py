@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
+from Cython.Compiler.Errors import PyrexError
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
@@ -38,7 +39,7 @@ class BuildWithLibrary(build_ext):
         try:
             self.add_library(Path(self.get_ext_fullpath("fastact._native")).parent)
             super().run()
-        except (BuildError, BaseError, CCompilerError) as error:
+        except (BuildError, BaseError, CCompilerError, PyrexError) as error:
             raise CompileError(f"{error}\n{ADVICE}") from error
 
     def add_library(self, package: Path) -> None:

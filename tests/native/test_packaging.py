@@ -47,7 +47,7 @@ class Environment:
 
     def install(self, *requirements, **variables):
         result = self.pip_install(*requirements, **variables)
-        assert result.returncode == 0, result.stderr
+        assert result.returncode == 0, result.stderr[-6000:]
 
     def run(self, program, *arguments):
         return run(self.bin / program, *arguments, cwd=self.folder, **CLEAN)
