@@ -25,10 +25,13 @@ inline vec unpack(Packed a, Storage storage) {
     RETURN_EACH(vec, (Reals)(reg::widen(a.r[i]) << 16));
 }
 
+// Rounds the upper half of each word to nearest even. A NaN stays one: its payload came from a
+// bfloat16 or the hardware, so its lower half is 0.
+inline Words to_bfloat16(Reals a) { return (Words)a + 0x7fff + ((Words)a >> 16 & 1); }
+
 inline Packed pack(vec a, Storage storage) {
     if (storage == STORAGE_F16) { RETURN_EACH(Packed, reg::to_float16(a.r[i])); }
-    // A NaN stays one: its payload came from a bfloat16 or the hardware, so its low bits are 0.
-    RETURN_EACH(Packed, reg::narrow(((Words)a.r[i] + 0x7fff + ((Words)a.r[i] >> 16 & 1)) >> 16));
+    RETURN_EACH(Packed, reg::narrow(to_bfloat16(a.r[i]) >> 16));
 }
 #endif
 
@@ -59,6 +62,28 @@ inline void store(char *address, ptrdiff_t gap, Storage storage, vec a, bool str
     if (storage != NATIVE) return put(address, gap, pack(a, storage), streaming);
 #endif
     put(address, gap, a, streaming);
+}
+
+// A contiguous vec of 16-bit numbers, for work in which the order of the lanes is of no account.
+// bfloat16 then needs no shuffles: one register takes the even numbers, the next the odd.
+inline vec load_in_any_order(const char *address, Storage storage) {
+    if (VARIANT_DOUBLE || storage != STORAGE_BF16) return load(address, sizeof(Halves), storage);
+    RETURN_EACH(vec, (Reals)(i % 2 ? read<Words>(address + i / 2 * sizeof(Words)) & 0xffff0000
+                                   : read<Words>(address + i / 2 * sizeof(Words)) << 16));
+}
+
+inline void store_in_any_order(char *address, Storage storage, vec a, bool streaming) {
+#if !VARIANT_DOUBLE
+    if (storage == STORAGE_BF16) {
+        EACH(if (i % 2) {
+            Reals both = (Reals)(to_bfloat16(a.r[i & ~1]) >> 16 | (to_bfloat16(a.r[i]) & 0xffff0000));
+            char *place = address + i / 2 * sizeof both;
+            __builtin_expect(streaming, false) ? reg::stream(place, both) : write(place, both);
+        })
+        return;
+    }
+#endif
+    store(address, sizeof(Halves), storage, a, streaming);
 }
 
 inline mask nonzero_bytes(const char *address, ptrdiff_t gap) {

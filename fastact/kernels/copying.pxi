@@ -6,7 +6,8 @@ ctypedef fused Item:
     uint32_t
     uint64_t
 
-cdef extern from "lanes/transpose.h":
+cdef extern from "lanes/shuffles.h":
+    void copy_line(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride, size_t count)
     void transpose_square(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride)
 
 
@@ -31,18 +32,6 @@ cdef inline void transpose(Item kind, Grid to, Grid source, size_t rows, size_t 
         row += side
 
 
-cdef inline void copy_line(Item item, char* to, ptrdiff_t to_stride, char* source,
-                           ptrdiff_t source_stride, size_t count) noexcept:
-    cdef size_t i
-    if source_stride == 0:
-        memcpy(&item, source, sizeof(Item))
-        for i in range(count):
-            memcpy(to + <ptrdiff_t>i * to_stride, &item, sizeof(Item))
-    else:
-        for i in range(count):
-            memcpy(to + <ptrdiff_t>i * to_stride, source + <ptrdiff_t>i * source_stride, sizeof(Item))
-
-
 cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t columns) noexcept:
     cdef ptrdiff_t size = sizeof(Item)
     cdef size_t row
@@ -57,15 +46,7 @@ cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t
     if columns < 8 and rows > columns:
         to, source, rows, columns = flipped(to), flipped(source), columns, rows
     for row in range(rows):
-        # Spelling out the usual strides lets the compiler vectorise them.
-        if to.along == size and source.along == -size:
-            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), -size, columns)
-        elif to.along == size and source.along == 2 * size:
-            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), 2 * size, columns)
-        elif to.along == size:
-            copy_line(kind, cell(to, row, 0), size, cell(source, row, 0), source.along, columns)
-        else:
-            copy_line(kind, cell(to, row, 0), to.along, cell(source, row, 0), source.along, columns)
+        copy_line(<Item*>cell(to, row, 0), to.along, <Item*>cell(source, row, 0), source.along, columns)
 
 
 cdef void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size) noexcept:

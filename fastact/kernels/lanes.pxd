@@ -37,6 +37,8 @@ cdef extern from "lanes/memory.h":
     mask first_lanes "lanes::first_lanes"(int count, int spread)
     vec load "lanes::load"(char*, ptrdiff_t gap, Storage)
     void store "lanes::store"(char*, ptrdiff_t gap, Storage, vec, bint streaming)
+    vec load_in_any_order "lanes::load_in_any_order"(char*, Storage)
+    void store_in_any_order "lanes::store_in_any_order"(char*, Storage, vec, bint streaming)
     void end_streaming "reg::end_streaming"()
     mask nonzero_bytes "lanes::nonzero_bytes"(char*, ptrdiff_t gap)
     void prefetch "lanes::prefetch"(char*, ptrdiff_t gap)

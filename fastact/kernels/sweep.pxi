@@ -1,6 +1,10 @@
 # Walking a span, one vec at a time. Storage type, bias and streaming are decided at run time:
 # scalar branches are nearly free beside the vector work, and each formula is compiled only once.
 
+cdef enum:
+    PREFETCH_BYTES = 2048  # the hardware's own prefetch stops at each page
+
+
 ctypedef struct Sweep:
     Span span  # a copy, which no store can alias
     size_t offset, stride, row_bytes
@@ -49,13 +53,15 @@ cdef inline mask last_lanes(Sweep* sweep) noexcept:
 cdef inline vec take(Sweep* sweep, int operand) noexcept:
     cdef char* address = sweep.span.data[operand] + sweep.offset
     cdef Storage storage = sweep.span.storage
+    if unlikely(sweep.span.streaming):
+        prefetch(address + PREFETCH_BYTES, REAL_GAP)
     if likely(sweep.offset < sweep.plain_bytes):
         return load(address, REAL_GAP, NATIVE)
     if masks_memory(NATIVE) and storage == NATIVE:
         return load_some(address, sizeof(real), REAL_GAP, NATIVE, last_lanes(sweep))
     if storage != NATIVE and is_short(sweep, storage):
         return load_some(address, 2, HALF_GAP, storage, last_lanes(sweep))
-    return load(address, HALF_GAP, storage)
+    return load_in_any_order(address, storage)
 
 
 cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
@@ -73,4 +79,4 @@ cdef inline void give(Sweep* sweep, int operand, vec value) noexcept:
     elif storage != NATIVE and is_short(sweep, storage):
         store_some(address, 2, HALF_GAP, storage, last_lanes(sweep), value)
     else:
-        store(address, HALF_GAP, storage, value, sweep.span.streaming)
+        store_in_any_order(address, storage, value, sweep.span.streaming)

@@ -4,7 +4,7 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.basics import chain
-    from fastact.formulas.lanes import fma, mask, vec, where
+    from fastact.formulas.lanes import any_lane, fma, mask, vec, where
     from fastact.formulas.rows.access import (
         Index,
         Row,
@@ -52,12 +52,12 @@ def entropy_against(
     depths = empty_total()
     for i in range(steps(row)):
         x = logit(row, i, False)
-        t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
         w = lifted_weight(x, top, 1.0)
         keep(row, i, w)
         look_ahead(row, i)
         ties, w = count_ties(ties, x == top, w)
         others = add_term(others, i, w)
+        t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
         depths = add_term(depths, i, chain(gap(x, top, 1.0), t))
         if soft:
             targets = add_term(targets, i, t)
@@ -73,8 +73,10 @@ def entropy_against(
     per_weight = unlift(mass * reciprocal(count + unlift(lifted)))
     for i in range(writing_steps(row, 0.0)):
         w = kept(row, i) if can_keep(row) else lifted_weight(logit(row, i, False), top, 1.0)
-        slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft))
-        put(row, i, where(ignored, 0.0, slope * share))
+        slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft)) * share
+        if any_lane(ignored):
+            slope = where(ignored, 0.0, slope)
+        put(row, i, slope)
 
 
 @cython.cfunc

@@ -1,4 +1,4 @@
-// Transposing a square of 16-byte rows, which every instruction set does in a few shuffles.
+// Rearranging memory with 16-byte shuffles, which every instruction set has.
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +11,32 @@
 #endif
 
 namespace {
+
+// Written so that the compiler vectorises it, given one of the strides as a constant.
+template <class Item> inline void copy_line(Item *to, ptrdiff_t to_stride, const Item *from,
+                                            ptrdiff_t from_stride, ptrdiff_t count) {
+    typedef Item Unaligned __attribute__((aligned(1), may_alias));
+    auto copy = [count](Unaligned *__restrict to, ptrdiff_t to_step, const Unaligned *__restrict from,
+                        ptrdiff_t from_step) __attribute__((always_inline)) {
+        for (ptrdiff_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+    };
+    constexpr ptrdiff_t SIZE = sizeof(Item);
+    if (to_stride % SIZE || from_stride % SIZE) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            memcpy((char *)to + i * to_stride, (const char *)from + i * from_stride, SIZE);
+    } else if (to_stride != SIZE) {
+        from_stride == SIZE ? copy(to, to_stride / SIZE, from, 1)
+                            : copy(to, to_stride / SIZE, from, from_stride / SIZE);
+    } else if (from_stride == 0) {
+        copy(to, 1, from, 0);
+    } else if (from_stride == -SIZE) {
+        copy(to, 1, from, -1);
+    } else if (from_stride == 2 * SIZE) {
+        copy(to, 1, from, 2);
+    } else {
+        copy(to, 1, from, from_stride / SIZE);
+    }
+}
 
 template <class Item> inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
                                                    ptrdiff_t from_stride) {
