@@ -93,7 +93,8 @@ static void await(Thread *self, atomic_uint *word, unsigned value, bool equal, i
             if ((*word == value) == equal) return;
             relax();
         }
-        sched_yield(); /* a thread with real work may want this CPU */
+        /* Real work may want a worker's CPU. The caller would lose a whole time slice by it. */
+        if (self != &threads[0]) sched_yield();
     }
 
     int cancel_state;

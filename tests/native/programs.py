@@ -14,6 +14,8 @@ import fastact
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 EXAMPLES = ROOT / "examples" / "ffi"
+# fastact-config lies beside this Python, whether or not its environment is activated.
+PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 QUICK_BUILD = "-Og -g0 -fno-inline -Dflatten="  # CFLAGS; inlining is most of a build's time
 
 needs_library = pytest.mark.skipif(
@@ -23,15 +25,13 @@ needs_library = pytest.mark.skipif(
 
 def require(*programs):
     for program in programs:
-        if not shutil.which(program):
+        if not shutil.which(program, path=PATH):
             pytest.skip(f"{program} is not installed")
 
 
 def attempt(*command, cwd=None, timeout=900, **variables):
     """Run a command with these environment variables, less those that are None."""
-    # fastact-config lies beside this Python, whether or not its environment is activated.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    environment = {**os.environ, "PATH": path, **variables}
+    environment = {**os.environ, "PATH": PATH, **variables}
     return subprocess.run(
         [str(word) for word in command],
         cwd=cwd,

@@ -13,6 +13,7 @@ pytestmark = needs_library
 
 @pytest.fixture(autouse=True)
 def compiled_backend():
+    require("fastact-config")
     with fastact.use_backend("cython"):
         yield
 
@@ -21,7 +22,8 @@ def compiled_backend():
 def test_example(example, tmp_path):
     source = example.read_text()
     command = source.splitlines()[0].removesuffix("*/").strip('/*- "')
-    require(command.split()[0].replace("python", sys.executable))
+    command = command.replace("python", shlex.quote(sys.executable))
+    require(shlex.split(command)[0])
     (tmp_path / example.name).write_text(source)
     assert_is_demo_output(run("sh", "-c", command, cwd=tmp_path))
 
