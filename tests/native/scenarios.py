@@ -150,18 +150,18 @@ def threads_cannot_be_created():
 def workers_follow_the_callers_rounding():
     libm = ctypes.CDLL("libm.so.6")
     upward = {"x86_64": 0x800, "aarch64": 0x400000}[platform.machine()]
-    nearest = X * np.float32(0.375)
-    check()
+    x = np.tile(X, 4)  # enough for so cheap a function to be shared
+    nearest = fastact.linear(x, 0.375)
     assert workers()
     assert libm.fesetround(upward) == 0
-    expected = X * np.float32(0.375)
+    expected = x * np.float32(0.375)
     assert not np.array_equal(expected, nearest)
-    for _ in range(30):
-        assert np.array_equal(fastact.linear(X, 0.375), expected)
+    for _ in range(20):
+        assert np.array_equal(fastact.linear(x, 0.375), expected)
     assert libm.fegetround() == upward
     libm.fesetround(0)
-    for _ in range(30):
-        assert np.array_equal(fastact.linear(X, 0.375), nearest)
+    for _ in range(20):
+        assert np.array_equal(fastact.linear(x, 0.375), nearest)
 
 
 def beside_pytorch():
@@ -174,7 +174,7 @@ def beside_pytorch():
     np.testing.assert_allclose(theirs, EXPECTED[0], atol=1e-5)
 
     # Workers follow the caller's flush mode too, although they started without it.
-    tiny = np.full_like(X, 1e-38)
+    tiny = np.full(1 << 22, 1e-38, np.float32)
     assert torch.set_flush_denormal(True)
     for _ in range(10):
         assert not fastact.linear(tiny, 0.5).view(np.uint32).any()

@@ -62,6 +62,12 @@ def test_address_and_undefined_behaviour_sanitizers(tmp_path):
     for pattern in ("*_gelu*", "*_prelu*f32", "*max*f32", "*logsumexp*f16"):
         run(program, pattern, 40_001, 40_001, FASTACT_NUM_THREADS=3)
 
+    # Only Python can ask for any strides at all. Preloaded, this build replaces the installed one.
+    runtime = run("gcc", "-print-file-name=libasan.so").strip()
+    preload = {"LD_PRELOAD": f"{runtime} {library}", "ASAN_OPTIONS": "detect_leaks=0"}
+    layouts = [ROOT / "tests" / "test_arrays.py", "-qsk", "cython", "-pno:cacheprovider"]
+    run(sys.executable, "-P", "-m", "pytest", *layouts, **preload)
+
 
 def test_thread_sanitizer_on_the_pool(tmp_path):
     require("gcc")
