@@ -2,6 +2,7 @@
 
 `causal=` and `scale=` fold the attention mask and scaling into softmax, and `bias=` folds a layer's
 bias into gelu. Those steps gain much. The whole block gains little, because it is mostly matmul.
+On a busy machine BLAS's threads make that last time erratic; OPENBLAS_NUM_THREADS=1 steadies it.
 """
 
 from functools import partial
