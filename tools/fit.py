@@ -101,6 +101,8 @@ class Constants(dict[str, Constant]):
             EXP_ROUNDER=1.5 * 2 ** (self.bits - 1) / size,
         )
         self["EXP_STEPS"] = tuple(rounded(2 ** (mpf(k) / size), self.bits) for k in range(size))
+        self.numbers(LOG2_LIFT=60, LIFT=2**60)  # keeps the softmax family's weights normal
+        self["LIFTED_STEPS"] = tuple(step * 2**60 for step in self["EXP_STEPS"])
         self["INVERSE_STEPS"] = tuple(
             rounded(2 ** (mpf(-k) / size), self.bits) for k in range(size)
         )

@@ -90,7 +90,10 @@ inline mask nonzero_bytes(const char *address, ptrdiff_t gap) {
     RETURN_EACH(mask, reg::nonzero_bytes(address + i * gap));
 }
 
-inline void prefetch(const char *address, ptrdiff_t gap) { EACH(__builtin_prefetch(address + i * gap)) }
+inline void prefetch(const char *address, ptrdiff_t gap) {
+    EACH(__builtin_prefetch(address + i * gap))
+    asm volatile("");  // or GCC finds that the call has no effect, and drops it
+}
 
 // ---- Some lanes, with any stride. No other memory is touched, and the other lanes load as 0. ----
 

@@ -8,6 +8,11 @@ cdef extern from "loops.h":
 ctypedef (vec, vec) Total
 
 
+ctypedef struct Peak:
+    vec top, scale, unit, rate
+    bint any_extreme
+
+
 cdef inline bint begin_pass(Row row) noexcept:
     """Whether it is to run."""
     if likely(not row.replay):
@@ -37,9 +42,15 @@ cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
     return value
 
 
+cdef inline mask whole_mask(Row row, Index i) noexcept:
+    return nonzero_bytes(address_at(row.wanted, i), row.wanted.gap)
+
+
 cdef inline vec read_view(Row row, View view, Index i, vec fill) noexcept:
     if likely(i < view.plain_steps):
         return load(address_at(view, i), view.gap, NATIVE)
+    if i < view.masked_steps:
+        return where(whole_mask(row, i), load(address_at(view, i), view.gap, NATIVE), fill)
     return if_present(row, i, load_step(row, view, i, row.storage), fill)
 
 
@@ -58,10 +69,13 @@ cdef inline vec with_bias(Row row, Index i, vec x) noexcept:
 cdef inline void put(Row row, Index i, vec value) noexcept:
     if likely(i < row.out.plain_steps):
         store(address_at(row.out, i), row.out.gap, NATIVE, value, False)
-        return
-    if row.wanted.data:
-        value = where(mask_at(row, i), value, row.fill)
-    store_step(row, row.out, i, row.storage, value)
+    elif i < row.out.masked_steps:
+        value = where(whole_mask(row, i), value, row.fill)
+        store(address_at(row.out, i), row.out.gap, NATIVE, value, False)
+    else:
+        if row.wanted.data:
+            value = where(mask_at(row, i), value, row.fill)
+        store_step(row, row.out, i, row.storage, value)
 
 
 cdef inline bint can_keep(Row row) noexcept:
@@ -82,12 +96,13 @@ cdef inline vec kept(Row row, Index i) noexcept:
 
 
 cdef inline void look_ahead(Row row, Index i) noexcept:
-    cdef ptrdiff_t onward = row.rows.grids[ROW_X].next * <ptrdiff_t>row.count
-    prefetch(address_at(row.x, i) + onward, row.x.gap)
+    if not row.onward:
+        return
+    prefetch(address_at(row.x, i) + row.onward, row.x.gap)
     if row.out.data:
         prefetch(address_at(row.out, i), row.out.gap)
     if row.grad.data:
-        prefetch(address_at(row.grad, i) + onward, row.grad.gap)
+        prefetch(address_at(row.grad, i) + row.onward, row.grad.gap)
 
 
 cdef inline vec position(Row row, Index i) noexcept:

@@ -7,7 +7,8 @@ ctypedef size_t Index
 ctypedef struct View:
     char* data
     ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
-    Index plain_steps  # so many steps have all their lanes, as contiguous `real`s with no mask
+    # So many steps have all their lanes, as contiguous `real`s: with no mask, or a contiguous one.
+    Index plain_steps, masked_steps
 
 
 ctypedef struct Cursor:
@@ -20,6 +21,7 @@ ctypedef struct Cursor:
     Storage storage
     Replay* replay
     View x, grad, bias, wanted, out, kept
+    ptrdiff_t onward  # bytes to the next rows, or 0 if fetching them early does not pay
     char* scratch
     vec fill
 
@@ -37,10 +39,11 @@ cdef inline View view_of(Row row, int operand) noexcept:
     cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
-    cdef bint plain = (row.storage == NATIVE and stride == sizeof(real)
-                       and not row.rows.grids[ROW_MASK].data)
+    cdef Index simple = row.full_steps if row.storage == NATIVE and stride == sizeof(real) else 0
+    cdef Grid wanted = row.rows.grids[ROW_MASK]
     return View(row_start(row, operand), grid.along * row.width, stride, gap,
-                row.full_steps if plain else 0)
+                0 if wanted.data else simple,
+                simple if (wanted.next if row.width == 1 else wanted.along) == 1 else 0)
 
 
 cdef inline void open_cursor(Row row, const Rows* rows, char* room) noexcept:
@@ -50,6 +53,9 @@ cdef inline void open_cursor(Row row, const Rows* rows, char* room) noexcept:
     row.width = LANES // rows.tile_rows
     row.storage = NATIVE if DOUBLE else rows.job.storage
     row.replay = rows.replay
+    row.onward = 0
+    if row.width > 1 and rows.count > rows.tile_rows:
+        row.onward = rows.grids[ROW_X].next * <ptrdiff_t>rows.tile_rows
     row.first = row.count = 0
 
 
@@ -83,10 +89,11 @@ cdef inline bint next_rows(Row row) noexcept:
     row.out = view_of(row, ROW_OUT)
 
     row.kept = row.out
+    row.kept.plain_steps = max(row.out.plain_steps, row.out.masked_steps)
     if not row.replay and row.steps * sizeof(vec) <= KEEP_BYTES:
-        row.kept = View(row.scratch, sizeof(vec), sizeof(real), REAL_GAP, row.steps)
+        row.kept = View(row.scratch, sizeof(vec), sizeof(real), REAL_GAP, row.steps, 0)
     elif row.storage != NATIVE or row.out.data == row.grad.data:
-        row.kept = View(NULL, 0, 0, 0, 0)
+        row.kept = View(NULL, 0, 0, 0, 0, 0)
     return True
 
 

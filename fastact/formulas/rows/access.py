@@ -11,12 +11,22 @@ nothing but its reductions and what it has put in `keep`.
 """
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fastact.formulas.lanes import vec
 
 Index: TypeAlias = int
 Total: TypeAlias = tuple[vec, vec]  # a running sum: see `totals`
+
+
+class Peak(NamedTuple):
+    """What the weights of a softmax depend on: see `weights`."""
+
+    top: vec
+    scale: vec
+    unit: vec  # turns a `gap` into (x - top) * scale
+    rate: vec  # turns it into a power of two
+    any_extreme: bool
 
 
 @dataclass

@@ -4,15 +4,14 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.basics import chain
-    from fastact.formulas.lanes import any_lane, fma, mask, vec, where
+    from fastact.formulas.coefficients import LIFT
+    from fastact.formulas.lanes import any_lane, at_least, fma, mask, vec, where
     from fastact.formulas.rows.access import (
         Index,
         Row,
-        can_keep,
         gradient,
         if_present,
         keep,
-        kept,
         label,
         look_ahead,
         position,
@@ -28,9 +27,9 @@ if not cython.compiled:
         lifted_weight,
         log_of_total,
         logit,
-        reciprocal,
+        peak_at,
         row_top,
-        unlift,
+        weight_again,
     )
 
 
@@ -46,19 +45,20 @@ def entropy_against(
     row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool
 ) -> cython.void:
     top = row_top(row, False)
+    peak = peak_at(top, 1.0)
     ties = empty_total()
     others = empty_total()
     targets = empty_total()
     depths = empty_total()
     for i in range(steps(row)):
         x = logit(row, i, False)
-        w = lifted_weight(x, top, 1.0)
+        w = lifted_weight(x, peak)
         keep(row, i, w)
         look_ahead(row, i)
         ties, w = count_ties(ties, x == top, w)
         others = add_term(others, i, w)
         t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
-        depths = add_term(depths, i, chain(gap(x, top, 1.0), t))
+        depths = add_term(depths, i, chain(gap(x, peak), t))
         if soft:
             targets = add_term(targets, i, t)
     count = row_total(row, ties)
@@ -70,9 +70,9 @@ def entropy_against(
 
     ignored: mask = chosen == 0.0
     put_result(row, where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth)))
-    per_weight = unlift(mass * reciprocal(count + unlift(lifted)))
+    per_weight = mass / at_least(fma(count, LIFT, lifted), LIFT)
     for i in range(writing_steps(row, 0.0)):
-        w = kept(row, i) if can_keep(row) else lifted_weight(logit(row, i, False), top, 1.0)
+        w = weight_again(row, i, peak, False, True)
         slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft)) * share
         if any_lane(ignored):
             slope = where(ignored, 0.0, slope)

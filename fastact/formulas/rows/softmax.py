@@ -4,9 +4,10 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.basics import chain
-    from fastact.formulas.coefficients import SMALLEST
-    from fastact.formulas.lanes import INFINITY, at_least, vec, where
+    from fastact.formulas.coefficients import LIFT, SMALLEST
+    from fastact.formulas.lanes import INFINITY, at_least, fma, vec, where
     from fastact.formulas.rows.access import (
+        Peak,
         Row,
         entry,
         factor,
@@ -21,47 +22,48 @@ if not cython.compiled:
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
     from fastact.formulas.rows.weights import (
         count_ties,
-        depth,
+        gap,
         lifted_weight,
         log_of_total,
         logit,
+        peak_at,
         reciprocal,
         row_top,
-        scaled_exp,
         weight,
         weight_again,
     )
 
 
 @cython.cfunc
-def total_weight(row: Row, top: vec, scale: vec, negated: bool) -> vec:
-    total = empty_total()
+def probabilities(row: Row, scale: vec, negated: bool, weighted: bool) -> cython.void:
+    """softmax, times the row's factor if `weighted`."""
+    peak = peak_at(row_top(row, negated), scale)
+    weights = empty_total()
     for i in range(steps(row)):
-        w = weight(logit(row, i, negated), top, scale)
+        w = lifted_weight(logit(row, i, negated), peak)
         keep(row, i, w)
         look_ahead(row, i)
-        total = add_term(total, i, w)
-    return row_total(row, total)
-
-
-@cython.cfunc
-def probabilities(row: Row, scale: vec, negated: bool) -> cython.void:
-    top = row_top(row, negated)
-    total = total_weight(row, top, scale, negated)
-    share = reciprocal(total)
+        weights = add_term(weights, i, w)
+    total = at_least(row_total(row, weights), LIFT)  # only an empty row has less
+    share = 1.0 / total
+    # Subnormal probabilities would slow whatever multiplies by them next.
+    least = SMALLEST * total
+    multiplier: vec = 1.0
+    if weighted:
+        multiplier = factor(row)
     for i in range(writing_steps(row, 0.0)):
-        w = weight_again(row, i, top, scale, negated)
-        # Subnormal probabilities would slow whatever multiplies by them next.
-        put(row, i, where(w < SMALLEST * total, 0.0, w) * share)
+        w = weight_again(row, i, peak, negated, True)
+        p = where(w < least, 0.0, w) * share
+        put(row, i, chain(multiplier, p) if weighted else p)
 
 
 @cython.cfunc
 def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
-    top = row_top(row, negated)
+    peak = peak_at(row_top(row, negated), scale)
     total = empty_total()
     weighted = empty_total()
     for i in range(steps(row)):
-        w = weight(logit(row, i, negated), top, scale)
+        w = weight(logit(row, i, negated), peak)
         weighted = add_term(weighted, i, chain(gradient(row, i), w))
         total = add_term(total, i, w)
         keep(row, i, w)
@@ -70,13 +72,13 @@ def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
     mean = row_total(row, weighted) * share
     outer = -scale if negated else scale
     for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, top, scale, negated) * share
+        p = weight_again(row, i, peak, negated, False) * share
         put(row, i, chain(gradient(row, i) - mean, p) * outer)
 
 
 @cython.cfunc
 def softmax(row: Row, scale: vec) -> cython.void:
-    probabilities(row, scale, False)
+    probabilities(row, scale, False, False)
 
 
 @cython.cfunc
@@ -96,7 +98,7 @@ def softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
 
 @cython.cfunc
 def softmin(row: Row, scale: vec) -> cython.void:
-    probabilities(row, scale, True)
+    probabilities(row, scale, True, False)
 
 
 @cython.cfunc
@@ -110,13 +112,13 @@ def softmin_backward_from_output(row: Row, scale: vec) -> cython.void:
 
 
 @cython.cfunc
-def log_total_weight(row: Row, top: vec, scale: vec) -> tuple[vec, vec]:
+def log_total_weight(row: Row, peak: Peak) -> tuple[vec, vec]:
     """That log, and how many entries tie for the top."""
     ties = empty_total()
     others = empty_total()
     for i in range(steps(row)):
         x = logit(row, i, False)
-        ties, w = count_ties(ties, x == top, lifted_weight(x, top, scale))
+        ties, w = count_ties(ties, x == peak.top, lifted_weight(x, peak))
         others = add_term(others, i, w)
         look_ahead(row, i)
     count = row_total(row, ties)
@@ -125,19 +127,19 @@ def log_total_weight(row: Row, top: vec, scale: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def log_softmax(row: Row, scale: vec) -> cython.void:
-    top = row_top(row, False)
-    log_total, _ = log_total_weight(row, top, scale)
+    peak = peak_at(row_top(row, False), scale)
+    log_total, _ = log_total_weight(row, peak)
     for i in range(writing_steps(row, -INFINITY)):
-        put(row, i, depth(logit(row, i, False), top, scale) - log_total)
+        put(row, i, fma(gap(logit(row, i, False), peak), peak.unit, -log_total))
 
 
 @cython.cfunc
 def log_softmax_backward(row: Row, scale: vec) -> cython.void:
-    top = row_top(row, False)
+    peak = peak_at(row_top(row, False), scale)
     total = empty_total()
     incoming = empty_total()
     for i in range(steps(row)):
-        w = weight(logit(row, i, False), top, scale)
+        w = weight(logit(row, i, False), peak)
         incoming = add_term(incoming, i, gradient(row, i))
         total = add_term(total, i, w)
         keep(row, i, w)
@@ -145,7 +147,7 @@ def log_softmax_backward(row: Row, scale: vec) -> cython.void:
     share = reciprocal(row_total(row, total))
     grad_total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, top, scale, False) * share
+        p = weight_again(row, i, peak, False, False) * share
         put(row, i, (gradient(row, i) - chain(grad_total, p)) * scale)
 
 
@@ -156,20 +158,17 @@ def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
         incoming = add_term(incoming, i, gradient(row, i))
     total = row_total(row, incoming)
     for i in range(writing_steps(row, 0.0)):
-        p = scaled_exp(logit(row, i, False), 1.0, False)
+        p = weight(logit(row, i, False), peak_at(0.0, 1.0))
         put(row, i, (gradient(row, i) - chain(total, p)) * scale)
 
 
 @cython.cfunc
 def logsumexp(row: Row) -> cython.void:
     top = row_top(row, False)
-    log_total, ties = log_total_weight(row, top, 1.0)
+    log_total, ties = log_total_weight(row, peak_at(top, 1.0))
     put_result(row, where(ties == 0.0, -INFINITY, top) + log_total)
 
 
 @cython.cfunc
 def logsumexp_backward(row: Row) -> cython.void:
-    top = row_top(row, False)
-    share = factor(row) / at_least(total_weight(row, top, 1.0, False), 1.0)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, weight_again(row, i, top, 1.0, False) * share)
+    probabilities(row, 1.0, False, True)

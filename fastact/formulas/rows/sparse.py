@@ -6,6 +6,7 @@ if not cython.compiled:
     from fastact.formulas.basics import keep_nan
     from fastact.formulas.lanes import INFINITY, any_lane, at_least, mask, vec, where
     from fastact.formulas.rows.access import (
+        Peak,
         Row,
         gradient,
         position,
@@ -15,11 +16,11 @@ if not cython.compiled:
         writing_steps,
     )
     from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import gap, logit, row_top
+    from fastact.formulas.rows.weights import gap, logit, peak_at, row_top
 
 
 @cython.cfunc
-def sparsemax_level(row: Row, top: vec) -> vec:
+def sparsemax_level(row: Row, peak: Peak) -> vec:
     """The depth above which the entries' heights add up to 1, by Newton's method.
 
     Each round at least quarters the excess times the count, so the limit on rounds is never felt.
@@ -29,7 +30,7 @@ def sparsemax_level(row: Row, top: vec) -> vec:
         count = empty_total()
         total = empty_total()
         for i in range(steps(row)):
-            d = gap(logit(row, i, False), top, 1.0)
+            d = gap(logit(row, i, False), peak)
             sunk: mask = d <= level
             count = add_term(count, i, where(sunk, 0.0, 1.0))
             total = add_term(total, i, where(sunk, 0.0, d))
@@ -43,26 +44,26 @@ def sparsemax_level(row: Row, top: vec) -> vec:
 
 @cython.cfunc
 def sparsemax(row: Row) -> cython.void:
-    top = row_top(row, False)
-    level = sparsemax_level(row, top)
+    peak = peak_at(row_top(row, False), 1.0)
+    level = sparsemax_level(row, peak)
     for i in range(writing_steps(row, 0.0)):
-        put(row, i, at_least(gap(logit(row, i, False), top, 1.0) - level, 0.0))
+        put(row, i, at_least(gap(logit(row, i, False), peak) - level, 0.0))
 
 
 @cython.cfunc
 def sparsemax_backward(row: Row) -> cython.void:
-    top = row_top(row, False)
-    level = sparsemax_level(row, top)
+    peak = peak_at(row_top(row, False), 1.0)
+    level = sparsemax_level(row, peak)
     count = empty_total()
     total = empty_total()
     for i in range(steps(row)):
-        counts: mask = gap(logit(row, i, False), top, 1.0) > level
+        counts: mask = gap(logit(row, i, False), peak) > level
         count = add_term(count, i, where(counts, 1.0, 0.0))
         total = add_term(total, i, where(counts, gradient(row, i), 0.0))
     incoming = row_total(row, total)
     mean = incoming / row_total(row, count)
     for i in range(writing_steps(row, 0.0)):
-        counts = gap(logit(row, i, False), top, 1.0) > level
+        counts = gap(logit(row, i, False), peak) > level
         put(row, i, keep_nan(level, where(counts, gradient(row, i) - mean, 0.0)))
 
 

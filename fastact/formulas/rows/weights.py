@@ -8,10 +8,14 @@ if not cython.compiled:
         EXP2_STEP_SERIES,
         EXP_STEPS,
         LARGEST,
+        LIFT,
+        LIFTED_STEPS,
         LOG2_E,
         LOG2_E_LOW,
+        LOG2_LIFT,
         LOG2_SMALLEST,
         SQUARE_MAX,
+        SQUARE_MIN,
     )
     from fastact.formulas.exp import round_to_steps, times_power_of_two
     from fastact.formulas.lanes import (
@@ -23,12 +27,12 @@ if not cython.compiled:
         lookup,
         mask,
         polynomial,
-        power_of_two,
         vec,
         where,
     )
     from fastact.formulas.rows.access import (
         Index,
+        Peak,
         Row,
         Total,
         can_keep,
@@ -57,72 +61,65 @@ def row_top(row: Row, negated: bool) -> vec:
 
 @cython.cfunc
 def is_extreme(top: vec, scale: vec) -> mask:
-    """Where x - top might overflow or be that of two infinities, or scale has no room to grow."""
-    return at_least(top, scale) > SQUARE_MAX
+    """Where x - top might overflow or be that of two infinities, or scale is hard to work with."""
+    return (at_least(top, scale) > SQUARE_MAX) | (scale < SQUARE_MIN)
 
 
 @cython.cfunc
-def gap(x: vec, top: vec, scale: vec) -> vec:
-    """x - top, which in an extreme row is scaled already. Subtracting first keeps the digits."""
-    difference = x - top
+def peak_at(top: vec, scale: vec) -> Peak:
     extreme: mask = is_extreme(top, scale)
-    if any_lane(extreme):
+    unit = where(extreme, 1.0, scale)
+    rate = exact_fma(unit, LOG2_E, unit * LOG2_E_LOW)
+    return Peak(top, scale, unit, rate, any_lane(extreme))
+
+
+@cython.cfunc
+def gap(x: vec, peak: Peak) -> vec:
+    """x - top, which in an extreme row is scaled already. Subtracting first keeps the digits."""
+    top, scale = peak.top, peak.scale
+    difference = x - top
+    if peak.any_extreme:
         scaled = where(top > SQUARE_MAX, (0.5 * x - 0.5 * top) * scale * 2.0, difference * scale)
-        difference = where(extreme, where(x == top, 0.0, scaled), difference)
+        difference = where(is_extreme(top, scale), where(x == top, 0.0, scaled), difference)
     return difference
 
 
 @cython.cfunc
-def gap_scale(top: vec, scale: vec) -> vec:
-    return where(is_extreme(top, scale), 1.0, scale)
+def exp2_parts(x: vec, rate: vec, lifted: bool) -> tuple[vec, vec]:
+    """(p, n) for 2**(x * rate), times LIFT if `lifted`.
 
-
-@cython.cfunc
-def depth(x: vec, top: vec, scale: vec) -> vec:
-    """(x - top) * scale."""
-    return gap(x, top, scale) * gap_scale(top, scale)
-
-
-@cython.cfunc
-def scaled_exp(x: vec, scale: vec, lifted: bool) -> vec:
-    """exp(x * scale) for x <= 0, times 2**60 if `lifted`, but 0 where that is subnormal.
-
-    This is quicker than `exp_parts`, and its error grows with |x * scale|, as softmax's may.
+    This is quicker than `exp_parts`, and its error grows with |x * rate|, as softmax's may.
     """
-    rate = exact_fma(scale, LOG2_E, scale * LOG2_E_LOW)
     n, key = round_to_steps(x, rate)
     r = exact_fma(x, rate, -n)
-    if TABLES:
-        p = lookup(EXP_STEPS, key) * polynomial(r, EXP2_STEP_SERIES)
-    else:
-        p = polynomial(r, EXP2_SERIES)
-    if lifted:
-        n = n + 60.0
+    if not TABLES:
+        return polynomial(r, EXP2_SERIES), n + LOG2_LIFT if lifted else n
+    step = lookup(LIFTED_STEPS, key) if lifted else lookup(EXP_STEPS, key)
+    return step * polynomial(r, EXP2_STEP_SERIES), n
+
+
+@cython.cfunc
+def weight(x: vec, peak: Peak) -> vec:
+    """exp((x - top) * scale), but 0 where that is subnormal."""
+    p, n = exp2_parts(gap(x, peak), peak.rate, False)
     return where(n < LOG2_SMALLEST, 0.0, times_power_of_two(p, n))
 
 
 @cython.cfunc
-def weight(x: vec, top: vec, scale: vec) -> vec:
-    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), False)
+def lifted_weight(x: vec, peak: Peak) -> vec:
+    """The weight times LIFT. That is never subnormal, and its floor is too low to count in a sum."""
+    floor = (LOG2_SMALLEST + 2.0 - LOG2_LIFT) / peak.rate
+    p, n = exp2_parts(at_least(gap(x, peak), floor), peak.rate, True)
+    return times_power_of_two(p, n)
 
 
 @cython.cfunc
-def lifted_weight(x: vec, top: vec, scale: vec) -> vec:
-    """The weight times 2**60, for sums in which weights that would be subnormal still count."""
-    return scaled_exp(gap(x, top, scale), gap_scale(top, scale), True)
-
-
-@cython.cfunc
-def unlift(lifted: vec) -> vec:
-    return lifted * power_of_two(-60.0)
-
-
-@cython.cfunc
-def weight_again(row: Row, i: Index, top: vec, scale: vec, negated: bool) -> vec:
+def weight_again(row: Row, i: Index, peak: Peak, negated: bool, lifted: bool) -> vec:
     """The weight that an earlier pass gave to `keep`."""
     if can_keep(row):
         return kept(row, i)
-    return weight(logit(row, i, negated), top, scale)
+    x = logit(row, i, negated)
+    return lifted_weight(x, peak) if lifted else weight(x, peak)
 
 
 @cython.cfunc
@@ -144,4 +141,4 @@ def count_ties(ties: Total, tie: mask, w: vec) -> tuple[Total, vec]:
 @cython.cfunc
 def log_of_total(ties: vec, lifted_others: vec) -> vec:
     """The log of a row's weight. Leaving out the top's 1 keeps the digits of a tiny remainder."""
-    return log1p(at_least(ties - 1.0, 0.0) + unlift(lifted_others))
+    return log1p(at_least(ties - 1.0, 0.0) + lifted_others * (1.0 / LIFT))
