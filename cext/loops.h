@@ -8,7 +8,7 @@ enum { MAX_ROW_LANES = 32, KEEP_BYTES = 32768 };
 
 // Rows of contiguous elements, each a whole number of vecs long unless the loop masks the end.
 struct Span {
-    char *data[ELEMENTWISE_OPERANDS];
+    char *const *data;      // per operand
     const ptrdiff_t *next;  // per operand, the bytes from one row to the next
     size_t rows, columns;
     Storage storage;

@@ -87,12 +87,11 @@ def translate(folder: Path) -> None:
 
 
 def variant_flags(module: str, isa: str, bits: int) -> list[str]:
-    registers = 4 if (module, isa) == ("elementwise", "avx512") else 2
     return [
+        "-fno-tree-vectorize",  # wide copies of pointers that were just stored would stall
         f"-DVARIANT_{module.upper()}",
         f"-DVARIANT_{isa.upper()}",
         f"-DVARIANT_DOUBLE={int(bits == 64)}",
-        f"-DVARIANT_REGISTERS={registers}",
         f"-DVARIANT_TABLE={module}_{isa}_f{bits}",
     ]
 

@@ -25,10 +25,7 @@ template <int distance, class Combine> inline Reals butterfly(Reals a, Combine c
 // Every lane gets its row's result.
 template <class Combine> inline vec reduce(vec a, int width, Combine combine) {
     if (width == 1) return a;
-    if (width == LANES) {
-        EACH(if (i) a.r[0] = combine(a.r[0], a.r[i]))
-        EACH(a.r[i] = a.r[0])
-    }
+    if (width == LANES) a.r[0] = a.r[1] = combine(a.r[0], a.r[1]);
     RETURN_EACH(vec, butterfly<REGISTER_LANES / 2>(a.r[i], combine));
 }
 

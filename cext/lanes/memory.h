@@ -17,7 +17,7 @@ inline mask first_lanes(int count, int spread) { RETURN_EACH(mask, reg::first_la
 
 #if !VARIANT_DOUBLE
 struct Packed {
-    Halves r[VARIANT_REGISTERS];
+    Halves r[REGISTERS];
 };
 
 inline vec unpack(Packed a, Storage storage) {
@@ -68,19 +68,15 @@ inline void store(char *address, ptrdiff_t gap, Storage storage, vec a, bool str
 // bfloat16 then needs no shuffles: one register takes the even numbers, the next the odd.
 inline vec load_in_any_order(const char *address, Storage storage) {
     if (VARIANT_DOUBLE || storage != STORAGE_BF16) return load(address, sizeof(Halves), storage);
-    RETURN_EACH(vec, (Reals)(i % 2 ? read<Words>(address + i / 2 * sizeof(Words)) & 0xffff0000
-                                   : read<Words>(address + i / 2 * sizeof(Words)) << 16));
+    Words both = read<Words>(address);
+    RETURN_EACH(vec, (Reals)(i ? both & 0xffff0000 : both << 16));
 }
 
 inline void store_in_any_order(char *address, Storage storage, vec a, bool streaming) {
 #if !VARIANT_DOUBLE
     if (storage == STORAGE_BF16) {
-        EACH(if (i % 2) {
-            Reals both = (Reals)(to_bfloat16(a.r[i & ~1]) >> 16 | (to_bfloat16(a.r[i]) & 0xffff0000));
-            char *place = address + i / 2 * sizeof both;
-            __builtin_expect(streaming, false) ? reg::stream(place, both) : write(place, both);
-        })
-        return;
+        Reals both = (Reals)(to_bfloat16(a.r[0]) >> 16 | (to_bfloat16(a.r[1]) & 0xffff0000));
+        return __builtin_expect(streaming, false) ? reg::stream(address, both) : write(address, both);
     }
 #endif
     store(address, sizeof(Halves), storage, a, streaming);
@@ -105,7 +101,7 @@ template <class Item, bool LOADING>
 __attribute__((noinline)) void copy_lanes(char *buffer, char *address, ptrdiff_t stride, ptrdiff_t gap,
                                           mask some) {
     if (LOADING) memset(buffer, 0, LANES * sizeof(Item));
-    for (int i = 0; i < VARIANT_REGISTERS; i++) {
+    for (int i = 0; i < REGISTERS; i++) {
         for (int lane = 0; lane < REGISTER_LANES && reg::has_lane(some.r[i], lane); lane++) {
             char *near = buffer + (i * REGISTER_LANES + lane) * sizeof(Item);
             char *far = address + i * gap + lane * stride;

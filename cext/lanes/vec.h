@@ -1,30 +1,25 @@
-// The primitives of fastact/formulas/lanes.py, on several registers at once. Independent chains of
-// instructions hide each other's latency, and share the loading of constants.
+// The primitives of fastact/formulas/lanes.py, on two registers at once: independent chains of
+// instructions hide each other's latency. Four were no faster.
 #pragma once
 #include "register.h"
 
 // Repeat a statement with i as each register's index. Unlike a loop, this costs no compile time.
-#define AT(index, ...) { constexpr int i = index; __VA_ARGS__; }
-#if VARIANT_REGISTERS == 2
-#define EACH(...) AT(0, __VA_ARGS__) AT(1, __VA_ARGS__)
-#elif VARIANT_REGISTERS == 4
-#define EACH(...) AT(0, __VA_ARGS__) AT(1, __VA_ARGS__) AT(2, __VA_ARGS__) AT(3, __VA_ARGS__)
-#endif
+#define EACH(...) { constexpr int i = 0; __VA_ARGS__; } { constexpr int i = 1; __VA_ARGS__; }
 #define RETURN_EACH(type, ...) type each; EACH(each.r[i] = __VA_ARGS__) return each
 
 namespace {
 
-constexpr int LANES = VARIANT_REGISTERS * REGISTER_LANES;
+constexpr int REGISTERS = 2, LANES = REGISTERS * REGISTER_LANES;
 
 struct vec {
-    Reals r[VARIANT_REGISTERS];
+    Reals r[REGISTERS];
     vec() = default;
     vec(double value) { EACH(r[i] = splat(real(value))) }
     vec(int) = delete;  // an integer in a formula is a slip
 };
 
 struct mask {
-    reg::Flags r[VARIANT_REGISTERS];
+    reg::Flags r[REGISTERS];
 };
 
 inline vec operator+(vec a, vec b) { RETURN_EACH(vec, a.r[i] + b.r[i]); }
@@ -69,9 +64,7 @@ inline vec with_sign(vec size, vec sign) {
 }
 
 inline bool any_lane(mask m) {
-    reg::Flags all = m.r[0];
-    EACH(if (i) all = reg::either(all, m.r[i]))
-    return __builtin_expect(reg::any(all), false);
+    return __builtin_expect(reg::any(reg::either(m.r[0], m.r[1])), false);
 }
 
 inline vec upper_half(vec a) { RETURN_EACH(vec, (Reals)((Words)a.r[i] & ~word(0) << PICK(12, 27))); }

@@ -34,8 +34,10 @@ cdef extern from "loops.h":
     bint pool_is_worthwhile(double nanoseconds)
     void pool_run(Task task, void* context, size_t count, double nanoseconds)
 
+    ctypedef char** Pointers "char *const *"
+
     ctypedef struct Span:
-        char* data[ELEMENTWISE_OPERANDS]
+        Pointers data
         const ptrdiff_t* next
         size_t rows, columns
         Storage storage
@@ -86,4 +88,3 @@ cdef extern from "loops.h":
 cdef extern from *:
     bint likely(bint)
     bint unlikely(bint)
-    ctypedef char** Pointers "char *const *"

@@ -15,7 +15,8 @@ cdef inline void combine(Partial* partial, double value, bint is_sum) noexcept:
 
 
 cdef inline double settled(Partial partial) noexcept:
-    return partial.high + partial.low if isfinite(partial.high) else partial.high
+    # An infinite sum has left NaN in `low`.
+    return partial.high + partial.low if partial.low == partial.low else partial.high
 
 
 cdef public void replay_reduce(Replay* replay, double* values, bint is_sum) noexcept:

@@ -1,5 +1,5 @@
 # Turns a job of any shape and strides into calls of the loops, on as many threads as pay.
-from libc.math cimport NAN, isfinite
+from libc.math cimport NAN
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc

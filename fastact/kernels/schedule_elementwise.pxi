@@ -19,16 +19,10 @@ ctypedef struct Plan:
     Axes axes
 
 
-cdef inline void run_span(const Plan* plan, char** data, size_t rows, size_t columns,
+cdef inline void run_span(const Plan* plan, Pointers data, size_t rows, size_t columns,
                           bint streaming) noexcept:
-    cdef Span span
-    memcpy(span.data, data, sizeof(span.data))
-    span.next = &plan.axes.axis[1].strides[0]
-    span.rows = rows
-    span.columns = columns
-    span.storage = plan.storage
-    span.streaming = streaming
-    span.parameters = plan.parameters
+    cdef Span span = Span(data, &plan.axes.axis[1].strides[0], rows, columns, plan.storage,
+                          streaming, plan.parameters)
     plan.loop(&span)
 
 
@@ -141,12 +135,14 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
 
 cdef bint should_stream(const Plan* plan) noexcept:
     """Only if the result would have left the cache before anyone reads it, and not in place."""
-    if 2 * plan.axes.size * plan.size < cache_bytes:
-        return False
-    for k in range(OUTPUT_0):
-        if plan.data[k] and plan.data[k] in (plan.data[OUTPUT_0], plan.data[OUTPUT_1]):
+    cdef size_t arrays = 0
+    for k in range(ELEMENTWISE_OPERANDS):
+        if not plan.data[k] or k == BIAS:
+            continue
+        if k < OUTPUT_0 and plan.data[k] in (plan.data[OUTPUT_0], plan.data[OUTPUT_1]):
             return False
-    return True
+        arrays += 1
+    return arrays * plan.axes.size * plan.size >= cache_bytes * 3 // 4
 
 
 cdef void run_plan(Plan* plan, int kernel) noexcept:
@@ -177,7 +173,7 @@ cdef public void fastact_private_contiguous(int kernel, Storage storage, Pointer
     cdef Plan plan
     choose_loop(&plan, kernel, storage, parameters)
     if plan.masks_ends and 0 < n < BLOCK:
-        run_span(&plan, <char**>data, 1, n, False)
+        run_span(&plan, data, 1, n, False)
         return
     plan.direct = True
     plan.axes.count = 2

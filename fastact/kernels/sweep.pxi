@@ -1,5 +1,6 @@
 # Walking a span, one vec at a time. Storage type, bias and streaming are decided at run time:
 # scalar branches are nearly free beside the vector work, and each formula is compiled only once.
+from libc.stddef cimport ptrdiff_t
 
 cdef enum:
     PREFETCH_BYTES = 2048  # the hardware's own prefetch stops at each page
@@ -7,13 +8,30 @@ cdef enum:
 
 ctypedef struct Sweep:
     Span span  # a copy, which no store can alias
-    size_t offset, stride, row_bytes
+    char* data[ELEMENTWISE_OPERANDS]
+    size_t row, offset, stride, row_bytes
     size_t plain_bytes  # of each row, in whole vecs of `real`s
+
+
+cdef inline void point_at_row(Sweep* sweep, int operand) noexcept:
+    sweep.data[operand] = sweep.span.data[operand] + <ptrdiff_t>sweep.row * sweep.span.next[operand]
+
+
+cdef inline void go_to_row(Sweep* sweep) noexcept:
+    # A loop here would keep the pointers out of registers.
+    point_at_row(sweep, INPUT_0)
+    point_at_row(sweep, INPUT_1)
+    point_at_row(sweep, INPUT_2)
+    point_at_row(sweep, BIAS)
+    point_at_row(sweep, OUTPUT_0)
+    point_at_row(sweep, OUTPUT_1)
 
 
 cdef inline Sweep open_sweep(const Span* span) noexcept:
     cdef Sweep sweep
     sweep.span = span[0]
+    sweep.row = 0
+    go_to_row(&sweep)
     sweep.span.storage = NATIVE if DOUBLE else span.storage
     sweep.stride = LANES * item_bytes(sweep.span.storage)
     sweep.row_bytes = span.columns * item_bytes(sweep.span.storage)
@@ -29,16 +47,13 @@ cdef inline bint move_on(Sweep* sweep) noexcept:
     if likely(sweep.offset < sweep.row_bytes):
         return True
     sweep.offset = 0
-    span.rows -= 1
-    span.data[INPUT_0] += span.next[INPUT_0]
-    span.data[INPUT_1] += span.next[INPUT_1]
-    span.data[INPUT_2] += span.next[INPUT_2]
-    span.data[BIAS] += span.next[BIAS]
-    span.data[OUTPUT_0] += span.next[OUTPUT_0]
-    span.data[OUTPUT_1] += span.next[OUTPUT_1]
-    if span.rows == 0 and span.streaming:
-        end_streaming()
-    return span.rows != 0
+    sweep.row += 1
+    if sweep.row == span.rows:
+        if span.streaming:
+            end_streaming()
+        return False
+    go_to_row(sweep)
+    return True
 
 
 cdef inline bint is_short(Sweep* sweep, Storage storage) noexcept:
@@ -51,7 +66,7 @@ cdef inline mask last_lanes(Sweep* sweep) noexcept:
 
 
 cdef inline vec take(Sweep* sweep, int operand) noexcept:
-    cdef char* address = sweep.span.data[operand] + sweep.offset
+    cdef char* address = sweep.data[operand] + sweep.offset
     cdef Storage storage = sweep.span.storage
     if unlikely(sweep.span.streaming):
         prefetch(address + PREFETCH_BYTES, REAL_GAP)
@@ -66,11 +81,11 @@ cdef inline vec take(Sweep* sweep, int operand) noexcept:
 
 cdef inline vec take_with_bias(Sweep* sweep, int operand) noexcept:
     cdef vec x = take(sweep, operand)
-    return x + take(sweep, BIAS) if unlikely(sweep.span.data[BIAS] != NULL) else x
+    return x + take(sweep, BIAS) if unlikely(sweep.data[BIAS] != NULL) else x
 
 
 cdef inline void give(Sweep* sweep, int operand, vec value) noexcept:
-    cdef char* address = sweep.span.data[operand] + sweep.offset
+    cdef char* address = sweep.data[operand] + sweep.offset
     cdef Storage storage = sweep.span.storage
     if likely(sweep.offset < sweep.plain_bytes):
         store(address, REAL_GAP, NATIVE, value, sweep.span.streaming)
