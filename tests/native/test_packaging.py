@@ -61,6 +61,7 @@ class Environment:
         flags = self.run("fastact-config", "--cflags", "--libs").split()
         run("cc", EXAMPLES / "demo.c", *flags, "-o", self.bin / "demo")
         assert_is_demo_output(self.run("demo"))
+        self.run("python", ROOT / "examples" / "quickstart.py")
 
 
 def python(version):
