@@ -105,6 +105,12 @@ def test_one_entry_dominates(name, dtype):
     check(name, -x if name == "softmin" else x)
 
 
+@for_each(["softmax_backward", "log_softmax_backward", "softmin_backward"])
+def test_gradient_of_a_single_entry(name, dtype, rng):
+    x, grad = logits(rng, (500, 3), dtype, 15), np.eye(3, dtype=dtype)[rng.integers(3, size=500)]
+    getattr(rows, name)(grad, x, 0.75).check(getattr(fastact, name)(grad, x, scale=0.75))
+
+
 @for_each(FUNCTIONS)
 def test_rows_that_ascend_or_descend(name, dtype):
     ramp = np.linspace(-60, 60, 3001)

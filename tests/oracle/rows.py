@@ -81,7 +81,10 @@ def softmax_backward(grad, x, scale=1, keep=True):
     reach = abs(scale) * (abs(g) + _sum(row.p * abs(g)))
     slack = row.flushed * reach + abs(scale) * row.p * _sum(row.flushed * abs(g))
     value = row.kept(scale * row.p * (g - _sum(row.p * g)))
-    return Expected(value, row.bound, row.kept(row.p * reach), slack)
+    # Every entry's terms hold the other probabilities, and each of those brings its own d.
+    d_of_terms = _ratio(abs(scale) * _sum(_product(row.p * abs(g), row.d)), reach)
+    bound = np.maximum(row.bound, BOUND + 3 * (d_of_terms + row.mean_d))
+    return Expected(value, bound, row.kept(row.p * reach), slack)
 
 
 @quietly
