@@ -48,14 +48,14 @@ struct Rows {
     size_t first_position;  // of the segment within its row
     ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one more
     const Job *job;
-    Replay *replay;         // NULL for whole rows
+    Replay *replay;  // NULL for whole rows
 };
 
 using SpanLoop = void (*)(const Span *);
 using RowLoop = void (*)(const Rows *);
 
 template <class Work> struct Loops {
-    size_t lanes;  // in a vec
+    size_t lanes;                    // in a vec
     bool masks_reals, masks_halves;  // so a span's rows may end within a vec
     void (*const *kernels)(const Work *);
 };

@@ -95,7 +95,8 @@ ACTIVATIONS = (
     Activation("sigmoid", "1 / (1 + exp(-x))", range=(0, 1), smooth=True, from_output=True),
     Activation("tanh", "tanh(x)", range=(-1, 1), smooth=True, from_output=True),
     Activation("tanh_shrink", "x - tanh(x)", smooth=True),
-    Activation("silu", "x * sigmoid(x)", range=(-0.2785, inf), smooth=True, slope_crosses_zero=True),
+    Activation("silu", "x * sigmoid(x)",
+               range=(-0.2785, inf), smooth=True, slope_crosses_zero=True),
     Activation("swish", "x * sigmoid(beta * x)", (Parameter("beta", 1.0),),
                range=(-0.2785, inf), smooth=True, slope_crosses_zero=True),
     Activation("mish", "x * tanh(softplus(x))",
@@ -173,7 +174,7 @@ def _row_kernels() -> Iterator[RowKernel]:
     for name in ("sparsemax", "hardmax"):
         yield RowKernel(name, forward)
         yield RowKernel(f"{name}_backward", backward)
-    # A row's target is trust * labels + spread. Its gradient, not its loss, is multiplied by `share`.
+    # A row's target is trust * labels + spread. `share` multiplies its gradient, not its loss.
     target = ("trust", "spread", "share")
     yield RowKernel("cross_entropy", ("x", "labels", "out", "result"), target)
     yield RowKernel("cross_entropy_soft", ("x", "grad", "out", "result"), target)

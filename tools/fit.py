@@ -4,8 +4,9 @@ import textwrap
 from pathlib import Path
 from typing import TypeVar
 
-from fitting import Function, Pieces, fit, fit_pieces, rounded
 from mpmath import mp, mpf
+
+from fitting import Function, Pieces, fit, fit_pieces, rounded
 
 T = TypeVar("T")
 Constant = float | tuple[float, ...] | Pieces

@@ -16,7 +16,7 @@ FORMULAS = ROOT / "fastact" / "formulas"
 
 
 def formula_files(pattern: str) -> list[str]:
-    """The formula files that Cython compiles. The others have twins in C++ or in fastact/kernels."""
+    """Those that Cython compiles. The others have twins in C++ or in fastact/kernels."""
     paths = sorted(FORMULAS.glob(pattern))
     return [
         p.relative_to(ROOT).as_posix() for p in paths if "@cython.cfunc" in p.read_text("utf-8")

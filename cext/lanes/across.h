@@ -8,7 +8,8 @@
 namespace {
 namespace lanes {
 
-template <int distance, int... lane> inline Reals swapped(Reals a, std::integer_sequence<int, lane...>) {
+template <int distance, int... lane>
+inline Reals swapped(Reals a, std::integer_sequence<int, lane...>) {
 #ifdef __clang__
     return __builtin_shufflevector(a, a, (lane ^ distance)...);
 #else

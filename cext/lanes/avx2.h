@@ -37,7 +37,8 @@ inline Halves to_float16(Reals a) { return (Halves)_mm256_cvtps_ph(a, _MM_FROUND
 inline Words widen(Halves a) { return (Words)_mm256_cvtepu16_epi32((__m128i)a); }
 inline Halves narrow(Words a) {
     __m256i words = (__m256i)a;
-    return (Halves)_mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+    return (Halves)_mm_packus_epi32(_mm256_castsi256_si128(words),
+                                    _mm256_extracti128_si256(words, 1));
 }
 inline void stream(char *address, Halves a) { _mm_stream_si128((__m128i *)address, (__m128i)a); }
 #endif

@@ -46,11 +46,15 @@ inline Reals exponent(Reals a) { return X86(getexp)(a); }
 
 template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key) {
     static_assert(SIZE == REGISTER_LANES || SIZE == 2 * REGISTER_LANES);
-    if constexpr (SIZE == REGISTER_LANES) return X86(permutexvar)((__m512i)key, read<Reals>(table));
-    else return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + SIZE / 2));
+    if constexpr (SIZE == REGISTER_LANES)
+        return X86(permutexvar)((__m512i)key, read<Reals>(table));
+    else
+        return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + SIZE / 2));
 }
 
-inline Reals load_some(const char *address, Flags lanes) { return X86(maskz_loadu)(lanes, address); }
+inline Reals load_some(const char *address, Flags lanes) {
+    return X86(maskz_loadu)(lanes, address);
+}
 inline void store_some(char *address, Flags lanes, Reals a) { X86(mask_storeu)(address, lanes, a); }
 inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
 inline void end_streaming() { _mm_sfence(); }

@@ -13,7 +13,9 @@ constexpr Storage NATIVE = PICK(STORAGE_F32, STORAGE_F64);
 inline ptrdiff_t size_of(Storage storage) { return storage == NATIVE ? sizeof(real) : 2; }
 
 // Register i has its first count - i * spread lanes set.
-inline mask first_lanes(int count, int spread) { RETURN_EACH(mask, reg::first_lanes(count - i * spread)); }
+inline mask first_lanes(int count, int spread) {
+    RETURN_EACH(mask, reg::first_lanes(count - i * spread));
+}
 
 #if !VARIANT_DOUBLE
 struct Packed {
@@ -21,7 +23,9 @@ struct Packed {
 };
 
 inline vec unpack(Packed a, Storage storage) {
-    if (storage == STORAGE_F16) { RETURN_EACH(vec, reg::from_float16(a.r[i])); }
+    if (storage == STORAGE_F16) {
+        RETURN_EACH(vec, reg::from_float16(a.r[i]));
+    }
     RETURN_EACH(vec, (Reals)(reg::widen(a.r[i]) << 16));
 }
 
@@ -30,7 +34,9 @@ inline vec unpack(Packed a, Storage storage) {
 inline Words to_bfloat16(Reals a) { return (Words)a + 0x7fff + ((Words)a >> 16 & 1); }
 
 inline Packed pack(vec a, Storage storage) {
-    if (storage == STORAGE_F16) { RETURN_EACH(Packed, reg::to_float16(a.r[i])); }
+    if (storage == STORAGE_F16) {
+        RETURN_EACH(Packed, reg::to_float16(a.r[i]));
+    }
     RETURN_EACH(Packed, reg::narrow(to_bfloat16(a.r[i]) >> 16));
 }
 #endif
@@ -48,7 +54,8 @@ inline vec load(const char *address, ptrdiff_t gap, Storage storage) {
     RETURN_EACH(vec, read<Reals>(address + i * gap));
 }
 
-template <class Registers> inline void put(char *address, ptrdiff_t gap, Registers a, bool streaming) {
+template <class Registers>
+inline void put(char *address, ptrdiff_t gap, Registers a, bool streaming) {
     if (__builtin_expect(streaming, false)) {
         EACH(reg::stream(address + i * gap, a.r[i]))
     } else {
@@ -76,7 +83,8 @@ inline void store_in_any_order(char *address, Storage storage, vec a, bool strea
 #if !VARIANT_DOUBLE
     if (storage == STORAGE_BF16) {
         Reals both = (Reals)(to_bfloat16(a.r[0]) >> 16 | (to_bfloat16(a.r[1]) & 0xffff0000));
-        return __builtin_expect(streaming, false) ? reg::stream(address, both) : write(address, both);
+        return __builtin_expect(streaming, false) ? reg::stream(address, both)
+                                                  : write(address, both);
     }
 #endif
     store(address, sizeof(Halves), storage, a, streaming);
@@ -94,12 +102,14 @@ inline void prefetch(const char *address, ptrdiff_t gap) {
 // ---- Some lanes, with any stride. No other memory is touched, and the other lanes load as 0. ----
 
 // Whether the instruction set does that itself, for contiguous numbers.
-inline bool masks_memory(Storage storage) { return storage == NATIVE ? MASKED_REALS : MASKED_NARROW; }
+inline bool masks_memory(Storage storage) {
+    return storage == NATIVE ? MASKED_REALS : MASKED_NARROW;
+}
 
 // If not, the lanes go one by one through a contiguous buffer.
 template <class Item, bool LOADING>
-__attribute__((noinline)) void copy_lanes(char *buffer, char *address, ptrdiff_t stride, ptrdiff_t gap,
-                                          mask some) {
+__attribute__((noinline)) void copy_lanes(char *buffer, char *address, ptrdiff_t stride,
+                                          ptrdiff_t gap, mask some) {
     if (LOADING) memset(buffer, 0, LANES * sizeof(Item));
     for (int i = 0; i < REGISTERS; i++) {
         for (int lane = 0; lane < REGISTER_LANES && reg::has_lane(some.r[i], lane); lane++) {
@@ -124,11 +134,13 @@ inline vec load_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage sto
     }
 #endif
     char buffer[sizeof(vec)];
-    (storage == NATIVE ? copy_lanes<real, true> : copy_lanes<uint16_t, true>)(buffer, address, stride, gap, some);
+    auto copy = storage == NATIVE ? copy_lanes<real, true> : copy_lanes<uint16_t, true>;
+    copy(buffer, address, stride, gap, some);
     return load(buffer, REGISTER_LANES * size_of(storage), storage);
 }
 
-inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage storage, mask some, vec a) {
+inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage storage, mask some,
+                       vec a) {
 #if MASKED_REALS
     if (storage == NATIVE && stride == sizeof(real)) {
         EACH(reg::store_some(address + i * gap, some.r[i], a.r[i]))
@@ -144,12 +156,15 @@ inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage s
 #endif
     char buffer[sizeof(vec)];
     store(buffer, REGISTER_LANES * size_of(storage), storage, a, false);
-    (storage == NATIVE ? copy_lanes<real, false> : copy_lanes<uint16_t, false>)(buffer, address, stride, gap, some);
+    auto copy = storage == NATIVE ? copy_lanes<real, false> : copy_lanes<uint16_t, false>;
+    copy(buffer, address, stride, gap, some);
 }
 
 inline mask some_nonzero_bytes(char *address, ptrdiff_t stride, ptrdiff_t gap, mask some) {
 #if MASKED_NARROW
-    if (stride == 1) { RETURN_EACH(mask, reg::some_nonzero_bytes(address + i * gap, some.r[i])); }
+    if (stride == 1) {
+        RETURN_EACH(mask, reg::some_nonzero_bytes(address + i * gap, some.r[i]));
+    }
 #endif
     char buffer[LANES];
     copy_lanes<char, true>(buffer, address, stride, gap, some);

@@ -49,7 +49,9 @@ template <class T> inline T read(const void *address) {
     return value;
 }
 
-template <class T> inline void write(void *address, T value) { memcpy(address, &value, sizeof value); }
+template <class T> inline void write(void *address, T value) {
+    memcpy(address, &value, sizeof value);
+}
 
 inline Reals splat(real value) { return value - Reals{}; }
 

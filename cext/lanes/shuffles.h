@@ -13,13 +13,15 @@
 namespace {
 
 // Written so that the compiler vectorises it, given one of the strides as a constant.
-template <class Item> inline void copy_line(Item *to, ptrdiff_t to_stride, const Item *from,
-                                            ptrdiff_t from_stride, ptrdiff_t count) {
+template <class Item>
+inline void copy_line(Item *to, ptrdiff_t to_stride, const Item *from, ptrdiff_t from_stride,
+                      ptrdiff_t count) {
     typedef Item Unaligned __attribute__((aligned(1), may_alias));
-    auto copy = [count](Unaligned *__restrict to, ptrdiff_t to_step, const Unaligned *__restrict from,
-                        ptrdiff_t from_step) __attribute__((always_inline)) {
-        for (ptrdiff_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
-    };
+    auto copy = [count](Unaligned *__restrict to, ptrdiff_t to_step,
+                        const Unaligned *__restrict from, ptrdiff_t from_step)
+                    __attribute__((always_inline)) {
+                        for (ptrdiff_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+                    };
     constexpr ptrdiff_t SIZE = sizeof(Item);
     if (to_stride % SIZE || from_stride % SIZE) {
         for (ptrdiff_t i = 0; i < count; i++)
@@ -38,8 +40,9 @@ template <class Item> inline void copy_line(Item *to, ptrdiff_t to_stride, const
     }
 }
 
-template <class Item> inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
-                                                   ptrdiff_t from_stride) {
+template <class Item>
+inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
+                             ptrdiff_t from_stride) {
     typedef Item Line __attribute__((vector_size(16)));
     constexpr int SIDE = 16 / sizeof(Item);
     Line lines[SIDE], mixed[SIDE];

@@ -67,7 +67,9 @@ inline bool any_lane(mask m) {
     return __builtin_expect(reg::any(reg::either(m.r[0], m.r[1])), false);
 }
 
-inline vec upper_half(vec a) { RETURN_EACH(vec, (Reals)((Words)a.r[i] & ~word(0) << PICK(12, 27))); }
+inline vec upper_half(vec a) {
+    RETURN_EACH(vec, (Reals)((Words)a.r[i] & ~word(0) << PICK(12, 27)));
+}
 
 inline vec exact_fma(vec a, vec b, vec c) {
     if (reg::FUSED) return fma(a, b, c);

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple, TypedDict, cast
 
 from fastact.backends.protocol import Backend
@@ -125,7 +126,11 @@ def _first_choice() -> str:
     if names := available_backends():
         return names[0]
     remedies = ", or ".join(source.remedy for source in _SOURCES.values())
-    raise ImportError(f"fastact has no backend: {remedies}")
+    folder = Path(__file__).parent.parent
+    raise ImportError(
+        f"fastact has no backend in {folder}. If that is a source folder, start Python elsewhere "
+        f"or with -P. Otherwise {remedies}"
+    )
 
 
 COMPILED = "cython" in available_backends()

@@ -36,7 +36,7 @@ if not cython.compiled:
 
 @cython.cfunc
 def round_to_steps(x: vec, rate: vec) -> tuple[vec, vec]:
-    """(n, key): x * rate rounded to a whole number, or with TABLES to a step that `key` looks up."""
+    """(n, key): x * rate, rounded to a whole number or, with TABLES, to the step at `key`."""
     rounder = EXP_ROUNDER if TABLES else ROUNDER
     key = fma(x, rate, rounder)
     return key - rounder, key

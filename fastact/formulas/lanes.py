@@ -71,7 +71,7 @@ def power_of_two(n: vec) -> vec:
 
 
 def ldexp(a: vec, n: vec) -> vec:
-    """a * 2**floor(n), for |n| <= LDEXP_REACH. With TABLES, n is unlimited and may have a fraction."""
+    """a * 2**floor(n). Without TABLES, n must be whole and |n| <= LDEXP_REACH."""
     half = n // 2.0
     return a * math.pow(2.0, half) * math.pow(2.0, n // 1.0 - half)
 
@@ -95,6 +95,6 @@ def lookup(table: tuple[float, ...], key: vec) -> vec:
 
 
 def piecewise(a: vec, pieces: Pieces) -> vec:
-    """The polynomial of a's piece, about its centre; meaningless past the last. Only with TABLES."""
+    """The polynomial of a's piece, or nonsense past the last one. Only with TABLES."""
     piece = round(a * fma(pieces.curve, a, pieces.slope)) % len(pieces.centres)
     return polynomial(a - pieces.centres[piece], tuple(row[piece] for row in pieces.coefficients))

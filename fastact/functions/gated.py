@@ -1,5 +1,7 @@
 """Gated linear units: an activation of one array, times another, in one pass."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from fastact.backends.protocol import Array

@@ -1,5 +1,7 @@
 """The rectifier with learned slopes."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from fastact.backends.protocol import Array

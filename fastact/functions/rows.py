@@ -1,5 +1,7 @@
 """The row functions beyond the softmax family, and the fused loss."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 
 from fastact.backends.protocol import Array

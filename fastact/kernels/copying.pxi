@@ -7,7 +7,8 @@ ctypedef fused Item:
     uint64_t
 
 cdef extern from "lanes/shuffles.h":
-    void copy_line(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride, size_t count)
+    void copy_line(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride,
+                   size_t count)
     void transpose_square(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride)
 
 
@@ -27,7 +28,8 @@ cdef inline void transpose(Item kind, Grid to, Grid source, size_t rows, size_t 
         column = 0
         while column < columns:
             c = min(column, columns - side)
-            transpose_square(<Item*>cell(to, r, c), to.along, <Item*>cell(source, r, c), source.next)
+            transpose_square(<Item*>cell(to, r, c), to.along,
+                             <Item*>cell(source, r, c), source.next)
             column += side
         row += side
 
@@ -46,7 +48,8 @@ cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t
     if columns < 8 and rows > columns:
         to, source, rows, columns = flipped(to), flipped(source), columns, rows
     for row in range(rows):
-        copy_line(<Item*>cell(to, row, 0), to.along, <Item*>cell(source, row, 0), source.along, columns)
+        copy_line(<Item*>cell(to, row, 0), to.along,
+                  <Item*>cell(source, row, 0), source.along, columns)
 
 
 cdef void copy_grid(Grid to, Grid source, size_t rows, size_t columns, size_t size) noexcept:

@@ -45,7 +45,8 @@ cdef extern from "lanes/memory.h":
     bint masks_memory "lanes::masks_memory"(Storage)
     vec load_some "lanes::load_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask)
     void store_some "lanes::store_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask, vec)
-    mask some_nonzero_bytes "lanes::some_nonzero_bytes"(char*, ptrdiff_t stride, ptrdiff_t gap, mask)
+    mask some_nonzero_bytes "lanes::some_nonzero_bytes"(
+        char*, ptrdiff_t stride, ptrdiff_t gap, mask)
 
 cdef extern from "lanes/across.h":
     vec sum_of_lanes "lanes::sum_of_lanes"(vec, int width)

@@ -128,12 +128,12 @@ cdef inline mask mask_at(Row row, Index i) noexcept:
 cdef inline void fill_hidden(Row row, vec fill) noexcept:
     """Write the entries that `causal` hides."""
     cdef ptrdiff_t stride = row.out.stride, gap = stride * REGISTER_LANES
-    cdef size_t index, column
+    cdef size_t index, column, count
     cdef char* address
     for index in range(row.count):
         column = row.visible + index
         while column < row.rows.length:
             address = row.out.data + <ptrdiff_t>index * row.out.gap + <ptrdiff_t>column * stride
-            store_some(address, stride, gap, row.storage,
-                       first_lanes(min(row.rows.length - column, <size_t>LANES), REGISTER_LANES), fill)
+            count = min(row.rows.length - column, <size_t>LANES)
+            store_some(address, stride, gap, row.storage, first_lanes(count, REGISTER_LANES), fill)
             column += LANES

@@ -64,7 +64,7 @@ cdef inline bint is_scattered(const RowPlan* plan, const Rows* rows, int operand
 
 
 cdef void run_whole_rows(const RowPlan* plan, const Rows* rows) noexcept:
-    """Scattered operands go through buffers, a block of rows at a time. That transposes short rows."""
+    """Scattered operands go through buffers, in blocks of rows. That transposes short rows."""
     cdef size_t item = item_bytes(rows.job.storage), scattered = 0, done = 0, size
     for k in range(ROW_OUT + 1):
         scattered += is_scattered(plan, rows, k)

@@ -68,7 +68,9 @@ def is_extreme(top: vec, scale: vec) -> mask:
 @cython.cfunc
 def peak_at(top: vec, scale: vec) -> Peak:
     extreme: mask = is_extreme(top, scale)
-    unit = where(extreme, 1.0, scale)
+    unit = scale
+    if any_lane(extreme):  # as a branch, this lets the rest start before the top is known
+        unit = where(extreme, 1.0, scale)
     rate = exact_fma(unit, LOG2_E, unit * LOG2_E_LOW)
     return Peak(top, scale, unit, rate, any_lane(extreme))
 
@@ -107,7 +109,7 @@ def weight(x: vec, peak: Peak) -> vec:
 
 @cython.cfunc
 def lifted_weight(x: vec, peak: Peak) -> vec:
-    """The weight times LIFT. That is never subnormal, and its floor is too low to count in a sum."""
+    """The weight times LIFT. It has a floor, which is normal yet too low to count in a sum."""
     floor = (LOG2_SMALLEST + 2.0 - LOG2_LIFT) / peak.rate
     p, n = exp2_parts(at_least(gap(x, peak), floor), peak.rate, True)
     return times_power_of_two(p, n)
