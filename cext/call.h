@@ -137,10 +137,10 @@ static bool share_bytes(const Region *a, const Region *b) {
 }
 
 static inline bool same_elements(const Call *call, const Region *a, const Region *b) {
-    UNROLLED for (int axis = 0; axis < 3;
-                  axis++) if (call->shape[axis] > 1 &&
-                              call->strides[a->slot][axis] !=
-                                  call->strides[b->slot][axis]) return false;
+    UNROLLED for (int axis = 0; axis < 3; axis++) {
+        if (call->shape[axis] > 1 && call->strides[a->slot][axis] != call->strides[b->slot][axis])
+            return false;
+    }
     return a->start == b->start && a->end == b->end;
 }
 

@@ -15,44 +15,45 @@ cdef inline ptrdiff_t magnitude(ptrdiff_t stride) noexcept:
     return -stride if stride < 0 else stride
 
 
-cdef Axis job_axis(const Job* job, int index) noexcept:
-    cdef Axis axis
+cdef inline ptrdiff_t stride_of(const Job* job, int operand, int index) noexcept:
+    return job.operands[operand].strides[index] if job.operands[operand].data else 0
+
+
+cdef inline void copy_axis(Axis* axis, const Job* job, int index) noexcept:
     axis.length = job.shape[index]
     for k in range(MAX_OPERANDS):
-        axis.strides[k] = job.operands[k].strides[index] if job.operands[k].data else 0
-    return axis
+        axis.strides[k] = stride_of(job, k, index)
 
 
-cdef bint continues(const Axis* inner, const Axis* outer) noexcept:
+cdef inline bint continues(const Axis* inner, const Job* job, int index) noexcept:
     for k in range(MAX_OPERANDS):
-        if outer.strides[k] != inner.strides[k] * <ptrdiff_t>inner.length:
+        if stride_of(job, k, index) != inner.strides[k] * <ptrdiff_t>inner.length:
             return False
     return True
 
 
 cdef void arrange(Axes* axes, const Job* job, uint64_t chosen, int leader) noexcept:
     """Order the `chosen` axes by the strides of the operand `leader`, and merge them."""
+    cdef int[MAX_DIMS] order
     cdef int count = 0, index, place
-    cdef Axis axis
-    axes.size = 1
     for index in range(job.ndim - 1, -1, -1):
         if chosen >> index & 1 and job.shape[index] != 1:
-            axis = job_axis(job, index)
-            axes.size *= axis.length
             place = count
-            while place and (magnitude(axes.axis[place - 1].strides[leader])
-                             > magnitude(axis.strides[leader])):
-                axes.axis[place] = axes.axis[place - 1]
+            while place and (magnitude(stride_of(job, leader, order[place - 1]))
+                             > magnitude(stride_of(job, leader, index))):
+                order[place] = order[place - 1]
                 place -= 1
-            axes.axis[place] = axis
+            order[place] = index
             count += 1
 
-    axes.count = min(count, 1)
-    for index in range(1, count):
-        if continues(&axes.axis[axes.count - 1], &axes.axis[index]):
-            axes.axis[axes.count - 1].length *= axes.axis[index].length
+    axes.count = 0
+    axes.size = 1
+    for index in order[:count]:
+        axes.size *= job.shape[index]
+        if axes.count and continues(&axes.axis[axes.count - 1], job, index):
+            axes.axis[axes.count - 1].length *= job.shape[index]
         else:
-            axes.axis[axes.count] = axes.axis[index]
+            copy_axis(&axes.axis[axes.count], job, index)
             axes.count += 1
     while axes.count < 2:
         memset(&axes.axis[axes.count], 0, sizeof(Axis))

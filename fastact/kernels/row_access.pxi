@@ -79,18 +79,18 @@ cdef inline void put(Row row, Index i, vec value) noexcept:
 
 
 cdef inline bint can_keep(Row row) noexcept:
-    return likely(row.kept.data != NULL)
+    return row.plain or likely(row.kept.data != NULL)
 
 
 cdef inline void keep(Row row, Index i, vec value) noexcept:
-    if likely(i < row.kept.plain_steps):
+    if row.plain or likely(i < row.kept.plain_steps):
         store(address_at(row.kept, i), row.kept.gap, NATIVE, value, False)
     elif can_keep(row):
         store_step(row, row.kept, i, NATIVE, value)
 
 
 cdef inline vec kept(Row row, Index i) noexcept:
-    if likely(i < row.kept.plain_steps):
+    if row.plain or likely(i < row.kept.plain_steps):
         return load(address_at(row.kept, i), row.kept.gap, NATIVE)
     return load_step(row, row.kept, i, NATIVE)
 

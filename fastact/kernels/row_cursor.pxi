@@ -18,6 +18,7 @@ ctypedef struct Cursor:
     size_t visible  # entries of the first that `causal` does not hide
     Index steps, full_steps
     mask spare  # the lanes that the other steps have
+    bint plain  # as a constant, this strips an algorithm of the cases that `is_plain` rules out
     Storage storage
     Replay* replay
     View x, grad, bias, wanted, out, kept
@@ -33,26 +34,42 @@ cdef inline char* row_start(Row row, int operand) noexcept:
     return row.rows.grids[operand].data + <ptrdiff_t>row.first * row.rows.grids[operand].next
 
 
+cdef inline ptrdiff_t lane_stride(Grid grid, const Rows* rows) noexcept:
+    return grid.next if rows.tile_rows == LANES else grid.along
+
+
 cdef inline View view_of(Row row, int operand) noexcept:
     cdef Grid grid = row.rows.grids[operand]
-    cdef ptrdiff_t stride = grid.next if row.width == 1 else grid.along
+    cdef ptrdiff_t stride = <ptrdiff_t>sizeof(real) if row.plain else lane_stride(grid, row.rows)
     cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
     cdef Index simple = row.full_steps if row.storage == NATIVE and stride == sizeof(real) else 0
-    cdef Grid wanted = row.rows.grids[ROW_MASK]
+    cdef Grid wanted = Grid(NULL, 0, 0) if row.plain else row.rows.grids[ROW_MASK]
     return View(row_start(row, operand), grid.along * row.width, stride, gap,
                 0 if wanted.data else simple,
-                simple if (wanted.next if row.width == 1 else wanted.along) == 1 else 0)
+                simple if lane_stride(wanted, row.rows) == 1 else 0)
 
 
-cdef inline void open_cursor(Row row, const Rows* rows, char* room) noexcept:
+cdef inline bint is_plain(const Rows* rows) noexcept:
+    """Whole rows of contiguous `real`s, with no mask, and short enough to `keep` on the stack."""
+    cdef Grid grid
+    for k in range(ROW_OUT + 1):
+        grid = rows.grids[k]
+        if grid.data and (k == ROW_MASK or lane_stride(grid, rows) != sizeof(real)):
+            return False
+    return (rows.job.storage == NATIVE and not rows.replay
+            and rows.length * rows.tile_rows * sizeof(real) <= KEEP_BYTES)
+
+
+cdef inline void open_cursor(Row row, const Rows* rows, char* room, bint plain) noexcept:
     """`room` has KEEP_BYTES and a cache line to spare."""
     row.rows = rows
     row.scratch = room + (-<size_t>room & 63)
-    row.width = LANES // rows.tile_rows
-    row.storage = NATIVE if DOUBLE else rows.job.storage
-    row.replay = rows.replay
+    row.width = LANES if rows.tile_rows == 1 else REGISTER_LANES if rows.tile_rows == 2 else 1
+    row.storage = NATIVE if DOUBLE or plain else rows.job.storage
+    row.plain = plain
+    row.replay = <Replay*>NULL if plain else rows.replay
     row.onward = 0
     if row.width > 1 and rows.count > rows.tile_rows:
         row.onward = rows.grids[ROW_X].next * <ptrdiff_t>rows.tile_rows
@@ -85,12 +102,12 @@ cdef inline bint next_rows(Row row) noexcept:
     row.x = view_of(row, ROW_X)
     row.grad = view_of(row, ROW_GRAD)
     row.bias = view_of(row, ROW_BIAS)
-    row.wanted = view_of(row, ROW_MASK)
+    row.wanted = View(NULL, 0, 0, 0, 0, 0) if row.plain else view_of(row, ROW_MASK)
     row.out = view_of(row, ROW_OUT)
 
     row.kept = row.out
     row.kept.plain_steps = max(row.out.plain_steps, row.out.masked_steps)
-    if not row.replay and row.steps * sizeof(vec) <= KEEP_BYTES:
+    if row.plain or (not row.replay and row.steps * sizeof(vec) <= KEEP_BYTES):
         row.kept = View(row.scratch, sizeof(vec), sizeof(real), REAL_GAP, row.steps, 0)
     elif row.storage != NATIVE or row.out.data == row.grad.data:
         row.kept = View(NULL, 0, 0, 0, 0, 0)

@@ -3,7 +3,6 @@
 # then lies across them.
 
 cdef enum:
-    SHORT_ROW = 40  # below this, a row's reductions cost more than transposing it
     MEDIUM_ROW = 600  # beyond this, they cost too little to be worth overlapping
     SEGMENT = 16384  # entries of a tile
     LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
@@ -15,6 +14,7 @@ ctypedef struct RowPlan:
     const Job* job
     RowLoop loop
     bint across
+    size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
     size_t segment_length, segments_per_line, segments
@@ -167,14 +167,14 @@ cdef void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef Axes* outer = &plan.outer
     if not job.causal:
         arrange(outer, job, ~job.row_axes, ROW_X)
-        if outer.axis[0].length < 8 and plan.row.axis[0].length < SHORT_ROW:
+        if outer.axis[0].length < 8 and plan.row.axis[0].length < plan.short_row:
             promote_longest(outer, 0)
         return
     # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
     arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), ROW_X)
     for index in range(outer.count, 0, -1):
         outer.axis[index] = outer.axis[index - 1]
-    outer.axis[0] = job_axis(job, job.ndim - 2)
+    copy_axis(&outer.axis[0], job, job.ndim - 2)
     outer.count += 1
     outer.size *= outer.axis[0].length
 
@@ -184,7 +184,7 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
     cdef const Axis* outer = &plan.outer.axis[0]
     if plan.job.causal or outer.length < 4:
         return False
-    if row.length < SHORT_ROW:
+    if row.length < plan.short_row:
         return 2 * outer.length >= row.length
     # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
     return (magnitude(outer.strides[ROW_X]) < magnitude(row.strides[ROW_X])
@@ -195,6 +195,7 @@ cdef public void fastact_private_rows(const Job* job) noexcept:
     cdef const RowLoops* loops = row_variants[active_isa][job.storage == STORAGE_F64]
     cdef RowPlan plan
     plan.job = job
+    plan.short_row = loops.lanes * 7 // 4
     plan.loop = loops.kernels[job.kernel]
     arrange(&plan.row, job, job.row_axes, ROW_X)
     arrange_outer_axes(&plan)
