@@ -233,7 +233,8 @@ def _map(function: Callable[..., Any], first: State, *others: Any) -> State:
     """Apply a function to the numbers that several states have in common."""
     mapped: Any = None
     if isinstance(first, tuple):
-        mapped = tuple(_map(function, *parts) for parts in zip(first, *others, strict=True))
+        same_kind = getattr(first, "_make", tuple)
+        mapped = same_kind(_map(function, *parts) for parts in zip(first, *others, strict=True))
     elif isinstance(first, dict):
         shared = [key for key in first if all(key in other for other in others)]
         mapped = {key: _map(function, first[key], *(o[key] for o in others)) for key in shared}

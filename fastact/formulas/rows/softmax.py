@@ -1,4 +1,4 @@
-"""softmax, softmin, log_softmax and logsumexp."""
+"""softmax, softmin, log_softmax, and logsumexp, whose gradient is softmax."""
 
 import cython
 
@@ -9,9 +9,7 @@ if not cython.compiled:
     from fastact.formulas.rows.access import (
         Peak,
         Row,
-        entry,
         factor,
-        gradient,
         keep,
         look_ahead,
         put,
@@ -27,9 +25,7 @@ if not cython.compiled:
         log_of_total,
         logit,
         peak_at,
-        reciprocal,
         row_top,
-        weight,
         weight_again,
     )
 
@@ -58,57 +54,13 @@ def probabilities(row: Row, scale: vec, negated: bool, weighted: bool) -> cython
 
 
 @cython.cfunc
-def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
-    peak = peak_at(row_top(row, negated), scale)
-    total = empty_total()
-    weighted = empty_total()
-    for i in range(steps(row)):
-        w = weight(logit(row, i, negated), peak)
-        weighted = add_term(weighted, i, chain(gradient(row, i), w))
-        total = add_term(total, i, w)
-        keep(row, i, w)
-        look_ahead(row, i)
-    share = reciprocal(row_total(row, total))
-    mean = row_total(row, weighted) * share
-    outer = -scale if negated else scale
-    for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, peak, negated, False) * share
-        put(row, i, chain(gradient(row, i) - mean, p) * outer)
-
-
-@cython.cfunc
 def softmax(row: Row, scale: vec) -> cython.void:
     probabilities(row, scale, False, False)
 
 
 @cython.cfunc
-def softmax_backward(row: Row, scale: vec) -> cython.void:
-    probabilities_backward(row, scale, False)
-
-
-@cython.cfunc
-def softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
-    weighted = empty_total()
-    for i in range(steps(row)):
-        weighted = add_term(weighted, i, chain(gradient(row, i), entry(row, i, 0.0)))
-    mean = row_total(row, weighted)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, chain(gradient(row, i) - mean, entry(row, i, 0.0)) * scale)
-
-
-@cython.cfunc
 def softmin(row: Row, scale: vec) -> cython.void:
     probabilities(row, scale, True, False)
-
-
-@cython.cfunc
-def softmin_backward(row: Row, scale: vec) -> cython.void:
-    probabilities_backward(row, scale, True)
-
-
-@cython.cfunc
-def softmin_backward_from_output(row: Row, scale: vec) -> cython.void:
-    softmax_backward_from_output(row, -scale)
 
 
 @cython.cfunc
@@ -131,35 +83,6 @@ def log_softmax(row: Row, scale: vec) -> cython.void:
     log_total, _ = log_total_weight(row, peak)
     for i in range(writing_steps(row, -INFINITY)):
         put(row, i, fma(gap(logit(row, i, False), peak), peak.unit, -log_total))
-
-
-@cython.cfunc
-def log_softmax_backward(row: Row, scale: vec) -> cython.void:
-    peak = peak_at(row_top(row, False), scale)
-    total = empty_total()
-    incoming = empty_total()
-    for i in range(steps(row)):
-        w = weight(logit(row, i, False), peak)
-        incoming = add_term(incoming, i, gradient(row, i))
-        total = add_term(total, i, w)
-        keep(row, i, w)
-        look_ahead(row, i)
-    share = reciprocal(row_total(row, total))
-    grad_total = row_total(row, incoming)
-    for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, peak, False, False) * share
-        put(row, i, (gradient(row, i) - chain(grad_total, p)) * scale)
-
-
-@cython.cfunc
-def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
-    incoming = empty_total()
-    for i in range(steps(row)):
-        incoming = add_term(incoming, i, gradient(row, i))
-    total = row_total(row, incoming)
-    for i in range(writing_steps(row, 0.0)):
-        p = weight(logit(row, i, False), peak_at(0.0, 1.0))
-        put(row, i, (gradient(row, i) - chain(total, p)) * scale)
 
 
 @cython.cfunc
