@@ -277,6 +277,8 @@ def test_finite_gradients_never_give_nan(name, dtype):
     grad = cast([[top, top, top, top], [top, top, -top, -top], [-top, -top, top, -top]], dtype)
     dx = getattr(fastact, f"{name}_backward")(grad[:, 0] if name == "logsumexp" else grad, x)
     assert not np.isnan(dx.astype(float)).any()
+    if name in ("softmax", "softmin"):  # their results are in range, although a sum may not be
+        getattr(rows, f"{name}_backward")(grad, x).check(dx)
 
 
 def test_hardmax_picks_the_first_of_equals(dtype, rng):
