@@ -12,7 +12,7 @@ struct Span {
     const ptrdiff_t *next;  // per operand, the bytes from one row to the next
     size_t rows, columns;
     Storage storage;
-    bool streaming;
+    bool streaming, backwards;
     const double *parameters;
 };
 

@@ -45,8 +45,13 @@ def selu_backward_from_output(grad: vec, y: vec) -> vec:
 
 
 @cython.cfunc
+def divided(x: vec, divisor: vec) -> vec:
+    return x / divisor if any_lane(divisor != 1.0) else x
+
+
+@cython.cfunc
 def celu(x: vec, alpha: vec) -> vec:
-    z = x / alpha
+    z = divided(x, alpha)
     y = alpha * times_expm1(1.0, at_least(z, -SATURATION))
     # With a negative alpha, the left side grows without limit.
     if any_lane(alpha < 0.0):
@@ -56,7 +61,8 @@ def celu(x: vec, alpha: vec) -> vec:
 
 @cython.cfunc
 def celu_backward(grad: vec, x: vec, alpha: vec) -> vec:
-    left = grad * decay(x / alpha)
+    z = divided(x, alpha)
+    left = grad * decay(z)
     if any_lane(alpha < 0.0):
-        left = where(alpha < 0.0, exponential_backward(grad, x / alpha), left)
+        left = where(alpha < 0.0, exponential_backward(grad, z), left)
     return where(x > 0.0, grad, left)

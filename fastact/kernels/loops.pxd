@@ -41,7 +41,7 @@ cdef extern from "loops.h":
         const ptrdiff_t* next
         size_t rows, columns
         Storage storage
-        bint streaming
+        bint streaming, backwards
         const double* parameters
 
     ctypedef struct Grid:

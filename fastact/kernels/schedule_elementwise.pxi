@@ -5,6 +5,8 @@ cdef enum:
     STAGE_BYTES = 8192  # per operand
     BLOCK = 1024  # elements that stay on one thread
     LINE = 64  # bytes in a cache line
+    PAGE = 4096
+    STORES_IN_FLIGHT = 768  # bytes
     HOT_ELEMENTS = 16384  # still in cache when the ends of their rows are done
 
 
@@ -19,10 +21,24 @@ ctypedef struct Plan:
     Axes axes
 
 
+cdef inline bint is_better_backwards(Pointers data) noexcept:
+    """A load waits for a pending store whose address ends in the same bits. malloc often puts an
+    output just past an input, modulo a page, and going forwards is then up to three times slower.
+    """
+    cdef size_t lead, votes = 0
+    for k in range(BIAS):
+        lead = <size_t>(data[OUTPUT_0] - data[k]) % PAGE if data[k] else 0
+        if lead > PAGE - STORES_IN_FLIGHT:
+            return False
+        votes += 0 < lead < STORES_IN_FLIGHT
+    return votes != 0
+
+
 cdef inline void run_span(const Plan* plan, Pointers data, size_t rows, size_t columns,
                           bint streaming) noexcept:
+    cdef bint backwards = columns >= BLOCK and not streaming and is_better_backwards(data)
     cdef Span span = Span(data, &plan.axes.axis[1].strides[0], rows, columns, plan.storage,
-                          streaming, plan.parameters)
+                          streaming, backwards, plan.parameters)
     plan.loop(&span)
 
 

@@ -6,14 +6,24 @@ cdef enum:
     PREFETCH_BYTES = 2048  # the hardware's own prefetch stops at each page
 
 
+ctypedef struct Walk:
+    ptrdiff_t start, stop, step  # offsets within a row
+
+
 ctypedef struct Sweep:
     const Span* span
     Storage storage
     bint streaming
     char* data[ELEMENTWISE_OPERANDS]
-    size_t row, offset, stride, row_bytes, plain_bytes
+    size_t row
+    ptrdiff_t offset, stride, row_bytes
+    Walk plain, others
     mask last_lanes
     vec first, second  # the parameters
+
+
+cdef inline Walk walk(ptrdiff_t begin, ptrdiff_t end, ptrdiff_t step, bint backwards) noexcept:
+    return Walk(end - step, begin - step, -step) if backwards else Walk(begin, end, step)
 
 
 cdef inline Sweep open_sweep(const Span* span) noexcept:
@@ -25,9 +35,12 @@ cdef inline Sweep open_sweep(const Span* span) noexcept:
     sweep.stride = LANES * item_bytes(sweep.storage)
     sweep.row_bytes = span.columns * item_bytes(sweep.storage)
     sweep.last_lanes = first_lanes(span.columns % LANES, REGISTER_LANES)
-    sweep.row = sweep.plain_bytes = 0
+    sweep.row = 0
+    cdef ptrdiff_t split = 0, end = (sweep.row_bytes + sweep.stride - 1) & -sweep.stride
     if sweep.storage == NATIVE and not span.streaming:
-        sweep.plain_bytes = sweep.row_bytes & -sweep.stride
+        split = sweep.row_bytes & -sweep.stride
+    sweep.plain = walk(0, split, sweep.stride, span.backwards)
+    sweep.others = walk(split, end, sweep.stride, span.backwards)
     return sweep
 
 
@@ -48,7 +61,6 @@ cdef inline bint next_row(Sweep* sweep) noexcept:
     point_at_row(sweep, OUTPUT_0)
     point_at_row(sweep, OUTPUT_1)
     sweep.row += 1
-    sweep.offset = 0
     return True
 
 

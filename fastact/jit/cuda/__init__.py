@@ -14,7 +14,7 @@ try:
     from fastact.jit.cuda.kernels import launch
     from fastact.jit.cuda.operands import DeviceArray, check_out, describe
 except ImportError as error:
-    raise ImportError("CUDA arrays need the cuda extra: pip install 'fastact[cuda]'") from error
+    raise ImportError("CUDA arrays need fastact's `cuda` extra") from error
 
 
 def elementwise(
@@ -40,7 +40,7 @@ def elementwise(
     if len(devices) > 1:
         raise ValueError(f"{name}: the arrays are on different devices")
     if not cuda.is_available():
-        raise RuntimeError(f"{name}: Numba finds no CUDA device; is 'fastact[cuda]' installed?")
+        raise RuntimeError(f"{name}: Numba finds no CUDA device; is the `cuda` extra installed?")
 
     with cuda.gpus[devices.pop() if devices else cuda.current_context().device.id]:
         results = [array or leader.new(name, shape, code) for array in outputs]
