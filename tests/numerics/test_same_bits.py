@@ -36,6 +36,15 @@ def test_position_and_neighbours(case, dtype, rng):
     assert_same_bits(np.concatenate([case(x[i], grad[i]) for i in short_runs]), expected[order])
 
 
+@pytest.mark.parametrize("lead", [-64, 0, 16, 64, 704, 1024])
+def test_distance_from_input_to_output(lead, dtype, rng):
+    """With the output just past the input, modulo a page, the compiled loops run backwards."""
+    memory = cast(rng.normal(0, 5, 20_000), dtype)
+    x, out = memory[:5003], memory[8192 + lead // dtype.itemsize :][:5003]
+    expected = np.concatenate([fastact.gelu(part) for part in np.array_split(x, 50)])
+    assert_same_bits(fastact.gelu(x, out=out), expected)
+
+
 @pytest.mark.variant
 @settings(max_examples=40)
 @given(case=cases, shape=shapes(), rng=generators, data=st.data())
