@@ -257,12 +257,12 @@ static void share(Task task, void *context, size_t count, uint32_t chunks, int t
     if (unfinished_chunks) await(&threads[0], &unfinished_chunks, 0, true, now() + SPIN_NS);
 }
 
-int pool_is_worthwhile(double nanoseconds) {
+static bool is_worthwhile(double nanoseconds) {
     return nanoseconds >= 2 * CHUNK_NS && fastact_get_num_threads() > 1;
 }
 
 void pool_run(Task task, void *context, size_t count, double nanoseconds) {
-    if (count < 2 || !pool_is_worthwhile(nanoseconds) || atomic_exchange(&pool.busy, true)) {
+    if (count < 2 || !is_worthwhile(nanoseconds) || atomic_exchange(&pool.busy, true)) {
         if (count) task(context, 0, count);
         return;
     }

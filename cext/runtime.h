@@ -16,9 +16,6 @@ extern size_t cache_bytes;
 
 typedef void (*Task)(void *context, size_t begin, size_t end);
 
-/* Whether work that takes one thread about this long might be shared. Cheap. */
-int pool_is_worthwhile(double nanoseconds);
-
 /* Call task on ranges that cover [0, count) exactly once, and return when all are done.
  * `nanoseconds` estimates the whole job's time on one thread. The pool chooses the ranges and the
  * threads. A call made while the pool is busy, from a task too, runs on the calling thread.

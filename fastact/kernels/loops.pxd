@@ -31,7 +31,6 @@ cdef extern from "loops.h":
     int active_isa
     size_t cache_bytes
     ctypedef void (*Task)(void* context, size_t begin, size_t end) noexcept
-    bint pool_is_worthwhile(double nanoseconds)
     void pool_run(Task task, void* context, size_t count, double nanoseconds)
 
     ctypedef char** Pointers "char *const *"

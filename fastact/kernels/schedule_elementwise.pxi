@@ -158,7 +158,7 @@ cdef bint should_stream(const Plan* plan) noexcept:
         if k < OUTPUT_0 and plan.data[k] in (plan.data[OUTPUT_0], plan.data[OUTPUT_1]):
             return False
         arrays += 1
-    return arrays * plan.axes.size * plan.size >= cache_bytes * 3 // 4
+    return arrays * plan.axes.size * plan.size > cache_bytes
 
 
 cdef void run_plan(Plan* plan, int kernel) noexcept:

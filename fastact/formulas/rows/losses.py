@@ -55,7 +55,7 @@ def entropy_against(
         w = lifted_weight(x, peak)
         keep(row, i, w)
         look_ahead(row, i)
-        ties, w = count_ties(ties, x == top, w)
+        ties, w = count_ties(ties, i, x == top, w)
         others = add_term(others, i, w)
         t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
         depths = add_term(depths, i, chain(gap(x, peak), t))

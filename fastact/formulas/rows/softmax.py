@@ -70,7 +70,7 @@ def log_total_weight(row: Row, peak: Peak) -> tuple[vec, vec]:
     others = empty_total()
     for i in range(steps(row)):
         x = logit(row, i, False)
-        ties, w = count_ties(ties, x == peak.top, lifted_weight(x, peak))
+        ties, w = count_ties(ties, i, x == peak.top, lifted_weight(x, peak))
         others = add_term(others, i, w)
         look_ahead(row, i)
     count = row_total(row, ties)

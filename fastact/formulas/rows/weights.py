@@ -131,11 +131,13 @@ def reciprocal(total: vec) -> vec:
 
 
 @cython.cfunc
-def count_ties(ties: Total, tie: mask, w: vec) -> tuple[Total, vec]:
+def count_ties(ties: Total, i: Index, tie: mask, w: vec) -> tuple[Total, vec]:
     """Move the entries that tie for the top from the weights to a count."""
     recent, earlier = ties
+    if i & 0xFFFF == 0xFFFF:  # a count is exact until it is large
+        recent, earlier = carry(ties)
     if any_lane(tie):
-        recent, earlier = carry((recent + where(tie, 1.0, 0.0), earlier))
+        recent = recent + where(tie, 1.0, 0.0)
         w = where(tie, 0.0, w)
     return (recent, earlier), w
 
