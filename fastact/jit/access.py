@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
-from fastact.formulas.rows.access import Peak
 from fastact.jit.axes import Addresses, Runs, advance, pieces
 from fastact.jit.lanes import at_least, float_format, from_bits
 from fastact.jit.memory import Strip, load, on_stack, read_one, store
@@ -24,7 +23,6 @@ from fastact.jit.values import (
 )
 
 __all__ = [
-    "Peak",
     "can_keep",
     "entry",
     "factor",

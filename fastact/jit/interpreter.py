@@ -14,6 +14,7 @@ from typing import Any
 
 from fastact import formulas
 from fastact.formulas import coefficients
+from fastact.formulas.rows.access import Peak
 from fastact.jit import access, lanes
 from fastact.jit.values import choose, fold, trace
 
@@ -42,6 +43,7 @@ def _globals(double: bool) -> Scope:
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
         "DOUBLE": double,
+        "Peak": Peak,
     }
 
 
