@@ -57,10 +57,11 @@ def entropy_against(
         look_ahead(row, i)
         ties, w = count_ties(ties, i, x == top, w)
         others = add_term(others, i, w)
-        t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
-        depths = add_term(depths, i, chain(gap(x, peak), t))
-        if soft:
-            targets = add_term(targets, i, t)
+        if soft or any_lane((position(row, i) == chosen) | (spread != 0.0)):
+            t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
+            depths = add_term(depths, i, chain(gap(x, peak), t))
+            if soft:
+                targets = add_term(targets, i, t)
     count = row_total(row, ties)
     lifted = row_total(row, others)
     mean_depth = row_total(row, depths)
@@ -73,8 +74,9 @@ def entropy_against(
     per_weight = mass / at_least(fma(count, LIFT, lifted), LIFT)
     for i in range(writing_steps(row, 0.0)):
         w = weight_again(row, i, peak, False, True)
-        slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft)) * share
-        if any_lane(ignored):
+        slope = fma(w, per_weight, -spread) * share
+        if soft or any_lane((position(row, i) == chosen) | ignored):
+            slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft)) * share
             slope = where(ignored, 0.0, slope)
         put(row, i, slope)
 
