@@ -13,7 +13,7 @@ from suites import ALL_THREADS, BOTH, DEFAULT, PEERS, SUITES, Suite, grid
 
 
 def _names(known: Collection[str], **groups: Collection[str]) -> Callable[[str], list[str]]:
-    groups["all"] = known
+    groups.setdefault("all", known)
 
     def parse(text: str) -> list[str]:
         names = [name for word in text.split(",") for name in groups.get(word, [word])]
