@@ -49,6 +49,8 @@ cdef inline mask whole_mask(Row row, Index i) noexcept:
 cdef inline vec read_view(Row row, View view, Index i, vec fill) noexcept:
     if likely(i < view.plain_steps):
         return load(address_at(view, i), view.gap, NATIVE)
+    if i < view.half_steps:
+        return load(address_at(view, i), view.gap, row.storage)
     if i < view.masked_steps:
         return where(whole_mask(row, i), load(address_at(view, i), view.gap, NATIVE), fill)
     return if_present(row, i, load_step(row, view, i, row.storage), fill)
@@ -69,6 +71,8 @@ cdef inline vec with_bias(Row row, Index i, vec x) noexcept:
 cdef inline void put(Row row, Index i, vec value) noexcept:
     if likely(i < row.out.plain_steps):
         store(address_at(row.out, i), row.out.gap, NATIVE, value, False)
+    elif i < row.out.half_steps:
+        store(address_at(row.out, i), row.out.gap, row.storage, value, False)
     elif i < row.out.masked_steps:
         value = where(whole_mask(row, i), value, row.fill)
         store(address_at(row.out, i), row.out.gap, NATIVE, value, False)

@@ -7,8 +7,10 @@ ctypedef size_t Index
 ctypedef struct View:
     char* data
     ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
-    # So many steps have all their lanes, as contiguous `real`s: with no mask, or a contiguous one.
-    Index plain_steps, masked_steps
+    # Shortcuts for the first so many steps, which are whole and contiguous.
+    Index plain_steps  # of `real`s
+    Index masked_steps  # of `real`s, with a contiguous mask
+    Index half_steps  # of 16-bit numbers
 
 
 ctypedef struct Cursor:
@@ -38,17 +40,26 @@ cdef inline ptrdiff_t lane_stride(Grid grid, const Rows* rows) noexcept:
     return grid.next if rows.tile_rows == LANES else grid.along
 
 
+cdef inline View no_view() noexcept:
+    return View(NULL, 0, 0, 0, 0, 0, 0)
+
+
 cdef inline View view_of(Row row, int operand) noexcept:
     cdef Grid grid = row.rows.grids[operand]
     cdef ptrdiff_t stride = <ptrdiff_t>sizeof(real) if row.plain else lane_stride(grid, row.rows)
     cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
-    cdef Index simple = row.full_steps if row.storage == NATIVE and stride == sizeof(real) else 0
     cdef Grid wanted = Grid(NULL, 0, 0) if row.plain else row.rows.grids[ROW_MASK]
-    return View(row_start(row, operand), grid.along * row.width, stride, gap,
-                0 if wanted.data else simple,
-                simple if lane_stride(wanted, row.rows) == 1 else 0)
+    cdef View view = View(row_start(row, operand), grid.along * row.width, stride, gap, 0, 0, 0)
+    if stride != <ptrdiff_t>item_bytes(row.storage):
+        return view
+    if not wanted.data:
+        view.plain_steps = row.full_steps if row.storage == NATIVE else 0
+        view.half_steps = row.full_steps - view.plain_steps
+    elif row.storage == NATIVE and lane_stride(wanted, row.rows) == 1:
+        view.masked_steps = row.full_steps
+    return view
 
 
 cdef inline bint is_plain(const Rows* rows) noexcept:
@@ -102,15 +113,15 @@ cdef inline bint next_rows(Row row) noexcept:
     row.x = view_of(row, ROW_X)
     row.grad = view_of(row, ROW_GRAD)
     row.bias = view_of(row, ROW_BIAS)
-    row.wanted = View(NULL, 0, 0, 0, 0, 0) if row.plain else view_of(row, ROW_MASK)
+    row.wanted = no_view() if row.plain else view_of(row, ROW_MASK)
     row.out = view_of(row, ROW_OUT)
 
     row.kept = row.out
-    row.kept.plain_steps = max(row.out.plain_steps, row.out.masked_steps)
+    row.kept.plain_steps = row.out.plain_steps + row.out.masked_steps
     if row.plain or (not row.replay and row.steps * sizeof(vec) <= KEEP_BYTES):
-        row.kept = View(row.scratch, sizeof(vec), sizeof(real), REAL_GAP, row.steps, 0)
+        row.kept = View(row.scratch, sizeof(vec), sizeof(real), REAL_GAP, row.steps, 0, 0)
     elif row.storage != NATIVE or row.out.data == row.grad.data:
-        row.kept = View(NULL, 0, 0, 0, 0, 0)
+        row.kept = no_view()
     return True
 
 
