@@ -30,10 +30,6 @@ typedef struct {
     bool overflowed;
 } Call;
 
-static inline size_t item_size(Storage storage) {
-    return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
-}
-
 /* a * b + c, noting if no object could be that large. */
 static inline size_t scaled(Call *call, size_t a, size_t b, size_t c) {
     ptrdiff_t result;
@@ -57,7 +53,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
     call->region_count = 0;
     call->overflowed = false;
     const size_t shape[3] = {first, middle, last};
-    size_t bytes = item_size(storage);
+    size_t bytes = item_bytes(storage);
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         call->shape[axis] = (ptrdiff_t)scaled(call, shape[axis], 1, 0);
         if (shape[axis]) bytes = scaled(call, bytes, shape[axis], 0);
@@ -91,7 +87,7 @@ static inline void add_dense(Call *call, int slot, Access access, const void *da
 /* Add an operand that is contiguous over `axes`, and the same all along the others. */
 static inline void call_add_dense(Call *call, int slot, Access access, const void *data,
                                   unsigned axes) {
-    add_dense(call, slot, access, data, axes, item_size(call->job.storage));
+    add_dense(call, slot, access, data, axes, item_bytes(call->job.storage));
 }
 
 static inline void call_add_labels(Call *call, const int64_t *labels) {
@@ -102,7 +98,7 @@ static inline void call_add_labels(Call *call, const int64_t *labels) {
 static inline void call_add_strided(Call *call, int slot, Access access, const void *data,
                                     size_t stride) {
     size_t batch = (size_t)call->shape[0], rows = (size_t)call->shape[1];
-    size_t item = item_size(call->job.storage),
+    size_t item = item_bytes(call->job.storage),
            width = scaled(call, (size_t)call->shape[2], item, 0);
     size_t all_rows = scaled(call, batch, rows, 0);
     size_t step = all_rows > 1 ? scaled(call, stride, item, 0) : width;

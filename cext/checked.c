@@ -63,7 +63,7 @@ fastact_status checked_contiguous(Elementwise kernel, const void *first, const v
     if (!accepts(kernel, p0, p1)) return FASTACT_BAD_PARAMETER;
     if (n == 0) return FASTACT_OK;
     ptrdiff_t bytes;
-    if (__builtin_mul_overflow(n, item_size(kernel.storage), &bytes)) return FASTACT_BAD_SIZE;
+    if (__builtin_mul_overflow(n, item_bytes(kernel.storage), &bytes)) return FASTACT_BAD_SIZE;
     if (!first || !second || !out) return FASTACT_NULL_POINTER;
     if (overlap_in_part((uintptr_t)first, (uintptr_t)out, (size_t)bytes) ||
         overlap_in_part((uintptr_t)second, (uintptr_t)out, (size_t)bytes))

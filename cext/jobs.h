@@ -17,6 +17,10 @@ enum { MAX_DIMS = 64, MAX_OPERANDS = 8, MAX_PARAMETERS = 3 };
 /* How numbers lie in memory. The 16-bit types are computed in float32. */
 typedef enum { STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16 } Storage;
 
+static inline size_t item_bytes(Storage storage) {
+    return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
+}
+
 /* The operands of an elementwise kernel: its inputs and outputs in the catalogue's order. */
 enum { INPUT_0, INPUT_1, INPUT_2, BIAS, OUTPUT_0, OUTPUT_1, ELEMENTWISE_OPERANDS };
 

@@ -68,7 +68,3 @@ extern const bool kernel_is_smooth[];
 // The row loops call this, which is in the scheduler.
 void replay_reduce(Replay *replay, double *values, int is_sum);
 }
-
-static inline size_t item_bytes(Storage storage) {
-    return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
-}

@@ -10,8 +10,6 @@ namespace lanes {
 
 constexpr Storage NATIVE = PICK(STORAGE_F32, STORAGE_F64);
 
-inline ptrdiff_t size_of(Storage storage) { return storage == NATIVE ? sizeof(real) : 2; }
-
 // Register i has its first count - i * spread lanes set.
 inline mask first_lanes(int count, int spread) {
     RETURN_EACH(mask, reg::first_lanes(count - i * spread));
@@ -136,7 +134,7 @@ inline vec load_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage sto
     char buffer[sizeof(vec)];
     auto copy = storage == NATIVE ? copy_lanes<real, true> : copy_lanes<uint16_t, true>;
     copy(buffer, address, stride, gap, some);
-    return load(buffer, REGISTER_LANES * size_of(storage), storage);
+    return load(buffer, REGISTER_LANES * item_bytes(storage), storage);
 }
 
 inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage storage, mask some,
@@ -155,7 +153,7 @@ inline void store_some(char *address, ptrdiff_t stride, ptrdiff_t gap, Storage s
     }
 #endif
     char buffer[sizeof(vec)];
-    store(buffer, REGISTER_LANES * size_of(storage), storage, a, false);
+    store(buffer, REGISTER_LANES * item_bytes(storage), storage, a, false);
     auto copy = storage == NATIVE ? copy_lanes<real, false> : copy_lanes<uint16_t, false>;
     copy(buffer, address, stride, gap, some);
 }

@@ -42,10 +42,6 @@ cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
     return value
 
 
-cdef inline mask whole_mask(Row row, Index i) noexcept:
-    return nonzero_bytes(address_at(row.wanted, i), row.wanted.gap)
-
-
 cdef inline vec read_view(Row row, View view, Index i, vec fill) noexcept:
     if likely(i < view.plain_steps):
         return load(address_at(view, i), view.gap, NATIVE)

@@ -146,11 +146,15 @@ cdef inline void store_step(Row row, View view, Index i, Storage storage, vec va
         store_some(address_at(view, i), view.stride, view.gap, storage, lanes_at(row, i), value)
 
 
+cdef inline mask whole_mask(Row row, Index i) noexcept:
+    return nonzero_bytes(address_at(row.wanted, i), row.wanted.gap)
+
+
 cdef inline mask mask_at(Row row, Index i) noexcept:
-    cdef char* address = address_at(row.wanted, i)
-    if i < row.full_steps and row.wanted.stride == 1:
-        return nonzero_bytes(address, row.wanted.gap)
-    return some_nonzero_bytes(address, row.wanted.stride, row.wanted.gap, lanes_at(row, i))
+    cdef View wanted = row.wanted
+    if i < row.full_steps and wanted.stride == 1:
+        return whole_mask(row, i)
+    return some_nonzero_bytes(address_at(wanted, i), wanted.stride, wanted.gap, lanes_at(row, i))
 
 
 cdef inline void fill_hidden(Row row, vec fill) noexcept:
