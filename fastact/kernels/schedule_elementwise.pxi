@@ -188,6 +188,7 @@ cdef public void fastact_private_contiguous(int kernel, Storage storage, Pointer
                                             const double* parameters) noexcept:
     cdef Plan plan
     choose_loop(&plan, kernel, storage, parameters)
+    memset(plan.axes.axis[1].strides, 0, sizeof(plan.axes.axis[1].strides))
     if plan.masks_ends and 0 < n < BLOCK:
         run_span(&plan, data, 1, n, False)
         return
@@ -198,7 +199,6 @@ cdef public void fastact_private_contiguous(int kernel, Storage storage, Pointer
     for k in range(MAX_OPERANDS):
         plan.data[k] = data[k] if k < ELEMENTWISE_OPERANDS else NULL
         plan.axes.axis[0].strides[k] = plan.size if plan.data[k] else 0
-        plan.axes.axis[1].strides[k] = 0
     if n <= 4 * BLOCK:
         run_panel(&plan, plan.data, 1, n)
     else:
