@@ -11,6 +11,8 @@ cdef extern from "jobs.h" nogil:
     ctypedef enum Storage:
         STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16
 
+    ptrdiff_t item_bytes "(ptrdiff_t)item_bytes"(int storage)
+
     ctypedef struct Operand:
         char *data
         const ptrdiff_t *strides

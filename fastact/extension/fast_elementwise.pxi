@@ -67,7 +67,7 @@ cdef class Elementwise(FastPath):
             if not cnp.PyArray_IS_C_CONTIGUOUS(result):
                 return None
             for index in range(self.input_count):
-                if 0 < labs(result.data - data[INPUT_0 + index]) < size * itemsize_of(storage):
+                if 0 < labs(result.data - data[INPUT_0 + index]) < size * item_bytes(storage):
                     return None
         else:
             return None

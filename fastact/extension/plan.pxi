@@ -35,10 +35,6 @@ cdef inline int storage_of(object value) noexcept:
     return STORAGE_BF16 if (<cnp.ndarray>value).descr.type == c"E" else NO_STORAGE
 
 
-cdef inline ptrdiff_t itemsize_of(int storage) noexcept nogil:
-    return 4 if storage == STORAGE_F32 else 8 if storage == STORAGE_F64 else 2
-
-
 cdef inline Axes first_axes(int count) noexcept:
     return ~(<Axes>0) >> (MAX_DIMS - count) if count else 0
 
@@ -102,7 +98,7 @@ cdef bint place(Plan *plan, int slot, cnp.ndarray array, Axes along=~(<Axes>0)) 
 cdef bint add_input(Plan *plan, int slot, object value, Axes along=~(<Axes>0)) noexcept:
     if storage_of(value) == <int>plan.job.storage:
         return place(plan, slot, <cnp.ndarray>value, along)
-    if type(value) is not float or itemsize_of(plan.job.storage) == 2:
+    if type(value) is not float or item_bytes(plan.job.storage) == 2:
         return False
     cdef float narrow = <float>PyFloat_AS_DOUBLE(value)
     plan.scalars[slot] = PyFloat_AS_DOUBLE(value)
@@ -111,7 +107,7 @@ cdef bint add_input(Plan *plan, int slot, object value, Axes along=~(<Axes>0)) n
     for axis in range(plan.job.ndim):
         plan.strides[slot][axis] = 0
     plan.job.operands[slot].data = <char *>&plan.scalars[slot]
-    plan.itemsizes[slot] = itemsize_of(plan.job.storage)
+    plan.itemsizes[slot] = item_bytes(plan.job.storage)
     return True
 
 

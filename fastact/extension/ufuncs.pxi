@@ -92,7 +92,7 @@ cdef void ufunc_loop(
         else:
             slot = INPUT_0 + index if index < first_output else OUTPUT_0 + index - first_output
             plan.job.operands[slot].data, plan.strides[slot][0] = data[index], steps[index]
-            plan.itemsizes[slot] = itemsize_of(loop.storage)
+            plan.itemsizes[slot] = item_bytes(loop.storage)
             contiguous &= steps[index] == plan.itemsizes[slot]
     one_by_one |= feeds_back(&plan, loop)
 
