@@ -15,6 +15,17 @@ from setuptools.errors import BaseError, CCompilerError, CompileError
 sys.path.insert(0, str(Path(__file__).parent / "tools"))
 from build_library import BuildError, build_library
 
+# Not setuptools' own folder, which an editable install makes anew each time.
+BUILD = Path("build", f"libfastact-{sys.implementation.cache_tag}").resolve()
+DIRECTIVES = {
+    "language_level": 3,
+    "auto_pickle": False,
+    "binding": False,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "infer_types": True,
+}
 ADVICE = """
 fastact's compiled backend failed to build. It needs GCC or Clang, with C++, and Python's headers.
 To install without a compiler, and run on Numba instead:
@@ -36,15 +47,20 @@ class BuildWithHeader(build_py):
 
 class BuildWithLibrary(build_ext):
     def run(self) -> None:
+        self.parallel = True
         try:
-            self.add_library(Path(self.get_ext_fullpath("fastact._native")).parent)
+            self.add_library(Path(self.get_ext_fullpath("fastact.library")).parent)
+            translated = cythonize(
+                self.extensions, build_dir="build", compiler_directives=DIRECTIVES
+            )
+            for extension, result in zip(self.extensions, translated, strict=True):
+                extension.sources = result.sources
             super().run()
         except (BuildError, BaseError, CCompilerError, PyrexError) as error:
             raise CompileError(f"{error}\n{ADVICE}") from error
 
     def add_library(self, package: Path) -> None:
-        library = build_library(Path(self.build_temp, "libfastact").resolve())
-        self.library_dirs.append(str(library.parent))
+        library = build_library(BUILD)
         copy_into(self, library, package / "lib")
         recipe = library.with_name("fastact.pc")
         template = Path("cext/fastact.pc.in").read_text()
@@ -52,22 +68,24 @@ class BuildWithLibrary(build_ext):
         copy_into(self, recipe, package / "lib" / "pkgconfig")
         copy_into(self, "include/fastact.h", package / "include")  # in place, build_py does not run
 
-    def build_extension(self, extension: Extension) -> None:
-        extension.sources = cythonize([extension], build_dir="build")[0].sources
-        super().build_extension(extension)
 
-
-native = Extension(
-    "fastact._native",
-    ["fastact/_native.pyx"],
-    depends=["cext/jobs.h", "include/fastact.h"],
-    include_dirs=["cext", "include", numpy.get_include()],
-    define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-    libraries=["fastact"],
-    runtime_library_dirs=["@loader_path/lib" if sys.platform == "darwin" else "$ORIGIN/lib"],
-    extra_compile_args=["-O2", "-g0"],
-)
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        depends=[
+            "cext/jobs.h",
+            "cext/abi/checks.h",
+            "cext/abi/private.h",
+            str(BUILD / "catalogue.h"),
+        ],
+        include_dirs=["cext", "include", str(BUILD), numpy.get_include()],
+        define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
+        extra_compile_args=["-O2", "-g0"],
+    )
+    for source in sorted(Path("fastact/compiled/binding").glob("*.pyx"))
+]
 setup(
-    ext_modules=[native] if os.environ.get("FASTACT_NO_COMPILER", "") in ("", "0") else [],
+    ext_modules=extensions if os.environ.get("FASTACT_NO_COMPILER", "") in ("", "0") else [],
     cmdclass={"build_py": BuildWithHeader, "build_ext": BuildWithLibrary},
 )

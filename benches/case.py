@@ -36,6 +36,7 @@ class Case:
     scale: float = 1  # softmax's
     bias: bool = False
     mask: str = ""  # "causal", "where", or "-inf" for half of the entries set to that
+    holder: str = ""  # contestants/held.py puts the input in one, and passes no `out`
     company: str = ""  # "between matmuls" or "then read": work that is timed with the call
 
     @property
@@ -68,6 +69,7 @@ class Case:
             "bias": self.bias,
             self.mask: self.mask,
             self.layout: self.layout,
+            self.holder: self.holder,
             self.company: self.company,
             f"{self.threads} threads": self.threads > 1,
         }

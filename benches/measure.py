@@ -29,7 +29,8 @@ class Measurement:
 def _as_numpy(result: object) -> NDArray:
     if hasattr(result, "copy_to_host"):
         return result.copy_to_host()
-    return np.asarray(result.float() if str(result.dtype) == "torch.bfloat16" else result)
+    is_bfloat16 = str(getattr(result, "dtype", "")) == "torch.bfloat16"
+    return np.asarray(result.float() if is_bfloat16 else result)
 
 
 def _sample(results: object) -> list[NDArray]:

@@ -37,12 +37,12 @@ def _threads(text: str) -> list[int]:
 
 
 def parse() -> argparse.Namespace:
-    listing = "".join(f"  {suite.name:15}{suite.title}\n" for suite in SUITES.values())
+    listing = "".join(f"  {suite.name:18}{suite.title}\n" for suite in SUITES.values())
     parser = argparse.ArgumentParser(
         "python benches",
         description="Time fastact beside the peers that are installed.",
-        epilog=f"suites:\n{listing}  {'all':15}All of those\n"
-        f"  {'grid':15}Every combination of the filters' values",
+        epilog=f"suites:\n{listing}  {'all':18}All of those\n"
+        f"  {'grid':18}Every combination of the filters' values",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     suites = _names([*SUITES, "grid"], all=SUITES)

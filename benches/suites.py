@@ -125,6 +125,13 @@ BLAS = grid(
     threads=[ALL_THREADS],
     company=["between matmuls"],
 )
+ANY_SIZE = sizes(64, K, 4 * K, 16 * K, 64 * K, M)
+
+
+def held(functions: Iterable[str], *holders: str, shapes: Iterable = ANY_SIZE) -> list[Case]:
+    return grid(functions, holder=holders, shape=shapes)
+
+
 NO_SLOWER = 0.95  # equal, within the noise of a timing
 
 # fmt: off
@@ -154,6 +161,24 @@ _SUITES = (
     Suite("16-bit-large", "16-bit types against float32, 25M elements",
           grid(COMMON, dtype=NARROW, shape=[LARGE], direction=BOTH),
           worst=1.6, rivals=("as-float32",)),
+    Suite("small-tensors", "Tensors under 4K elements, against PyTorch",
+          held(COMMON, "tensor", shapes=ANY_SIZE[:2]),
+          worst=1 / 1.5, subject="held", rivals=("its-own",), beside=()),
+    Suite("tensors", "Tensors from 4K elements, against PyTorch",
+          held(COMMON, "tensor", shapes=ANY_SIZE[2:]),
+          worst=1, subject="held", rivals=("its-own",), beside=()),
+    Suite("labelled", "pandas and xarray, against np.tanh on them",
+          held(["tanh"], "frame", "series", "data array"),
+          worst=1 / 1.1, subject="held", rivals=("its-own",), beside=()),
+    Suite("conversions", "Integers, lists and mixed types, against NumPy and SciPy",
+          held(["tanh", "sigmoid", "softmax"], "integers", "list") + held(["tanh"], "mixed types"),
+          worst=1 / 1.5, subject="held", rivals=("its-own",), beside=()),
+    Suite("array-parameters", "A ufunc with an array of parameters, against prelu",
+          grid(["leaky_relu"], shape=ANY_SIZE[3:]),
+          worst=NO_SLOWER, subject="array-ufunc", rivals=("prelu",)),
+    Suite("numba-calls", "A call on the Numba backend against 6.5 µs",
+          grid(["relu", "tanh", "elu", "softmax"], shape=ANY_SIZE[:1], layout=["", "no out"]),
+          subject="numba-backend", rivals=(), beside=("fastact",), allowance_ns=6500),
     Suite("ufuncs", "ufuncs against the functions", grid(COMMON[:-1], shape=sizes(16, 4 * K, M)),
           subject="ufunc", rivals=("fastact",)),
     Suite("numba", "Numba ufuncs against a plain @vectorize", SMOOTH_UFUNCS,

@@ -2,9 +2,7 @@
 // each instruction set and precision.
 #pragma once
 #include "jobs.h"
-#include "runtime.h"
-
-enum { MAX_ROW_LANES = 32, KEEP_BYTES = 32768 };
+#include "runtime/runtime.h"
 
 // Rows of contiguous elements, each a whole number of vecs long unless the loop masks the end.
 struct Span {
@@ -29,20 +27,23 @@ struct Partial {
 
 // One run of a row kernel on one segment: see fastact/formulas/rows/access.py.
 struct Replay {
-    int round;             // the one pass that is not empty
+    int round;             // the one pass that is not empty; -1 in the last run, which has none
     int passes;            // begun so far
     int reductions;        // reached so far
     int known;             // how many of them earlier rounds have finished
     int recorded;          // how many this round's pass makes
     unsigned sums;         // a bit for each of those that is a sum, not a maximum
     size_t lanes;          // rows in the tile
-    const double *totals;  // [known][lanes]
+    char *totals;          // [known], each a vec of `real`s with a lane for each row
     Partial *partials;     // [recorded][lanes]
 };
 
 // Rows for a row kernel, or one segment of each.
 struct Rows {
-    Grid grids[ROW_OPERANDS];
+    Grid grids[MAX_OPERANDS];
+    char *scratch;  // room to `keep` a vec for each step, or NULL
+    int spare_output;  // if so, the slot of an output that will do instead, or -1
+    bool plain;  // every lane of a vec lies beside the last, and holds a `real`
     size_t count, length;
     size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
     size_t first_position;  // of the segment within its row
@@ -51,20 +52,21 @@ struct Rows {
     Replay *replay;  // NULL for whole rows
 };
 
+enum { VEC_BYTES = 128 };  // at most
+
 using SpanLoop = void (*)(const Span *);
 using RowLoop = void (*)(const Rows *);
 
 template <class Work> struct Loops {
     size_t lanes;                    // in a vec
     bool masks_reals, masks_halves;  // so a span's rows may end within a vec
-    void (*const *kernels)(const Work *);
+    void (*const *loops)(const Work *);
 };
 
 extern "C" {
 extern const Loops<Span> *const elementwise_variants[ISA_COUNT][2];  // by ISA, then float32 or 64
 extern const Loops<Rows> *const row_variants[ISA_COUNT][2];
-extern const bool kernel_is_smooth[];
 
 // The row loops call this, which is in the scheduler.
-void replay_reduce(Replay *replay, double *values, int is_sum);
+void replay_record(Replay *replay, const double *values, int is_sum);
 }

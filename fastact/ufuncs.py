@@ -9,10 +9,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from fastact import backends
+from fastact import dispatch
 from fastact.catalogue import KERNEL, Kernel
 
-backends.require("fastact.ufuncs", "cython")
+dispatch.require("fastact.ufuncs", "cython")
 
 __all__ = list(KERNEL)
 
@@ -29,7 +29,7 @@ def __getattr__(name: str) -> np.ufunc:
 
 
 def _make(kernel: Kernel) -> np.ufunc:
-    from fastact._native import make_ufunc
+    from fastact.compiled.binding.ufuncs import make_ufunc
 
     inputs = [*kernel.inputs, *(parameter.name for parameter in kernel.parameters)]
     doc = f"The compiled kernel {kernel.name}({', '.join(inputs)}) -> {', '.join(kernel.outputs)}."

@@ -1,5 +1,9 @@
 """Fixtures and settings for the whole suite."""
 
+import functools
+import os
+import sys
+
 import hypothesis
 import ml_dtypes
 import numpy as np
@@ -19,12 +23,41 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+# For test_exports.py: the folders whose tests have called each export.
+CALLERS = {name: set() for name in fastact.__all__}
+
+
+def _noting_calls(name, function):
+    @functools.wraps(function)
+    def noted(*arguments, **keywords):
+        CALLERS[name].add(
+            os.environ.get("PYTEST_CURRENT_TEST", "").split("::")[0].rpartition("/")[0]
+        )
+        return function(*arguments, **keywords)
+
+    setattr(sys.modules[function.__module__], name, noted)  # where pickle looks
+    return noted
+
+
+for _name in CALLERS:
+    setattr(fastact, _name, _noting_calls(_name, getattr(fastact, _name)))
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name == "test_exports.py")
+
+
+@pytest.fixture
+def callers():
+    return CALLERS
+
+
 def pytest_itemcollected(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     backend, dtype = parameters.get("backend"), parameters.get("dtype")
     if item.get_closest_marker("variant") and backend == "numba" and dtype != np.float32:
         item.add_marker("thorough")
-    if item.path.parent.name == "numerics" and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
+    if item.path.parent.name == "formulas" and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))
 
 

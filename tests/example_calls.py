@@ -31,6 +31,7 @@ def example_calls():
         ("log_softmax", {"x": x}, {"axis": None}),
         ("softmin", {"x": x}, {"causal": True}),
         ("softmax_backward", {"grad": grad, "x": x, "where": where}, {"scale": 2}),
+        ("softmax", {"x": x, "bias": per_column}, {"scale": 0.5}),
         ("logsumexp", {"x": x, "where": where}, {}),
         ("logsumexp", {"x": x}, {"axis": 0, "keepdims": True}),
         ("logsumexp_backward", {"grad": per_row, "x": x}, {}),

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -48,8 +49,7 @@ def numba_calls(monkeypatch):
     from fastact.jit import backend
 
     calls = []
-    for entry in "elementwise", "rows":
-        monkeypatch.setattr(backend, entry, lambda kernel, *_: calls.append(kernel.name))
+    monkeypatch.setattr(backend, "run", lambda kernel, *_: calls.append(kernel.name))
     return calls
 
 
@@ -144,11 +144,11 @@ try:
 except ImportError:
     print(fastact.available_backends(), fastact.relu([-1, 2]))
 """
-    assert python(code, ["fastact._native"]) == "['numba'] [0. 2.]"
+    assert python(code, ["fastact.compiled.binding.backend"]) == "['numba'] [0. 2.]"
 
 
 def test_no_backend_at_all(python):
-    message = python("import fastact", ["fastact._native", "numba"])
+    message = python("import fastact", ["fastact.compiled.binding.backend", "numba"])
     assert message.startswith("ImportError: fastact has no backend")
     assert "pip install numba" in message
 
@@ -173,3 +173,45 @@ def test_threadpoolctl_sees_and_limits_the_pool(set_threads):
     with threadpoolctl.threadpool_limits(1):
         assert fastact.get_num_threads() == 1
     assert fastact.get_num_threads() == 3
+
+
+def test_threadpoolctl_from_before_it_took_other_libraries(python):
+    code = """
+import types
+old = sys.modules["threadpoolctl"] = types.ModuleType("threadpoolctl")
+old.__spec__, old.LibController = types.SimpleNamespace(), object
+import fastact
+print(fastact.relu(-1.0))
+"""
+    assert python(code) == "0.0"
+
+
+def test_a_thread_with_64_kib_of_stack(python, backend, tmp_path):
+    code = """
+import threading, fastact, numpy as np
+x = np.ones((3, 70_000), np.float32)
+def work():
+    for array in x, x[:, ::3], x.T.copy(), x[:, :4000].astype(">f8"), np.ma.array(x[:, :600]):
+        sums.append(float(fastact.softmax(array, None).sum(dtype=float)))
+        fastact.softmax_backward(array, array, 0), fastact.swiglu_backward(array, array, array)
+sums = []
+threading.stack_size(64 * 1024)
+thread = threading.Thread(target=work)
+thread.start(), thread.join()
+print(np.round(sums, 4).tolist(), threading.stack_size())
+"""
+    settings = {"FASTACT_BACKEND": backend, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert python(code, **settings) == f"{[1.0] * 5} {64 * 1024}"
+
+
+@pytest.mark.skipif("cython" not in fastact.available_backends(), reason="needs the cython backend")
+@pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "LD_PRELOAD"])
+def test_another_copy_of_the_library_is_never_used(python, variable, tmp_path):
+    other = shutil.copy(fastact.get_library(), tmp_path)
+    code = f"""
+import ctypes, fastact
+fastact.set_num_threads(77)
+print([ctypes.CDLL(path).fastact_get_num_threads() for path in (fastact.get_library(), {other!r})])
+"""
+    setting = {variable: other if variable == "LD_PRELOAD" else str(tmp_path)}
+    assert python(code, FASTACT_NUM_THREADS="3", **setting) == "[77, 3]"

@@ -1,26 +1,19 @@
-"""Nothing is exported without a test."""
+"""Nothing is exported without a test that calls it. conftest.py counts, and runs this file last."""
 
-import ast
-from pathlib import Path
+import pytest
 
-import fastact
-from fastact.catalogue import GATES
-from oracle import rows
-from oracle.cases import CASES
+from fastact.catalogue import FUNCTION
 
 
-def names_that_tests_use():
-    for path in Path(__file__).parent.rglob("test_*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            match node:
-                case ast.Attribute(value=ast.Name("fastact"), attr=name):
-                    yield name
-                case ast.ImportFrom(module="fastact", names=aliases):
-                    yield from (alias.name for alias in aliases)
-
-
-def test_every_export_has_a_test():
-    # These are called by name, in loops over the catalogue and over the row references.
-    in_loops = {case.kernel for case in CASES} | vars(rows).keys()
-    in_loops |= {name + suffix for name in GATES for suffix in ("", "_backward")}
-    assert set(fastact.__all__) - in_loops - set(names_that_tests_use()) == set()
+def test_every_export_has_been_called(callers, request):
+    config = request.config
+    is_whole = config.args_source == config.ArgsSource.TESTPATHS and not config.option.keyword
+    if not is_whole or config.option.lf or hasattr(config, "workerinput"):
+        pytest.skip("only a part of the suite has run in this process")
+    # A function of the catalogue must meet an independent reference, and those are in one folder.
+    untested = [
+        name
+        for name, folders in callers.items()
+        if not ("tests/formulas" in folders if name in FUNCTION else folders)
+    ]
+    assert untested == []

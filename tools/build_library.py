@@ -1,6 +1,7 @@
 """Build libfastact. `python tools/build_library.py FOLDER` leaves it in FOLDER.
 
-CC, CXX, CFLAGS and LDFLAGS are honoured, so this cross-compiles too.
+CC, CXX, CFLAGS and LDFLAGS are honoured, so this cross-compiles too. Ninja does the work, and in
+the same folder repeats only what a change has made stale.
 """
 
 import os
@@ -8,8 +9,9 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import ninja
 
 from generate import ROOT, render, write
 
@@ -51,39 +53,37 @@ def run(command: list[object]) -> str:
     except OSError as error:
         raise BuildError(f"cannot run {words[0]}: {error.strerror}") from error
     if done.returncode:
-        raise BuildError(f"{shlex.join(words)}\n{done.stdout}{done.stderr}")
+        lines = (done.stdout + done.stderr).splitlines()
+        news = [line for line in lines if "Implicit noexcept" not in line]  # one for each formula
+        raise BuildError("\n".join([shlex.join(words), *news]))
     return done.stdout
 
 
-def run_all(commands: list[list[object]]) -> None:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(run, commands))
+class Recipe:
+    """The text of a build.ninja. Each command also writes which files it has read."""
 
+    def __init__(self) -> None:
+        self.lines = ["rule step", "  command = $line", "  description = $out"]
 
-def translate(folder: Path) -> None:
-    """Render the templates, and turn the Cython into C++."""
-    write(render("build"), folder)
-    sources = [
-        folder / "elementwise.pyx",
-        folder / "rows.pyx",
-        ROOT / "fastact/kernels/schedule.pyx",
-    ]
-    cython = [sys.executable, "-m", "cython", "--cplus", "-I", ROOT, "-I", folder]
-    run_all(
-        [
-            [
-                *cython,
-                "-X",
-                CYTHON_DIRECTIVES,
-                "--module-name",
-                s.stem,
-                s,
-                "-o",
-                folder / f"{s.stem}.cpp",
-            ]
-            for s in sources
-        ]
-    )
+    def add(
+        self, output: str, sources: list[object], command: list[object], reads: str = ""
+    ) -> str:
+        paths = (str(source).replace("$", "$$").replace(" ", "$ ") for source in sources)
+        self.lines += [f"build {output}: step {' '.join(paths)}"]
+        self.lines += [f"  line = {shlex.join(map(str, command)).replace('$', '$$')}"]
+        self.lines += [f"  depfile = {reads}"] * bool(reads)
+        return output
+
+    def translate(self, source: Path, folder: Path) -> str:
+        """Turn Cython into C++."""
+        output = f"{source.stem}.cpp"
+        command = [sys.executable, "-m", "cython", "--cplus", "--depfile", "-I", ROOT, "-I", folder]
+        command += ["-X", CYTHON_DIRECTIVES, "--module-name", source.stem, source, "-o", output]
+        return self.add(output, [source], command, f"{output}.dep")
+
+    def compile(self, name: str, compiler: list[object], source: object, *included: str) -> str:
+        command = [*compiler, source, *setting("CFLAGS"), "-MMD", "-c", "-o", f"{name}.o"]
+        return self.add(f"{name}.o", [source, *included], command, f"{name}.d")
 
 
 def variant_flags(module: str, isa: str, bits: int) -> list[str]:
@@ -99,29 +99,26 @@ def variant_flags(module: str, isa: str, bits: int) -> list[str]:
 def build_library(folder: Path) -> Path:
     cc, cxx = setting("CC", "cc"), setting("CXX", "c++")
     target = run([*cxx, "-dumpmachine"])
-    translate(folder)
+    write(render("build"), folder)
     includes = [ROOT / "cext", ROOT / "include", folder, sysconfig.get_path("include")]
     flags = [*COMMON, *(f"-I{path}" for path in includes)]
-    cplusplus = [*cxx, *CPLUSPLUS, *flags]
+    c, cplusplus = [*cc, "-std=c11", *flags], [*cxx, *CPLUSPLUS, *flags]
 
-    units = {
-        f"{module}_{isa}_f{bits}": [
-            *cplusplus, *isa_flags, *variant_flags(module, isa, bits), folder / "variant.cpp"
-        ]
-        for module in ("rows", "elementwise")
-        for isa, isa_flags in INSTRUCTION_SETS.get(target.split("-")[0], {"generic": []}).items()
-        for bits in (32, 64)
-    }  # fmt: skip
-    units["scheduler"] = [*cplusplus, "-O3", folder / "scheduler.cpp"]
-    for source in sorted([*ROOT.glob("cext/*.c"), *folder.glob("*.c")]):
-        units[source.stem] = [*cc, "-std=c11", *flags, source]
-    objects = [folder / f"{name}.o" for name in units]
-    run_all(
-        [
-            [*command, *setting("CFLAGS"), "-c", "-o", path]
-            for command, path in zip(units.values(), objects, strict=True)
-        ]
-    )
+    recipe, objects = Recipe(), []
+    for module in "row_loops", "elementwise_loops":
+        loops = recipe.translate(folder / f"{module}.pyx", folder)
+        for isa, isa_flags in INSTRUCTION_SETS.get(target.split("-")[0], {"generic": []}).items():
+            for bits in 32, 64:
+                compiler = [*cplusplus, *isa_flags, *variant_flags(module, isa, bits)]
+                objects += [
+                    recipe.compile(f"{module}_{isa}_f{bits}", compiler, "variant.cpp", loops)
+                ]
+    scheduling = ["-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"']
+    for source in sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx")):
+        translated = recipe.translate(source, folder)
+        objects += [recipe.compile(source.stem, cplusplus + scheduling, translated)]
+    for source in sorted([*ROOT.glob("cext/*/*.c*"), folder / "entries.c", folder / "catalogue.c"]):
+        objects += [recipe.compile(source.stem, c if source.suffix == ".c" else cplusplus, source)]
 
     if "darwin" in target:
         library = folder / "libfastact.dylib"
@@ -131,7 +128,10 @@ def build_library(folder: Path) -> Path:
         linking = ["-shared", "-Wl,--gc-sections,--no-undefined", f"-Wl,-soname,{library.name}"]
         linking.append("-Wl,-Bsymbolic-functions")  # direct calls, even beside another copy
     # The C compiler links, so that no C++ runtime comes in.
-    run([*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library])
+    link = [*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library.name]
+    recipe.add(library.name, objects, link)
+    write({Path("build.ninja"): "\n".join([*recipe.lines, ""])}, folder)
+    run([Path(ninja.BIN_DIR, "ninja"), "-C", folder, "-j", os.cpu_count() or 1])
     return library
 
 

@@ -213,7 +213,7 @@ def module_text() -> str:
     lines = [
         '"""Written by tools/fit.py, which explains each. Names hold the float64 values."""',
         "",
-        "from fastact.formulas.lanes import Pieces",
+        "from fastact.formulas.primitives import Pieces",
         "",
         "# fmt: off",
         *(wrapped(f"{name} = {value!r}", "") for name, value in Constants(53).items()),

@@ -5,7 +5,10 @@ The build renders those under `build/` into its own folder.
 """
 
 import ast
+import importlib.util
 import runpy
+import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import jinja2
@@ -14,41 +17,83 @@ ROOT = Path(__file__).resolve().parent.parent
 TEMPLATES = ROOT / "tools" / "templates"
 FORMULAS = ROOT / "fastact" / "formulas"
 
+# Loaded by path, because importing fastact needs a backend, which the build has yet to make.
+_spec = importlib.util.spec_from_file_location("catalogue", ROOT / "fastact/catalogue/__init__.py")
+catalogue = sys.modules["catalogue"] = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(catalogue)
+
+import c_abi  # noqa: E402
+import python_api  # noqa: E402
+
+
+def parse(path: Path) -> ast.Module:
+    return ast.parse(path.read_text("utf-8"))
+
 
 def formula_files(pattern: str) -> list[str]:
-    """Those that Cython compiles. The others have twins in C++ or in fastact/kernels."""
-    paths = sorted(FORMULAS.glob(pattern))
-    return [
-        p.relative_to(ROOT).as_posix() for p in paths if "@cython.cfunc" in p.read_text("utf-8")
-    ]
+    """Those that match and all that they import, less the ones that have twins in Cython or C++."""
+    imports: dict[Path, list[Path]] = {}
+    waiting = sorted(FORMULAS.glob(pattern))
+    for path in waiting:
+        nodes = (node for node in ast.walk(parse(path)) if isinstance(node, ast.ImportFrom))
+        modules = (ROOT / f"{node.module.replace('.', '/')}.py" for node in nodes)
+        imports[path] = [module for module in modules if module.exists()]
+        waiting += [module for module in imports[path] if module not in waiting]
+    ordered = TopologicalSorter(imports).static_order()
+    compiled = (path for path in ordered if "@cython.cfunc" in path.read_text("utf-8"))
+    return [path.relative_to(ROOT).as_posix() for path in compiled]
+
+
+def records() -> dict[str, dict[str, str]]:
+    """The type of each field of each class in rows/records.py."""
+    classes = (n for n in parse(FORMULAS / "rows/records.py").body if isinstance(n, ast.ClassDef))
+    return {
+        record.name: {
+            field.target.id: ast.unparse(field.annotation).replace("bool", "bint")
+            for field in record.body
+            if isinstance(field, ast.AnnAssign)
+        }
+        for record in classes
+    }
 
 
 def coefficients() -> dict[str, object]:
     """Run coefficients.py without its one import, which would load the package."""
-    names = runpy.run_path(str(FORMULAS / "lanes.py"))
-    module = ast.parse((FORMULAS / "coefficients.py").read_text("utf-8"))
+    names = runpy.run_path(str(FORMULAS / "primitives.py"))
+    module = parse(FORMULAS / "coefficients.py")
     module.body = [node for node in module.body if isinstance(node, ast.Assign)]
     exec(compile(module, "coefficients.py", "exec"), names)
     return names
 
 
 def render(folder: str) -> dict[Path, str]:
-    """The text of each template in `folder`, by its path there less the `.j2`."""
+    """The text of each template in `folder`, by its path there less the `.j2`.
+
+    A template named MODULE is rendered once for each module of public functions.
+    """
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
+        loader=jinja2.FileSystemLoader(TEMPLATES / folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    # Run by path, because importing the package needs a backend, which the build has yet to make.
-    environment.globals.update(runpy.run_path(str(ROOT / "fastact" / "catalogue.py")))
-    environment.globals.update(formula_files=formula_files, COEFFICIENTS=coefficients())
+    environment.filters["definition"] = python_api.definition
+    modules = sorted({function.module for function in catalogue.FUNCTIONS})
+    environment.globals.update(
+        vars(catalogue),
+        MODULES=modules,
+        COEFFICIENTS=coefficients(),
+        RECORDS=records(),
+        C_TYPES=c_abi.TYPES,
+        C_ENTRIES=list(c_abi.entries(catalogue.FORMS)),
+        formula_files=formula_files,
+    )
     return {
-        path.relative_to(TEMPLATES / folder).with_suffix(""): environment.get_template(
-            path.relative_to(TEMPLATES).as_posix()
-        ).render()
-        for path in sorted((TEMPLATES / folder).rglob("*.j2"))
+        Path(name.replace("MODULE", module)).with_suffix(""): template.render(module=module)
+        for name in environment.list_templates()
+        for template in [environment.get_template(name)]
+        for module in (modules if "MODULE" in name else [""])
     }
 
 

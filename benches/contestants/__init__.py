@@ -19,6 +19,8 @@ INTERFACES = {
     "c": "c_api:from_c",
     "cffi": "c_api:from_cffi",
     "cuda": "gpu:function",
+    "held": "held:function",
+    "array-ufunc": "python_api:ufunc_of_slopes",
 }
 PEERS = {
     "torch": "pytorch:calls",
@@ -31,6 +33,8 @@ PEERS = {
 }
 YARDSTICKS = {
     "copy": "roof:calls",
+    "its-own": "held:its_own",
+    "prelu": "python_api:prelu_of_slopes",
     "device-copy": "gpu:copy",
     "serial": "python_api:serial",
     "in-pieces": "python_api:in_pieces",

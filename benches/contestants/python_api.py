@@ -59,6 +59,16 @@ def ufunc(case: Case, data: Operands) -> Iterator[Call]:
         yield Call(partial(compiled, *ufunc_arguments(case, data)))
 
 
+def ufunc_of_slopes(case: Case, data: Operands) -> Iterator[Call]:
+    slopes = operands.normal(case.shape, case, 0.25, seed=2)
+    yield Call(partial(import_module("fastact.ufuncs").leaky_relu, data.x, slopes, data.out))
+
+
+def prelu_of_slopes(case: Case, data: Operands) -> Iterator[Call]:
+    slopes = operands.normal(case.shape, case, 0.25, seed=2)
+    yield Call(lambda: fastact.prelu(data.x, slopes, out=data.out))
+
+
 def serial(case: Case, data: Operands) -> Iterator[Call]:
     @contextmanager
     def one_thread() -> Iterator[None]:

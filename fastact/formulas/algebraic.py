@@ -3,9 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain, clip
-    from fastact.formulas.coefficients import SQUARE_GROW, SQUARE_MAX, SQUARE_MIN, SQUARE_SHRINK
-    from fastact.formulas.lanes import at_least, at_most, fabs, fma, mask, sqrt, vec, where
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.lanes import any_lane, at_least, at_most, vec, where
+    from fastact.formulas.primitives import *
 
 
 @cython.cfunc

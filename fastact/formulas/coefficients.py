@@ -1,6 +1,6 @@
 """Written by tools/fit.py, which explains each. Names hold the float64 values."""
 
-from fastact.formulas.lanes import Pieces
+from fastact.formulas.primitives import Pieces
 
 # fmt: off
 LARGEST = 1.7976931348623157e+308

@@ -3,10 +3,8 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
-    from fastact.formulas.coefficients import SATURATION, SELU_DEPTH, SELU_DEPTH_LOW, SELU_SCALE
     from fastact.formulas.exp import decay, exponential_backward, times_exp, times_expm1
-    from fastact.formulas.lanes import any_lane, at_least, fabs, mask, vec, where
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -3,35 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import clip
-    from fastact.formulas.coefficients import (
-        EXP_LIMIT,
-        EXP_ROUNDER,
-        EXP_SERIES,
-        EXP_STEP_SERIES,
-        EXP_STEPS,
-        EXP_WIDE_LIMIT,
-        EXPM1_SERIES,
-        LDEXP_REACH,
-        LN2,
-        LN2_HIGH,
-        LN2_LOW,
-        LOG2_E,
-        ROUNDER,
-    )
-    from fastact.formulas.lanes import (
-        INFINITY,
-        TABLES,
-        at_least,
-        at_most,
-        fma,
-        ldexp,
-        lookup,
-        polynomial,
-        power_of_two,
-        vec,
-        where,
-    )
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -3,10 +3,9 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
     from fastact.formulas.gelu import gelu, gelu_backward, gelu_tanh, gelu_tanh_backward
-    from fastact.formulas.lanes import vec
     from fastact.formulas.logistic import sigmoid, sigmoid_backward, silu, silu_backward
+    from fastact.formulas.prelude import *
     from fastact.formulas.rectifiers import relu, relu_backward
 
 

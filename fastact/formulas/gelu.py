@@ -3,44 +3,9 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import clip
-    from fastact.formulas.coefficients import (
-        CUBIC,
-        CUBIC_LN2_HIGH,
-        CUBIC_LN2_LOW,
-        CUBIC_LOG2_E,
-        GELU_DIP_SERIES,
-        GELU_FAR_SERIES,
-        GELU_LIMIT,
-        GELU_PIECES,
-        GELU_PIECES_END,
-        GELU_SLOPE_PIECES,
-        GELU_TANH_LIMIT,
-        GELU_TANH_SATURATION,
-        KNEE_HIGH,
-        KNEE_LOW,
-        LINEAR,
-        MILLS_SERIES,
-        NORMAL_PEAK,
-        THRICE_CUBIC,
-    )
     from fastact.formulas.exp import round_to_steps, times_exp_of_sum
-    from fastact.formulas.lanes import (
-        TABLES,
-        any_lane,
-        at_least,
-        at_most,
-        exact_fma,
-        fabs,
-        fma,
-        ldexp,
-        mask,
-        piecewise,
-        polynomial,
-        vec,
-        where,
-    )
     from fastact.formulas.logistic import product_slope, reduced_odds
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

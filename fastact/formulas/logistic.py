@@ -3,15 +3,6 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import clip, times
-    from fastact.formulas.coefficients import (
-        EXP_LIMIT,
-        INVERSE_STEP_SERIES,
-        INVERSE_STEPS,
-        LARGEST,
-        LOG_SMALLEST,
-        SATURATION,
-    )
     from fastact.formulas.exp import (
         decay,
         exp_mantissa,
@@ -20,21 +11,7 @@ if not cython.compiled:
         times_exp,
         times_power_of_two,
     )
-    from fastact.formulas.lanes import (
-        TABLES,
-        any_lane,
-        at_least,
-        at_most,
-        exact_fma,
-        fabs,
-        fma,
-        ldexp,
-        lookup,
-        mask,
-        polynomial,
-        vec,
-        where,
-    )
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -3,18 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain, clip, keep_nan, times
-    from fastact.formulas.lanes import (
-        any_lane,
-        at_least,
-        at_most,
-        exact_fma,
-        fabs,
-        fma,
-        mask,
-        vec,
-        where,
-    )
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -3,32 +3,9 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.coefficients import (
-        ATANH_SERIES,
-        EXP_WIDE_LIMIT,
-        LN2,
-        LOG_SMALLEST,
-        SOFTPLUS_PIECES,
-        SOFTPLUS_PIECES_END,
-    )
     from fastact.formulas.exp import decay, exp_parts, wide_ldexp
-    from fastact.formulas.lanes import (
-        DOUBLE,
-        TABLES,
-        any_lane,
-        at_least,
-        at_most,
-        exponent,
-        fabs,
-        fma,
-        mask,
-        piecewise,
-        polynomial,
-        power_of_two,
-        vec,
-        where,
-    )
     from fastact.formulas.logistic import sigmoid
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

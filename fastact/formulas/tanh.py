@@ -3,28 +3,9 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.coefficients import (
-        SATURATION,
-        TANH_LIMIT,
-        TANH_PIECES,
-        TANH_SHRINK_SERIES,
-    )
     from fastact.formulas.exp import exp_parts, times_expm1, times_power_of_two
-    from fastact.formulas.lanes import (
-        DOUBLE,
-        TABLES,
-        at_least,
-        at_most,
-        fabs,
-        fma,
-        mask,
-        piecewise,
-        polynomial,
-        vec,
-        where,
-        with_sign,
-    )
     from fastact.formulas.logistic import sigmoid_slope
+    from fastact.formulas.prelude import *
 
 
 @cython.cfunc

@@ -4,9 +4,11 @@ Numba's own compiler would widen float32 at each literal and take seconds over e
 `interpreter` runs the formula files on `values` that emit LLVM code, and Numba takes it from there.
 """
 
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from fastact import numba_side
 from fastact.catalogue import KERNEL
 
 __all__ = ["ufunc"]
@@ -29,6 +31,4 @@ def ufunc(name: str, target: str = "cpu") -> Any:
         raise ValueError(f"ufunc: target must be 'cpu', 'parallel' or 'cuda', not {target!r}")
     if not find_spec("numba"):
         raise ImportError("ufunc: Numba is missing; run `pip install numba`")
-    from fastact.jit.ufuncs import build
-
-    return build(name, target)
+    return numba_side.safely(partial(numba_side.load("fastact.jit.ufuncs").build, name, target))

@@ -1,49 +1,62 @@
-"""The Numba backend: see fastact.backends.protocol. Each kernel is compiled on first use."""
+"""The Numba backend: see fastact.protocol. Each kernel is compiled on first use."""
 
+import ctypes
+import math
+import struct
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastact.backends.protocol import Array
-from fastact.catalogue import Kernel, RowKernel
+from fastact import numba_side
+from fastact.catalogue import Kernel
 from fastact.jit import threads
-from fastact.jit.axes import Layout
+from fastact.jit.compiler import c_function
+from fastact.jit.loops import elementwise, rows
+from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, simplify, table, walk
 from fastact.jit.machine import ISA
-from fastact.jit.plans import Plan, elementwise_plan, row_plan
+from fastact.jit.tracer.memory import load
+from fastact.jit.tracer.values import Value
+from fastact.protocol import Array, Operands, Rows
+
+# It takes the packed operands, a plan's tables, and a range of items.
+Function = Callable[[bytes, bytes, int, int], None]
+Codes = tuple[tuple[str, str], ...]  # the name and type of each operand that is present
+
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, *[ctypes.c_int64] * 2)
+# Where NumPy's C API has an array's data pointer. Asking for it in Python takes a microsecond.
+_DATA_FIELD = object.__basicsize__
+_TYPE_NAMES = {"f": "f32", "d": "f64", "e": "f16", "E": "bf16"}
 
 
-def elementwise(
-    kernel: Kernel,
-    inputs: Sequence[Array],
-    bias: Array | None,
-    outputs: Sequence[Array],
-    parameters: Sequence[float],
-) -> None:
-    y = outputs[0]
-    operands = [*outputs, *inputs, *([] if bias is None else [bias]), *_scalars(parameters, y)]
-    _run(elementwise_plan(kernel.name, y.dtype.char, _layouts(operands)), operands)
+class Plan(NamedTuple):
+    """A compiled kernel, and its way through arrays of given shapes and strides."""
+
+    function: Function
+    pack: Callable[..., bytes]  # the arrays' identities, then the parameters
+    tables: bytes
+    items: int  # elements or rows, which may be shared out in any way
+    size: int
 
 
-def rows(
-    kernel: RowKernel,
-    operands: Mapping[str, Array],
-    row_axes: Sequence[int],
-    parameters: Sequence[float],
-    causal: bool,
-    ignore_index: int,
-) -> None:
-    x = operands["x"]
-    named = {"x": x, **operands}
-    named.update(zip(kernel.parameters, _scalars(parameters, x), strict=True))
-    if "labels" in named:
-        named["ignore_index"] = np.array(ignore_index, np.int64)
-    if causal:
-        queries, keys = x.shape[-2:]
-        named["visible"] = np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]
-    codes = tuple([(name, operand.dtype.char) for name, operand in named.items()])
-    arrays = list(named.values())
-    _run(row_plan(kernel.name, codes, _layouts(arrays), tuple(row_axes)), arrays)
+def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: Rows) -> None:
+    if rows.causal:
+        queries, keys = np.shape(operands[kernel.leader])[-2:]  # type: ignore[arg-type]
+        operands = [*operands, np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]]
+    layouts = [None if a is None else (a.dtype, a.shape, a.strides) for a in operands]
+    function, pack, tables, items, size = _plan(kernel, rows.axes, *layouts)
+    packed = pack(*[id(a) for a in operands if a is not None], *parameters, rows.ignore_index)
+    if size < 2 * threads.ELEMENTS_PER_THREAD:
+        function(packed, tables, 0, items)
+    else:
+        threads.share(partial(function, packed, tables), items, size)
+
+
+def total(terms: Array) -> float:
+    with np.errstate(all="ignore"):
+        return float(terms.sum(dtype=np.float64))
 
 
 def isa() -> str:
@@ -58,20 +71,57 @@ def set_num_threads(count: int) -> None:
     threads.limit = count
 
 
-def _scalars(values: Sequence[float], like: Array) -> list[Array]:
-    code = "d" if like.itemsize == 8 else "f"
-    return [np.ndarray((), code, array(code, [value])) for value in values]  # NumPy's cast warns
+@lru_cache(1024)
+def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
+    names = [*kernel.slots, "visible"]
+    present = {name: layout for name, layout in zip(names, described, strict=False) if layout}
+    codes = {name: dtype.char for name, (dtype, _, _) in present.items()}
+    codes |= {parameter.name: "d" for parameter in kernel.parameters} | {"ignore_index": "q"}
+    layouts = [layout[1:] for layout in present.values()] + [((), ())] * (len(codes) - len(present))
+    leader = list(present).index(names[kernel.leader])
+    axes = broadcast_axes(layouts[leader][0], layouts)
+    if kernel.rowwise:
+        along = simplify((a for i, a in enumerate(axes) if i in row_axes), len(codes), leader)
+        items = simplify((a for i, a in enumerate(axes) if i not in row_axes), len(codes), leader)
+        row_table = [rows.lanes_go_across(codes, leader, along[0], items[0]), *table(along)]
+    else:
+        items, row_table = simplify(axes, len(codes), leader), []
+        if items[1:] and items[0].length < min(SHORT, items[1].length):
+            items[:2] = items[1], items[0]
+    return Plan(
+        _function(kernel, tuple(codes.items())),
+        struct.Struct(f"{len(present)}Q{len(kernel.parameters)}dq").pack,
+        array("q", [len(row_table), *row_table, *table(items)]).tobytes(),
+        _size(items),
+        _size(axes),
+    )
 
 
-def _layouts(operands: Sequence[Array]) -> tuple[Layout, ...]:
-    return tuple([(operand.shape, operand.strides) for operand in operands])
+def _size(axes: Sequence[Axis]) -> int:
+    return math.prod(axis.length for axis in axes)
 
 
-def _run(plan: Plan, operands: Sequence[Array]) -> None:
-    words = array("q", [operand.ctypes.data for operand in operands]) + plan.table
+@cache
+def _function(kernel: Kernel, named_codes: Codes) -> Function:
+    codes = dict(named_codes)
+    arrays = len(codes) - len(kernel.parameters) - 1
 
-    # An interrupted caller may leave before its helpers, so the task holds on to the operands.
-    def task(begin: int, end: int, _: object = operands) -> None:
-        plan.function(words.buffer_info()[0], plan.row_table.buffer_info()[0], begin, end)
+    def emit(packed: Value, tables: Value, begin: Value, end: Value) -> None:
+        places = [packed + 8 * i for i in range(len(codes))]
+        origins = *(load(load(place) + _DATA_FIELD) for place in places[:arrays]), *places[arrays:]
+        if kernel.rowwise:
+            loop = rows.make_loop(kernel, codes, tables + 8)
+        else:
+            loop = partial(elementwise.loop, kernel, codes)
+        walk(origins, tables + 8 * (1 + load(tables)), begin, end, loop)
 
-    threads.share(task, plan.items, operands[0].size)
+    label = [
+        kernel.name,
+        *(name + _TYPE_NAMES.get(code, "") for name, code in named_codes[:arrays]),
+    ]
+    code = codes[kernel.operands[kernel.leader].name]
+    vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
+    compiled = numba_side.safely(partial(c_function, "_".join(label), code, vector_bytes, emit))
+    function: Any = _SIGNATURE(compiled.address)
+    function.compiled = compiled  # which owns the machine code
+    return function  # type: ignore[no-any-return]

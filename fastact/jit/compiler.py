@@ -1,40 +1,35 @@
 """Turning traced code into machine code with Numba, and keeping it on disk."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
-from llvmlite.binding import ffi
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 import fastact
+from fastact.jit.internals import add_attributes
 from fastact.jit.machine import ISA, ISA_ATTRIBUTES
-from fastact.jit.values import Value, tracing
+from fastact.jit.tracer.memory import on_stack
+from fastact.jit.tracer.values import FLOAT, WORD, Value, call, trace, tracing, when
 
-# A child would wait for ever on a lock that another thread held at the fork. These are taken in
-# the reverse order, which is the compiler's own.
-for _lock in (ffi.lib._lock._lock, global_compiler_lock._lock):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_C_INT = ir.IntType(32)
 
 # Numba's cache notices edits to one file alone, so the names in it carry a digest of them all.
 _PACKAGE = Path(fastact.__file__).parent
-_SOURCES = ("catalogue.py", "formulas/**/*.py", "jit/**/*.py")
+_SOURCES = ("catalogue/*.py", "formulas/**/*.py", "jit/**/*.py")
 _DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for files in _SOURCES for path in sorted(_PACKAGE.glob(files)))
 ).hexdigest()[:16]
 
 
-def define(name: str, parameters: str, body: str, **names: Any) -> Any:
+def define(name: str, parameters: str, body: Sequence[str], **names: Any) -> Any:
     """A function made from text, since Numba wants each parameter spelled out."""
     namespace = {"__name__": __name__, **names}
-    exec(compile(f"def {name}({parameters}): return {body}", __file__, "exec"), namespace)
+    source = "\n    ".join([f"def {name}({parameters}):", *body])
+    exec(compile(source, __file__, "exec"), namespace)
     return namespace[name]
 
 
@@ -58,7 +53,7 @@ def call_traced(
     signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
     function = ir.Function(builder.module, signature, builder.module.get_unique_name("traced"))
     function.linkage = "internal"
-    set.update(function.attributes, ["noinline", ISA_ATTRIBUTES])  # llvmlite's `add` is too strict
+    add_attributes(function, "noinline", ISA_ATTRIBUTES)
     inside = ir.IRBuilder(function.append_basic_block("stack"))
     start = function.append_basic_block("start")
     inside.branch(start)
@@ -66,7 +61,24 @@ def call_traced(
     with tracing(inside, code == "d", vector_bytes // (8 if code == "d" else 4)):
         emit(*map(Value, function.args))
     inside.ret_void()
-    builder.call(function, arguments)
+    with tracing(builder, double=False):
+        _rounding_to_nearest(lambda: builder.call(function, arguments))
+
+
+def _rounding_to_nearest(action: Callable[[], object]) -> None:
+    """As cext/runtime/run.c does."""
+    builder = trace().builder
+    opaque = builder.asm(ir.FunctionType(_C_INT, [_C_INT]), "", "=r,0", [_C_INT(1 << 29)], True)
+    tiny = Value(builder.bitcast(opaque, FLOAT))
+    is_directed, callers = 1.0 + tiny != 1.0 - tiny, on_stack(WORD, 8).llvm  # room for a fenv_t
+
+    def set_aside() -> None:
+        call("fegetenv", _C_INT, [callers])
+        call("fesetround", _C_INT, [_C_INT(0)])
+
+    when(is_directed, set_aside)
+    action()
+    when(is_directed, lambda: call("fesetenv", _C_INT, [callers]))
 
 
 def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None]) -> Any:
@@ -78,5 +90,5 @@ def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None
         return context.get_dummy_value()
 
     traced = intrinsic(lambda _, a, b, c, d: (signature, codegen))
-    function = define(f"{name}_{ISA}", "a, b, c, d", "traced(a, b, c, d)", traced=traced)
+    function = define(f"{name}_{ISA}", "a, b, c, d", ["traced(a, b, c, d)"], traced=traced)
     return with_cache(lambda f, cache: numba.cfunc(signature, cache=cache)(f), function)

@@ -10,9 +10,9 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from queue import SimpleQueue
+from threading import Lock
 
-from fastact.backends import MAX_THREADS
+from fastact.dispatch import MAX_THREADS
 from fastact.jit.machine import default_thread_count
 
 ELEMENTS_PER_THREAD = 1 << 18  # with fewer, waking a Python thread costs more than it saves
@@ -33,30 +33,42 @@ os.register_at_fork(after_in_child=_new_pool)
 
 
 def share(task: Callable[[int, int], None], items: int, elements: int) -> None:
-    """Call `task(begin, end)` on ranges that cover `range(items)` exactly once."""
+    """Call `task(begin, end)` on ranges that cover `range(items)` exactly once.
+
+    However this ends, Ctrl-C included, no helper is at work afterwards.
+    """
     threads = min(limit, items, elements // ELEMENTS_PER_THREAD)
     if threads <= 1:
         task(0, items)
         return
     size = -(-items // (threads * CHUNKS_PER_THREAD))
-    starts = range(0, items, size)
-    unclaimed = deque((task, begin, min(begin + size, items)) for begin in starts)
-    finished: SimpleQueue[None] = SimpleQueue()
-    float_mode = ctypes.create_string_buffer(64)  # a fenv_t: rounding, and flushing to zero
+    unclaimed = deque((begin, min(begin + size, items)) for begin in range(0, items, size))
+    at_work = [Lock() for _ in range(threads - 1)]
+    float_mode = ctypes.create_string_buffer(64)  # a fenv_t, which says whether to flush to zero
     _libc.fegetenv(float_mode)
 
     def work() -> None:
-        _libc.fesetenv(float_mode)
         with suppress(IndexError):  # nothing is left to claim
             while True:
-                run, begin, end = unclaimed.popleft()
-                run(begin, end)
-                del run  # it holds the arrays, which must not outlive the call
-                finished.put(None)
+                task(*unclaimed.popleft())
 
-    with suppress(RuntimeError):  # no thread can be started, or Python is exiting
-        for _ in range(threads - 1):
-            _pool.submit(work)
-    work()
-    for _ in starts:
-        finished.get()
+    def help_out(lock: Lock) -> None:
+        _libc.fesetenv(float_mode)
+        with lock:
+            work()
+
+    def wait() -> None:
+        for lock in at_work:
+            with lock:
+                pass
+
+    try:
+        with suppress(RuntimeError):  # no thread can be started, or Python is exiting
+            for lock in at_work:
+                _pool.submit(help_out, lock)
+        work()
+        wait()
+    except BaseException:
+        unclaimed.clear()
+        wait()
+        raise

@@ -10,7 +10,7 @@ quietly = np.errstate(all="ignore")
 
 
 def _wide(x):
-    return x.astype(wide_type(x.dtype))
+    return x if x.dtype == np.longdouble else x.astype(wide_type(x.dtype))
 
 
 def _sum(terms):
@@ -123,6 +123,21 @@ def softmin_backward_from_output(grad, y, scale=1, keep=True):
     return softmax_backward_from_output(grad, y, -scale, keep)
 
 
+@quietly
+def with_bias(name, temperature, *arrays, scale, keep):
+    """Any of the above, on x * scale + bias rounded to the compute type. `scale` is the quotient."""
+    *grad, x, bias = arrays
+    if name.endswith("from_output"):
+        return globals()[name](*grad, x, scale, keep)
+    sign = -1 if name.startswith("softmin") else 1
+    real, factor = compute_type(x.dtype), scale * temperature
+    z = (sign * _wide(x) * real.type(factor) + _wide(bias)).astype(real)
+    grad = [each.astype(wide_type(real)) * sign * factor for each in grad]
+    return globals()[name.replace("softmin", "softmax")](
+        *grad, z, 1 / _wide(np.array(temperature, real)), keep
+    )
+
+
 def logsumexp(x, keep=True):
     """With the last axis kept."""
     row = Distribution(x, keep=keep)
@@ -165,18 +180,24 @@ def hardmax_backward(grad, x):
 
 
 @quietly
-def softmax_cross_entropy(logits, labels, reduction="mean", ignore_index=None, label_smoothing=0):
+def softmax_cross_entropy(
+    logits, labels, reduction="mean", ignore_index=None, label_smoothing=0, where=True
+):
     """What to expect of the loss and of its gradient."""
     classes = logits.shape[-1]
     if labels.dtype.kind in "iu":
         counted, target = (labels != ignore_index)[..., None], labels[..., None] == range(classes)
     else:
         counted, target = np.ones((*logits.shape[:-1], 1), bool), labels
+    where = np.broadcast_to(where, logits.shape)
+    counted = counted & where.any(-1, keepdims=True)
     smoothing = wide_type(logits.dtype).type(label_smoothing)
-    target = target.astype(smoothing.dtype) * (1 - smoothing) + smoothing / classes
-    target = np.where(counted, target, 0)
+    target = (
+        target.astype(smoothing.dtype) * (1 - smoothing) * (where | (labels.dtype.kind in "iu"))
+    )
+    target = np.where(counted & (where | (target > 0)), target + where * smoothing / _sum(where), 0)
 
-    row = Distribution(logits, keep=counted)
+    row = Distribution(logits, keep=counted & where)
     losses = _sum(_product(target, row.d + row.log_total))
     bounds = row.sum_bound(losses)
     share = smoothing.dtype.type(1) / (max(counted.sum(), 1) if reduction == "mean" else 1)
@@ -188,4 +209,4 @@ def softmax_cross_entropy(logits, labels, reduction="mean", ignore_index=None, l
 
     mass = share * _sum(target)
     pull, push = mass * row.p, share * target
-    return loss, Expected(pull - push, row.bound, pull + push, mass * row.flushed)
+    return loss, Expected(row.kept(pull - push), row.bound, pull + push, mass * row.flushed)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastact.formulas import coefficients
-from fastact.formulas.lanes import Pieces
+from fastact.formulas.primitives import Pieces
 from oracle.cases import Case
 from oracle.samples import around, inputs_for, landmarks
 

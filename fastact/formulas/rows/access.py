@@ -1,74 +1,72 @@
 """How row algorithms reach their data, in plain Python on one lane.
 
+An algorithm takes a `Row`, then its kernel's operands in the catalogue's order, then the
+parameters. An operand with a value for each entry comes as `Entries`, and an input with one for
+each row as a `vec`; an index comes as its `position`, or 0 if the row is to be ignored. An output
+with one value for each row is returned. The mask is part of the `Row`.
+
 A pass is a loop over `steps(row)`, and each step yields one `vec`. Its lanes are either neighbours
 in one row, or the same entry of several rows. An algorithm cannot tell: it reduces over the steps,
 and `row_max` or `row_sum` finishes the job. Entries that are masked, hidden by `causal` or past the
-end are absent. fastact/kernels/row_access.pxi is the SIMD twin.
+end are absent. fastact/compiled/loops/access.pxd is the SIMD twin.
 
 A long row is shared among threads by replay: the algorithm runs once per pass on each segment, with
-the other passes empty and the reductions of earlier ones already known. So a pass may hand on
-nothing but its reductions and what it has put in `keep`.
+the other passes empty and the reductions of earlier ones already known. Those of later ones are
+NaN. So a pass may hand on nothing but its reductions and what it has put in `keep`.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from fastact.formulas.lanes import vec
+from fastact.formulas.primitives import vec
 
 Index: TypeAlias = int
-Total: TypeAlias = tuple[vec, vec]  # a running sum: see `totals`
-
-
-class Peak(NamedTuple):
-    """What the weights of a softmax depend on: see `weights`."""
-
-    top: vec
-    scale: vec
-    unit: vec  # turns a `gap` into (x - top) * scale
-    rate: vec  # turns it into a power of two
-    any_extreme: bool
+Entries: TypeAlias = list[float]  # empty if the operand is absent
 
 
 @dataclass
 class Row:
-    x: list[float]
-    grad: list[float] = field(default_factory=list)
-    bias: list[float] = field(default_factory=list)
+    length: int
     absent: set[int] = field(default_factory=set)
-    factor: float = 0.0
-    label: int | None = None
-    out: list[float] = field(default_factory=list)
-    result: float = 0.0
     kept: dict[int, float] = field(default_factory=dict)
 
 
 def steps(row: Row) -> Index:
     """Begin a pass that reads."""
-    return len(row.x)
+    return row.length
 
 
-def writing_steps(row: Row, fill: vec) -> Index:
+def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
     """Begin the last pass, which calls `put`. Absent entries get `fill`."""
-    row.out = [fill] * len(row.x)
-    return len(row.x)
+    for i in row.absent:
+        out[i] = fill
+    return row.length
+
+
+def no_entries() -> Entries:
+    return []
+
+
+def is_given(operand: Entries) -> bool:
+    return bool(operand)
+
+
+def is_masked(row: Row) -> bool:
+    return bool(row.absent)
+
+
+def row_length(row: Row) -> vec:
+    """Absent entries included."""
+    return float(row.length)
 
 
 def if_present(row: Row, i: Index, value: vec, fill: vec) -> vec:
     return fill if i in row.absent else value
 
 
-def entry(row: Row, i: Index, fill: vec) -> vec:
-    """x, or `fill` where it is absent."""
-    return if_present(row, i, row.x[i], fill)
-
-
-def gradient(row: Row, i: Index) -> vec:
-    """grad, or 0 where the entry is absent."""
-    return if_present(row, i, row.grad[i], 0.0)
-
-
-def with_bias(row: Row, i: Index, x: vec) -> vec:
-    return x + row.bias[i] if row.bias else x
+def entry(row: Row, operand: Entries, i: Index, fill: vec) -> vec:
+    """The operand's value, or `fill` where the entry is absent."""
+    return if_present(row, i, operand[i], fill)
 
 
 def position(row: Row, i: Index) -> vec:
@@ -76,25 +74,12 @@ def position(row: Row, i: Index) -> vec:
     return i + 1.0
 
 
-def label(row: Row) -> vec:
-    """The position of the row's label, or 0 if the row is to be ignored."""
-    return 0.0 if row.label is None else position(row, row.label)
-
-
-def factor(row: Row) -> vec:
-    return row.factor
-
-
-def put(row: Row, i: Index, value: vec) -> None:
-    row.out[i] = if_present(row, i, value, row.out[i])
-
-
-def put_result(row: Row, value: vec) -> None:
-    row.result = value
+def put(row: Row, out: Entries, i: Index, value: vec) -> None:
+    out[i] = if_present(row, i, value, out[i])
 
 
 def can_keep(row: Row) -> bool:
-    """Whether there is room for one `vec` a step. It may be x's, which `keep` then overwrites."""
+    """Whether there is room for one `vec` a step. It may be the output's, but never an input's."""
     return True
 
 
@@ -107,8 +92,12 @@ def kept(row: Row, i: Index) -> vec:
     return row.kept[i]
 
 
-def look_ahead(row: Row, i: Index) -> None:
-    """A hint, for the pass that computes most: fetch what the passes after it will wait for."""
+def fetch(row: Row, operand: Entries, i: Index) -> None:
+    """A hint, for the pass that computes most: a later pass will want this step."""
+
+
+def fetch_next(row: Row, operand: Entries, i: Index) -> None:
+    """Likewise, for the same step of the rows that come next."""
 
 
 def row_max(row: Row, partial: vec) -> vec:

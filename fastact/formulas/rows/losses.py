@@ -3,62 +3,70 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
-    from fastact.formulas.coefficients import LIFT
-    from fastact.formulas.lanes import any_lane, at_least, fma, mask, vec, where
-    from fastact.formulas.rows.access import (
-        Index,
-        Row,
-        gradient,
-        if_present,
-        keep,
-        label,
-        look_ahead,
-        position,
-        put,
-        put_result,
-        steps,
-        writing_steps,
-    )
-    from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import (
-        count_ties,
-        gap,
-        lifted_weight,
-        log_of_total,
-        logit,
-        peak_at,
-        row_top,
-        weight_again,
-    )
+    from fastact.formulas.rows.logits import as_logits, logit, row_top
+    from fastact.formulas.rows.prelude import *
+    from fastact.formulas.rows.weights import *
 
 
 @cython.cfunc
-def target(row: Row, i: Index, chosen: vec, trust: vec, spread: vec, soft: bool) -> vec:
-    if soft:
-        return fma(gradient(row, i), trust, spread)
-    return where(position(row, i) == chosen, trust + spread, spread)
+def probability_mass(row: Row, labels: Entries) -> vec:
+    """The row's sum, or -inf if an entry is negative."""
+    total = empty_total()
+    for i in range(steps(row)):
+        p = entry(row, labels, i, 0.0)
+        total = add_term(total, i, where(p < 0.0, -INFINITY, p))
+    return row_total(row, total)
 
 
 @cython.cfunc
-def entropy_against(
-    row: Row, chosen: vec, trust: vec, spread: vec, share: vec, soft: bool
-) -> cython.void:
-    top = row_top(row, False)
+def count_classes(row: Row, chosen: vec) -> tuple[vec, vec]:
+    """How many classes the mask leaves, and 1 if the chosen one is among them, else 0."""
+    classes = row_length(row)
+    found: vec = 1.0
+    if is_masked(row):
+        count = empty_total()
+        found = 0.0
+        for i in range(steps(row)):
+            one = if_present(row, i, 1.0, 0.0)
+            count = add_term(count, i, one)
+            found = where(position(row, i) == chosen, one, found)
+        classes = row_total(row, count)
+        found = row_max(row, found)
+    return classes, found
+
+
+@cython.cfunc
+def target(row: Row, labels: Entries, i: Index, chosen: vec, smoothing: vec, uniform: vec) -> vec:
+    if is_given(labels):
+        return fma(entry(row, labels, i, 0.0), 1.0 - smoothing, uniform)
+    return where(position(row, i) == chosen, (1.0 - smoothing) + uniform, uniform)
+
+
+# fmt: off
+@cython.cfunc
+def entropy_against(row: Row, z: Logits, labels: Entries, chosen: vec, dlogits: Entries,
+                    smoothing: vec, loss_grad: vec) -> vec:
+    """The target is `labels` if they are given, and otherwise the `chosen` class."""
+    soft = is_given(labels)
+    classes, found = count_classes(row, chosen)
+    uniform = smoothing / at_least(classes, 1.0)
+    top = row_top(row, z)
     peak = peak_at(top, 1.0)
     ties = empty_total()
     others = empty_total()
     targets = empty_total()
     depths = empty_total()
     for i in range(steps(row)):
-        x = logit(row, i, False)
+        x = logit(row, z, i)
         w = lifted_weight(x, peak)
         keep(row, i, w)
-        look_ahead(row, i)
+        fetch_next(row, z.x, i)
+        fetch_next(row, labels, i)
+        fetch(row, dlogits, i)
         ties, w = count_ties(ties, i, x == top, w)
         others = add_term(others, i, w)
-        if soft or any_lane((position(row, i) == chosen) | (spread != 0.0)):
-            t = if_present(row, i, target(row, i, chosen, trust, spread, soft), 0.0)
+        if soft or any_lane((position(row, i) == chosen) | (uniform != 0.0)):
+            t = if_present(row, i, target(row, labels, i, chosen, smoothing, uniform), 0.0)
             depths = add_term(depths, i, chain(gap(x, peak), t))
             if soft:
                 targets = add_term(targets, i, t)
@@ -68,24 +76,30 @@ def entropy_against(
     mass: vec = 1.0
     if soft:
         mass = row_total(row, targets)
+    else:  # a class that is left out has probability 0
+        mean_depth = where((found == 0.0) & (smoothing < 1.0), -INFINITY, mean_depth)
 
-    ignored: mask = chosen == 0.0
-    put_result(row, where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth)))
+    ignored: mask = (chosen == 0.0) | (classes == 0.0)
     per_weight = mass / at_least(fma(count, LIFT, lifted), LIFT)
-    for i in range(writing_steps(row, 0.0)):
-        w = weight_again(row, i, peak, False, True)
-        slope = fma(w, per_weight, -spread) * share
+    for i in range(writing_steps(row, dlogits, 0.0)):
+        w = weight_again(row, z, i, peak, True)
+        slope = fma(w, per_weight, -uniform) * loss_grad
         if soft or any_lane((position(row, i) == chosen) | ignored):
-            slope = fma(w, per_weight, -target(row, i, chosen, trust, spread, soft)) * share
-            slope = where(ignored, 0.0, slope)
-        put(row, i, slope)
+            slope = fma(w, per_weight, -target(row, labels, i, chosen, smoothing, uniform))
+            slope = where(ignored, 0.0, slope * loss_grad)
+        put(row, dlogits, i, slope)
+    return where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth))
 
 
 @cython.cfunc
-def cross_entropy(row: Row, trust: vec, spread: vec, share: vec) -> cython.void:
-    entropy_against(row, label(row), trust, spread, share, False)
+def softmax_cross_entropy(row: Row, logits: Entries, label: vec, dlogits: Entries,
+                          smoothing: vec, loss_grad: vec) -> vec:
+    z = as_logits(logits)
+    return entropy_against(row, z, no_entries(), label, dlogits, smoothing, loss_grad)
 
 
 @cython.cfunc
-def cross_entropy_soft(row: Row, trust: vec, spread: vec, share: vec) -> cython.void:
-    entropy_against(row, 1.0, trust, spread, share, True)
+def softmax_cross_entropy_soft(row: Row, logits: Entries, labels: Entries, dlogits: Entries,
+                               smoothing: vec, loss_grad: vec) -> vec:
+    return entropy_against(row, as_logits(logits), labels, 1.0, dlogits, smoothing, loss_grad)
+# fmt: on

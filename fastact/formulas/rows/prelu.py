@@ -3,29 +3,20 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
-    from fastact.formulas.lanes import at_most
     from fastact.formulas.rectifiers import leaky_relu_backward
-    from fastact.formulas.rows.access import (
-        Row,
-        entry,
-        factor,
-        gradient,
-        put,
-        put_result,
-        with_bias,
-        writing_steps,
-    )
-    from fastact.formulas.rows.totals import add_term, empty_total, row_total
+    from fastact.formulas.rows.prelude import *
 
 
 @cython.cfunc
-def prelu_backward(row: Row) -> cython.void:
-    slope = factor(row)
+def prelu_backward(
+    row: Row, grad: Entries, x: Entries, weight: vec, bias: Entries, dx: Entries
+) -> vec:
     total = empty_total()
-    for i in range(writing_steps(row, 0.0)):
-        x = with_bias(row, i, entry(row, i, 0.0))
-        grad = gradient(row, i)
-        total = add_term(total, i, chain(grad, at_most(x, 0.0)))
-        put(row, i, leaky_relu_backward(grad, x, slope))
-    put_result(row, row_total(row, total))
+    for i in range(writing_steps(row, dx, 0.0)):
+        z = entry(row, x, i, 0.0)
+        if is_given(bias):
+            z = z + entry(row, bias, i, 0.0)
+        incoming = entry(row, grad, i, 0.0)
+        total = add_term(total, i, chain(incoming, at_most(z, 0.0)))
+        put(row, dx, i, leaky_relu_backward(incoming, z, weight))
+    return row_total(row, total)

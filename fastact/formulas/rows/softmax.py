@@ -3,95 +3,80 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
-    from fastact.formulas.coefficients import LIFT, SMALLEST
-    from fastact.formulas.lanes import INFINITY, at_least, fma, vec, where
-    from fastact.formulas.rows.access import (
-        Peak,
-        Row,
-        factor,
-        keep,
-        look_ahead,
-        put,
-        put_result,
-        steps,
-        writing_steps,
-    )
-    from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import (
-        count_ties,
-        gap,
-        lifted_weight,
-        log_of_total,
-        logit,
-        peak_at,
-        row_top,
-        weight_again,
-    )
+    from fastact.formulas.rows.logits import *
+    from fastact.formulas.rows.prelude import *
+    from fastact.formulas.rows.weights import *
 
 
 @cython.cfunc
-def probabilities(row: Row, scale: vec, negated: bool, weighted: bool) -> cython.void:
-    """softmax, times the row's factor if `weighted`."""
-    peak = peak_at(row_top(row, negated), scale)
+def probabilities(row: Row, z: Logits, out: Entries, weighted: bool, factor: vec) -> cython.void:
+    """softmax, times `factor` if `weighted`."""
+    peak = peak_at(row_top(row, z), z.sharpness)
     weights = empty_total()
     for i in range(steps(row)):
-        w = lifted_weight(logit(row, i, negated), peak)
+        w = lifted_weight(logit(row, z, i), peak)
         keep(row, i, w)
-        look_ahead(row, i)
+        fetch_next(row, z.x, i)
+        fetch(row, out, i)
         weights = add_term(weights, i, w)
     total = at_least(row_total(row, weights), LIFT)  # only an empty row has less
     share = 1.0 / total
     # Subnormal probabilities would slow whatever multiplies by them next.
     least = SMALLEST * total
-    multiplier: vec = 1.0
-    if weighted:
-        multiplier = factor(row)
-    for i in range(writing_steps(row, 0.0)):
-        w = weight_again(row, i, peak, negated, True)
-        p = where(w < least, 0.0, w) * share
-        put(row, i, chain(multiplier, p) if weighted else p)
+    for i in range(writing_steps(row, out, 0.0)):
+        w = weight_again(row, z, i, peak, True)
+        p = unless_left_out(row, z.bias, i, where(w < least, 0.0, w) * share, 0.0)
+        put(row, out, i, chain(factor, p) if weighted else p)
 
 
 @cython.cfunc
-def softmax(row: Row, scale: vec) -> cython.void:
-    probabilities(row, scale, False, False)
+def softmax(
+    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
+) -> cython.void:
+    probabilities(row, scaled_logits(x, False, bias, scale, temperature, sharpness), y, False, 1.0)
 
 
 @cython.cfunc
-def softmin(row: Row, scale: vec) -> cython.void:
-    probabilities(row, scale, True, False)
+def softmin(
+    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
+) -> cython.void:
+    probabilities(row, scaled_logits(x, True, bias, scale, temperature, sharpness), y, False, 1.0)
 
 
 @cython.cfunc
-def log_total_weight(row: Row, peak: Peak) -> tuple[vec, vec]:
+def log_total_weight(row: Row, z: Logits, peak: Peak, out: Entries) -> tuple[vec, vec]:
     """That log, and how many entries tie for the top."""
     ties = empty_total()
     others = empty_total()
     for i in range(steps(row)):
-        x = logit(row, i, False)
+        x = logit(row, z, i)
         ties, w = count_ties(ties, i, x == peak.top, lifted_weight(x, peak))
         others = add_term(others, i, w)
-        look_ahead(row, i)
+        fetch_next(row, z.x, i)
+        fetch(row, out, i)
     count = row_total(row, ties)
     return log_of_total(count, row_total(row, others)), count
 
 
 @cython.cfunc
-def log_softmax(row: Row, scale: vec) -> cython.void:
-    peak = peak_at(row_top(row, False), scale)
-    log_total, _ = log_total_weight(row, peak)
-    for i in range(writing_steps(row, -INFINITY)):
-        put(row, i, fma(gap(logit(row, i, False), peak), peak.unit, -log_total))
+def log_softmax(
+    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
+) -> cython.void:
+    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
+    peak = peak_at(row_top(row, z), z.sharpness)
+    log_total, _ = log_total_weight(row, z, peak, y)
+    for i in range(writing_steps(row, y, -INFINITY)):
+        log_p = fma(gap(logit(row, z, i), peak), peak.unit, -log_total)
+        put(row, y, i, unless_left_out(row, bias, i, log_p, -INFINITY))
 
 
 @cython.cfunc
-def logsumexp(row: Row) -> cython.void:
-    top = row_top(row, False)
-    log_total, ties = log_total_weight(row, peak_at(top, 1.0))
-    put_result(row, where(ties == 0.0, -INFINITY, top) + log_total)
+def logsumexp(row: Row, x: Entries) -> vec:
+    top = row_top(row, as_logits(x))
+    log_total, ties = log_total_weight(row, as_logits(x), peak_at(top, 1.0), no_entries())
+    return where(ties == 0.0, -INFINITY, top) + log_total
 
 
 @cython.cfunc
-def logsumexp_backward(row: Row) -> cython.void:
-    probabilities(row, 1.0, False, True)
+def logsumexp_backward(row: Row, grad: vec, x: Entries, dx: Entries) -> cython.void:
+    probabilities(row, as_logits(x), dx, True, grad)

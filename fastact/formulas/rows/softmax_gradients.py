@@ -6,28 +6,9 @@ If that sum comes near overflow, it is made again from terms that have been divi
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import chain
-    from fastact.formulas.coefficients import LIFT, SQUARE_MAX
-    from fastact.formulas.lanes import any_lane, fabs, fma, vec, where
-    from fastact.formulas.rows.access import (
-        Row,
-        entry,
-        gradient,
-        keep,
-        look_ahead,
-        put,
-        steps,
-        writing_steps,
-    )
-    from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import (
-        logit,
-        peak_at,
-        reciprocal,
-        row_top,
-        weight,
-        weight_again,
-    )
+    from fastact.formulas.rows.logits import *
+    from fastact.formulas.rows.prelude import *
+    from fastact.formulas.rows.weights import *
 
 
 @cython.cfunc
@@ -37,18 +18,19 @@ def headroom(total: vec) -> vec:
 
 
 @cython.cfunc
-def output_weighted_total(row: Row, shrink: vec) -> vec:
+def output_weighted_total(row: Row, grad: Entries, y: Entries, bias: Entries, shrink: vec) -> vec:
     total = empty_total()
     for i in range(steps(row)):
-        total = add_term(total, i, chain(gradient(row, i) * shrink, entry(row, i, 0.0)))
+        p = counted_entry(row, y, bias, i, 0.0)
+        total = add_term(total, i, chain(entry(row, grad, i, 0.0) * shrink, p))
     return row_total(row, total)
 
 
 @cython.cfunc
-def gradient_total(row: Row, shrink: vec) -> vec:
+def gradient_total(row: Row, grad: Entries, bias: Entries, shrink: vec) -> vec:
     total = empty_total()
     for i in range(steps(row)):
-        total = add_term(total, i, gradient(row, i) * shrink)
+        total = add_term(total, i, counted_entry(row, grad, bias, i, 0.0) * shrink)
     return row_total(row, total)
 
 
@@ -65,83 +47,104 @@ def log_probability_slope(grad: vec, p: vec, total: vec, room: vec, scale: vec) 
 
 
 @cython.cfunc
-def probabilities_backward(row: Row, scale: vec, negated: bool) -> cython.void:
-    peak = peak_at(row_top(row, negated), scale)
+def probabilities_backward(
+    row: Row, grad: Entries, z: Logits, dx: Entries, outer: vec
+) -> cython.void:
+    peak = peak_at(row_top(row, z), z.sharpness)
     weights = empty_total()
     weighted = empty_total()
     for i in range(steps(row)):
-        w = weight(logit(row, i, negated), peak)
-        weighted = add_term(weighted, i, chain(gradient(row, i), w))
+        w = weight(logit(row, z, i), peak)
+        weighted = add_term(weighted, i, chain(entry(row, grad, i, 0.0), w))
         weights = add_term(weights, i, w)
         keep(row, i, w)
-        look_ahead(row, i)
+        fetch_next(row, z.x, i)
+        fetch_next(row, grad, i)
+        fetch(row, dx, i)
     share = reciprocal(row_total(row, weights))
     total = row_total(row, weighted)
     room = headroom(total)
     if any_lane(room != 1.0):
         weighted = empty_total()
         for i in range(steps(row)):
-            w = weight_again(row, i, peak, negated, False)
-            weighted = add_term(weighted, i, chain(gradient(row, i) / room, w))
+            w = weight_again(row, z, i, peak, False)
+            weighted = add_term(weighted, i, chain(entry(row, grad, i, 0.0) / room, w))
         total = row_total(row, weighted)
-    outer = -scale if negated else scale
-    for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, peak, negated, False) * share
-        put(row, i, probability_slope(gradient(row, i), p, total * share, room, outer))
+    for i in range(writing_steps(row, dx, 0.0)):
+        p = weight_again(row, z, i, peak, False) * share
+        slope = probability_slope(entry(row, grad, i, 0.0), p, total * share, room, outer)
+        put(row, dx, i, unless_left_out(row, z.bias, i, slope, 0.0))
+
+
+# fmt: off
+@cython.cfunc
+def softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
+                     scale: vec, temperature: vec, sharpness: vec) -> cython.void:
+    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
+    probabilities_backward(row, grad, z, dx, sharpness)
 
 
 @cython.cfunc
-def softmax_backward(row: Row, scale: vec) -> cython.void:
-    probabilities_backward(row, scale, False)
+def softmin_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
+                     scale: vec, temperature: vec, sharpness: vec) -> cython.void:
+    z = scaled_logits(x, True, bias, scale, temperature, sharpness)
+    probabilities_backward(row, grad, z, dx, -sharpness)
 
 
 @cython.cfunc
-def softmin_backward(row: Row, scale: vec) -> cython.void:
-    probabilities_backward(row, scale, True)
-
-
-@cython.cfunc
-def softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
-    mean = output_weighted_total(row, 1.0)
+def softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
+                                 scale: vec, temperature: vec, sharpness: vec) -> cython.void:
+    mean = output_weighted_total(row, grad, y, bias, 1.0)
     room = headroom(mean)
     if any_lane(room != 1.0):
-        mean = output_weighted_total(row, 1.0 / room)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, probability_slope(gradient(row, i), entry(row, i, 0.0), mean, room, scale))
+        mean = output_weighted_total(row, grad, y, bias, 1.0 / room)
+    for i in range(writing_steps(row, dx, 0.0)):
+        p = counted_entry(row, y, bias, i, 0.0)
+        put(row, dx, i, probability_slope(entry(row, grad, i, 0.0), p, mean, room, sharpness))
 
 
 @cython.cfunc
-def softmin_backward_from_output(row: Row, scale: vec) -> cython.void:
-    softmax_backward_from_output(row, -scale)
+def softmin_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
+                                 scale: vec, temperature: vec, sharpness: vec) -> cython.void:
+    softmax_backward_from_output(row, grad, y, bias, dx, scale, temperature, -sharpness)
 
 
 @cython.cfunc
-def log_softmax_backward(row: Row, scale: vec) -> cython.void:
-    peak = peak_at(row_top(row, False), scale)
+def log_softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
+                         scale: vec, temperature: vec, sharpness: vec) -> cython.void:
+    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
+    peak = peak_at(row_top(row, z), z.sharpness)
     weights = empty_total()
     incoming = empty_total()
     for i in range(steps(row)):
-        w = weight(logit(row, i, False), peak)
-        incoming = add_term(incoming, i, gradient(row, i))
+        w = weight(logit(row, z, i), peak)
+        incoming = add_term(incoming, i, counted_entry(row, grad, bias, i, 0.0))
         weights = add_term(weights, i, w)
         keep(row, i, w)
-        look_ahead(row, i)
+        fetch_next(row, x, i)
+        fetch_next(row, grad, i)
+        fetch(row, dx, i)
     share = reciprocal(row_total(row, weights))
     total = row_total(row, incoming)
     room = headroom(total)
     if any_lane(room != 1.0):
-        total = gradient_total(row, 1.0 / room)
-    for i in range(writing_steps(row, 0.0)):
-        p = weight_again(row, i, peak, False, False) * share
-        put(row, i, log_probability_slope(gradient(row, i), p, total, room, scale))
+        total = gradient_total(row, grad, bias, 1.0 / room)
+    for i in range(writing_steps(row, dx, 0.0)):
+        p = weight_again(row, z, i, peak, False) * share
+        slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
+        put(row, dx, i, unless_left_out(row, bias, i, slope, 0.0))
 
 
 @cython.cfunc
-def log_softmax_backward_from_output(row: Row, scale: vec) -> cython.void:
-    total = gradient_total(row, 1.0)
+def log_softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries,
+                                     dx: Entries, scale: vec, temperature: vec,
+                                     sharpness: vec) -> cython.void:
+    total = gradient_total(row, grad, bias, 1.0)
     room = headroom(total)
     if any_lane(room != 1.0):
-        total = gradient_total(row, 1.0 / room)
-    for i in range(writing_steps(row, 0.0)):
-        p = weight(logit(row, i, False), peak_at(0.0, 1.0))
-        put(row, i, log_probability_slope(gradient(row, i), p, total, room, scale))
+        total = gradient_total(row, grad, bias, 1.0 / room)
+    for i in range(writing_steps(row, dx, 0.0)):
+        p = weight(entry(row, y, i, -INFINITY), peak_at(0.0, 1.0))
+        slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
+        put(row, dx, i, unless_left_out(row, bias, i, slope, 0.0))
+# fmt: on

@@ -3,78 +3,87 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.basics import keep_nan
-    from fastact.formulas.lanes import INFINITY, any_lane, at_least, mask, vec, where
-    from fastact.formulas.rows.access import (
-        Peak,
-        Row,
-        gradient,
-        position,
-        put,
-        row_max,
-        steps,
-        writing_steps,
-    )
-    from fastact.formulas.rows.totals import add_term, empty_total, row_total
-    from fastact.formulas.rows.weights import gap, logit, peak_at, row_top
+    from fastact.formulas.rows.logits import as_logits, logit, row_top
+    from fastact.formulas.rows.prelude import *
+    from fastact.formulas.rows.weights import gap, peak_at
 
 
 @cython.cfunc
-def sparsemax_level(row: Row, peak: Peak) -> vec:
-    """The depth above which the entries' heights add up to 1, by Newton's method.
+def elevation(row: Row, x: Entries, i: Index, peak: Peak, coarse: vec, fine: vec) -> vec:
+    """How far an entry lies above top + coarse + fine."""
+    return gap(logit(row, as_logits(x), i), peak) - coarse - fine
+
+
+@cython.cfunc
+def sparsemax_level(row: Row, x: Entries, peak: Peak) -> tuple[vec, vec, vec]:
+    """(coarse, fine, level): the elevations above `level` add up to 1. By Newton's method.
 
     Each round at least quarters the excess times the count, so the limit on rounds is never felt.
+    Every entry that counts repeats the level's rounding error. Where they are many, the search
+    therefore starts again from just below, where the level is small and so has finer digits.
     """
+    coarse: vec = 0.0
+    fine: vec = 0.0
     level: vec = -1.0
-    for _ in range(48):
-        count = empty_total()
+    support: vec = 0.0
+    for _ in range(56):
+        counts = empty_total()
         total = empty_total()
         for i in range(steps(row)):
-            d = gap(logit(row, i, False), peak)
+            d = elevation(row, x, i, peak, coarse, fine)
             sunk: mask = d <= level
-            count = add_term(count, i, where(sunk, 0.0, 1.0))
+            counts = add_term(counts, i, where(sunk, 0.0, 1.0))
             total = add_term(total, i, where(sunk, 0.0, d))
         excess = row_total(row, total) - 1.0
+        count = row_total(row, counts)
         previous = level
-        level = at_least(excess / row_total(row, count), previous)
-        if not any_lane(level > previous):
+        level = at_least(excess / count, previous)
+        rising: mask = level > previous
+        support = where(rising, count, support)
+        blunt: mask = (level == previous) & (fabs(level) * support > 12.0) & (fine == 0.0)
+        if not any_lane(rising | blunt):
             break
-    return level
+        if any_lane(blunt):
+            below = level - power_of_two(exponent(fabs(level)) - (48.0 if DOUBLE else 19.0))
+            fine = where(blunt & (coarse != 0.0), below, fine)
+            coarse = where(blunt & (coarse == 0.0), below, coarse)
+            level = where(blunt, 0.0, level)
+    return coarse, fine, level
 
 
 @cython.cfunc
-def sparsemax(row: Row) -> cython.void:
-    peak = peak_at(row_top(row, False), 1.0)
-    level = sparsemax_level(row, peak)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, at_least(gap(logit(row, i, False), peak) - level, 0.0))
+def sparsemax(row: Row, x: Entries, y: Entries) -> cython.void:
+    peak = peak_at(row_top(row, as_logits(x)), 1.0)
+    coarse, fine, level = sparsemax_level(row, x, peak)
+    for i in range(writing_steps(row, y, 0.0)):
+        put(row, y, i, at_least(elevation(row, x, i, peak, coarse, fine) - level, 0.0))
 
 
 @cython.cfunc
-def sparsemax_backward(row: Row) -> cython.void:
-    peak = peak_at(row_top(row, False), 1.0)
-    level = sparsemax_level(row, peak)
+def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
+    peak = peak_at(row_top(row, as_logits(x)), 1.0)
+    coarse, fine, level = sparsemax_level(row, x, peak)
     count = empty_total()
     total = empty_total()
     for i in range(steps(row)):
-        counts: mask = gap(logit(row, i, False), peak) > level
+        counts: mask = elevation(row, x, i, peak, coarse, fine) > level
         count = add_term(count, i, where(counts, 1.0, 0.0))
-        total = add_term(total, i, where(counts, gradient(row, i), 0.0))
+        total = add_term(total, i, where(counts, entry(row, grad, i, 0.0), 0.0))
     incoming = row_total(row, total)
     mean = incoming / row_total(row, count)
-    for i in range(writing_steps(row, 0.0)):
-        counts = gap(logit(row, i, False), peak) > level
-        put(row, i, keep_nan(level, where(counts, gradient(row, i) - mean, 0.0)))
+    for i in range(writing_steps(row, dx, 0.0)):
+        above: mask = elevation(row, x, i, peak, coarse, fine) > level
+        put(row, dx, i, keep_nan(level, where(above, entry(row, grad, i, 0.0) - mean, 0.0)))
 
 
 @cython.cfunc
-def first_top(row: Row) -> vec:
+def first_top(row: Row, x: Entries) -> vec:
     """The position of the first maximum: infinity in an empty row, 0 in one that holds a NaN."""
-    top = row_top(row, False)
+    top = row_top(row, as_logits(x))
     latest = -INFINITY
     for i in range(steps(row)):
-        x = logit(row, i, False)
-        latest = at_least(latest, where(x != x, 0.0, where(x == top, -position(row, i), -INFINITY)))
+        z = entry(row, x, i, -INFINITY)
+        latest = at_least(latest, where(z != z, 0.0, where(z == top, -position(row, i), -INFINITY)))
     return -row_max(row, latest)
 
 
@@ -84,14 +93,14 @@ def zero_or_nan(first: vec) -> vec:
 
 
 @cython.cfunc
-def hardmax(row: Row) -> cython.void:
-    first = first_top(row)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, where(position(row, i) == first, 1.0, zero_or_nan(first)))
+def hardmax(row: Row, x: Entries, y: Entries) -> cython.void:
+    first = first_top(row, x)
+    for i in range(writing_steps(row, y, 0.0)):
+        put(row, y, i, where(position(row, i) == first, 1.0, zero_or_nan(first)))
 
 
 @cython.cfunc
-def hardmax_backward(row: Row) -> cython.void:
-    first = first_top(row)
-    for i in range(writing_steps(row, 0.0)):
-        put(row, i, zero_or_nan(first))
+def hardmax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
+    first = first_top(row, x)
+    for i in range(writing_steps(row, dx, 0.0)):
+        put(row, dx, i, zero_or_nan(first))

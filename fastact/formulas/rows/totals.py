@@ -3,35 +3,31 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.lanes import INFINITY, fabs, vec, where
-    from fastact.formulas.rows.access import Index, Row, Total, row_sum
+    from fastact.formulas.prelude import *
+    from fastact.formulas.rows.access import Index, Row, row_sum
+    from fastact.formulas.rows.records import Total
 
 
 @cython.cfunc
 def empty_total() -> Total:
-    """(the last few terms, all earlier terms)."""
-    zero: vec = 0.0
-    return zero, zero
+    return Total(0.0, 0.0)
 
 
 @cython.cfunc
 def carry(total: Total) -> Total:
     """Move the last few terms to the rest, but for what rounding loses (Kahan's summation)."""
-    recent, earlier = total
-    both = earlier + recent
-    lost = recent - (both - earlier)
-    return where(fabs(both) < INFINITY, lost, 0.0), both
+    both = total.earlier + total.recent
+    lost = total.recent - (both - total.earlier)
+    return Total(where(fabs(both) < INFINITY, lost, 0.0), both)
 
 
 @cython.cfunc
 def add_term(total: Total, i: Index, term: vec) -> Total:
-    recent, earlier = total
     if i & 3 == 0 and i != 0:
-        recent, earlier = carry(total)
-    return recent + term, earlier
+        total = carry(total)
+    return Total(total.recent + term, total.earlier)
 
 
 @cython.cfunc
 def row_total(row: Row, total: Total) -> vec:
-    recent, earlier = total
-    return row_sum(row, earlier + recent)
+    return row_sum(row, total.earlier + total.recent)

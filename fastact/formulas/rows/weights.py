@@ -1,62 +1,12 @@
-"""The passes that the softmax family shares. `negated` reads -x for x, as softmin does."""
+"""The weights exp(z - top) of a softmax, and their sums."""
 
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.coefficients import (
-        EXP2_SERIES,
-        EXP2_STEP_SERIES,
-        EXP_STEPS,
-        LARGEST,
-        LIFT,
-        LIFTED_STEPS,
-        LOG2_E,
-        LOG2_E_LOW,
-        LOG2_LIFT,
-        LOG2_SMALLEST,
-        SQUARE_MAX,
-        SQUARE_MIN,
-    )
     from fastact.formulas.exp import round_to_steps, times_power_of_two
-    from fastact.formulas.lanes import (
-        INFINITY,
-        TABLES,
-        any_lane,
-        at_least,
-        exact_fma,
-        lookup,
-        mask,
-        polynomial,
-        vec,
-        where,
-    )
-    from fastact.formulas.rows.access import (
-        Index,
-        Peak,
-        Row,
-        Total,
-        can_keep,
-        entry,
-        kept,
-        row_max,
-        steps,
-    )
-    from fastact.formulas.rows.totals import carry
+    from fastact.formulas.rows.logits import logit
+    from fastact.formulas.rows.prelude import *
     from fastact.formulas.softplus import log1p
-
-
-@cython.cfunc
-def logit(row: Row, i: Index, negated: bool) -> vec:
-    return -entry(row, i, INFINITY) if negated else entry(row, i, -INFINITY)
-
-
-@cython.cfunc
-def row_top(row: Row, negated: bool) -> vec:
-    """The largest logit. It is finite for an empty row, whose weights are then 0 and not NaN."""
-    top = -LARGEST
-    for i in range(steps(row)):
-        top = at_least(top, logit(row, i, negated))
-    return row_max(row, top)
 
 
 @cython.cfunc
@@ -116,11 +66,11 @@ def lifted_weight(x: vec, peak: Peak) -> vec:
 
 
 @cython.cfunc
-def weight_again(row: Row, i: Index, peak: Peak, negated: bool, lifted: bool) -> vec:
+def weight_again(row: Row, z: Logits, i: Index, peak: Peak, lifted: bool) -> vec:
     """The weight that an earlier pass gave to `keep`."""
     if can_keep(row):
         return kept(row, i)
-    x = logit(row, i, negated)
+    x = logit(row, z, i)
     return lifted_weight(x, peak) if lifted else weight(x, peak)
 
 
@@ -133,13 +83,12 @@ def reciprocal(total: vec) -> vec:
 @cython.cfunc
 def count_ties(ties: Total, i: Index, tie: mask, w: vec) -> tuple[Total, vec]:
     """Move the entries that tie for the top from the weights to a count."""
-    recent, earlier = ties
     if i & 0xFFFF == 0xFFFF:  # a count is exact until it is large
-        recent, earlier = carry(ties)
+        ties = carry(ties)
     if any_lane(tie):
-        recent = recent + where(tie, 1.0, 0.0)
+        ties = Total(ties.recent + where(tie, 1.0, 0.0), ties.earlier)
         w = where(tie, 0.0, w)
-    return (recent, earlier), w
+    return ties, w
 
 
 @cython.cfunc

@@ -1,0 +1,151 @@
+#include "checks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool check_parameters(int kernel, Storage storage, double *parameters) {
+    double previous = 0;
+    for (int i = 0; i < kernels[kernel].parameter_count; i++) {
+        const Domain *domain = &kernels[kernel].domains[i];
+        if (domain->is_quotient) parameters[i] = parameters[i - 2] / parameters[i - 1];
+        double value = storage == STORAGE_F64 ? parameters[i] : (float)parameters[i];
+        double lowest = domain->above_previous ? previous : domain->lowest;
+        if (!(value >= lowest && value <= domain->highest && (domain->has_zero || value != 0)))
+            return false;
+        previous = value;
+    }
+    return true;
+}
+
+/* ---- Overlap ---- */
+
+/* How many steps an operand takes along an axis. A value per row takes none along the row. */
+static inline ptrdiff_t steps_along(const Job *job, int slot, int axis) {
+    bool stays = kernels[job->kernel].per_row >> slot & job->row_axes >> axis & 1;
+    return stays ? 0 : job->shape[axis] - 1;
+}
+
+typedef struct {
+    uintptr_t start, end; /* both 0 if it has no elements */
+} Bounds;
+
+static inline Bounds bounds_of(const Job *job, int slot) {
+    const Operand *operand = &job->operands[slot];
+    if (!operand->data) return (Bounds){0, 0};
+    Bounds bounds = {(uintptr_t)operand->data, (uintptr_t)operand->data + operand_bytes(job, slot)};
+    for (int axis = 0; axis < job->ndim; axis++) {
+        ptrdiff_t steps = steps_along(job, slot, axis), reach = steps * operand->strides[axis];
+        if (steps < 0) return (Bounds){0, 0};
+        bounds.start += reach < 0 ? reach : 0;
+        bounds.end += reach < 0 ? 0 : reach;
+    }
+    return bounds;
+}
+
+/* Whether each axis steps over all that have smaller strides. If so, no two elements meet. */
+static bool is_nested(const Job *job, int slot) {
+    const ptrdiff_t *strides = job->operands[slot].strides;
+    for (int axis = 0; axis < job->ndim; axis++) {
+        if (steps_along(job, slot, axis) == 0) continue;
+        ptrdiff_t stride = labs(strides[axis]), inner = (ptrdiff_t)operand_bytes(job, slot);
+        for (int other = 0; other < job->ndim; other++)
+            if (other != axis && labs(strides[other]) <= stride)
+                inner += labs(strides[other]) * steps_along(job, slot, other);
+        if (stride < inner) return false;
+    }
+    return true;
+}
+
+static bool coincide(const Job *job, int a, int b) {
+    for (int axis = 0; axis < job->ndim; axis++)
+        if (job->shape[axis] > 1 && job->operands[a].strides[axis] != job->operands[b].strides[axis])
+            return false;
+    return job->operands[a].data == job->operands[b].data &&
+           operand_bytes(job, a) == operand_bytes(job, b);
+}
+
+/* The offsets 0, stride, ..., steps * stride. */
+typedef struct {
+    size_t stride, steps;
+} Term;
+
+/* Whether one offset of each term adds up to `target`. They ascend by stride, and reach `most`.
+ * Once the effort is spent, the answer is yes. */
+static bool adds_up(const Term *terms, int count, size_t most, size_t target, ptrdiff_t *effort) {
+    if (count == 0 || --*effort < 0) return true;
+    Term top = terms[count - 1];
+    size_t rest = most - top.stride * top.steps;
+    size_t step = target > rest ? (target - rest - 1) / top.stride + 1 : 0;
+    for (; step <= top.steps && step * top.stride <= target; step++)
+        if (adds_up(terms, count - 1, rest, target - step * top.stride, effort)) return true;
+    return false;
+}
+
+/* A byte that both hold is so far past a's first and so far before b's last that the two distances
+ * add up to `gap`. Rows may well interleave without that, as the halves of a matrix do. */
+static bool share_bytes(const Job *job, int a, int b, size_t gap) {
+    Term terms[2 * MAX_DIMS + 1] = {{1, operand_bytes(job, a) + operand_bytes(job, b) - 2}};
+    int count = 1;
+    size_t most = terms[0].steps;
+    ptrdiff_t effort = 64;
+    for (int axis = 0; axis < job->ndim; axis++) {
+        if (job->shape[axis] > 1 && effort < PTRDIFF_MAX / job->shape[axis]) effort *= job->shape[axis];
+        for (int side = 0; side < 2; side++) {
+            int slot = side ? a : b, place = 0;
+            Term term = {labs(job->operands[slot].strides[axis]), steps_along(job, slot, axis)};
+            if (!term.stride || !term.steps) continue;
+            most += term.stride * term.steps;
+            while (place < count && terms[place].stride < term.stride) place++;
+            if (place < count && terms[place].stride == term.stride) {
+                terms[place].steps += term.steps;
+            } else {
+                memmove(terms + place + 1, terms + place, (count++ - place) * sizeof term);
+                terms[place] = term;
+            }
+        }
+    }
+    return adds_up(terms, count, most, gap, &effort);
+}
+
+static bool is_too_long(const Job *job) {
+    if (!kernels[job->kernel].counts_positions || job->storage == STORAGE_F64) return false;
+    return job->row_axes && job->shape[__builtin_ctzll(job->row_axes)] > MAX_POSITIONS;
+}
+
+fastact_status check_layout(const Job *job, unsigned outputs) {
+    const Kernel *kernel = &kernels[job->kernel];
+    if (is_too_long(job)) return FASTACT_BAD_SIZE;
+    for (; outputs; outputs &= outputs - 1) {
+        int out = __builtin_ctz(outputs);
+        Bounds written = bounds_of(job, out);
+        if (!written.end) continue;
+        if (!is_nested(job, out)) return FASTACT_OVERLAP;
+        for (int other = 0; other < out; other++) {
+            Bounds bounds = bounds_of(job, other);
+            if (bounds.end <= written.start || written.end <= bounds.start) continue;
+            if (other < kernel->first_output && coincide(job, out, other)) continue;
+            if (share_bytes(job, out, other, bounds.end - 1 - written.start)) return FASTACT_OVERLAP;
+        }
+    }
+    return FASTACT_OK;
+}
+
+/* ---- Labels ---- */
+
+ptrdiff_t count_labelled_rows(const Job *job, bool may_ignore) {
+    ptrdiff_t rows = 1, classes = job->shape[job->ndim - 1];
+    for (int axis = 0; axis < job->ndim - 1; axis++) rows *= job->shape[axis];
+    unsigned indices = kernels[job->kernel].indices;
+    if (!indices) return rows;
+    const char *labels = job->operands[__builtin_ctz(indices)].data;
+    ptrdiff_t counted = rows;
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        int64_t label;
+        memcpy(&label, labels + row * sizeof label, sizeof label);
+        if (may_ignore && label == job->ignore_index)
+            counted--;
+        else if ((uint64_t)label >= (uint64_t)classes)
+            return -1;
+    }
+    return counted;
+}

@@ -1,0 +1,24 @@
+/* What must hold before a job runs. The C entry points and the NumPy extension share these. */
+#pragma once
+#include "fastact.h"
+#include "jobs.h"
+
+/* Whether they lie in their domains. It fills in those that are quotients of others. */
+bool check_parameters(int kernel, Storage storage, double *parameters);
+
+/* The row's length, and overlap. `outputs` has a bit for each that may share memory. */
+fastact_status check_layout(const Job *job, unsigned outputs);
+
+/* How many rows of a loss are not ignored, or -1 if a label is out of range. The classes must lie
+ * along the last axis, and index labels must be contiguous. */
+ptrdiff_t count_labelled_rows(const Job *job, bool may_ignore);
+
+/* For an elementwise kernel with one output: whether that is each input or lies apart from it. */
+static inline bool check_contiguous(char *const *data, int inputs, size_t bytes) {
+    uintptr_t out = (uintptr_t)data[inputs];
+    for (int slot = 0; slot < inputs; slot++) {
+        uintptr_t in = (uintptr_t)data[slot];
+        if (in && in != out && (in - out < bytes || out - in < bytes)) return false;
+    }
+    return true;
+}

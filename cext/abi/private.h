@@ -1,0 +1,20 @@
+/* The NumPy extension's way into libfastact.
+ *
+ * The extension is not linked to the library: the dynamic loader would then settle for any copy of
+ * that name, from LD_LIBRARY_PATH or loaded earlier, and kernels go by index. It opens the package's
+ * own file instead, and finds this table there.
+ */
+#pragma once
+#include "checks.h"
+
+typedef struct {
+    bool (*check_parameters)(int, Storage, double *);
+    fastact_status (*check_layout)(const Job *, unsigned);
+    ptrdiff_t (*count_labelled_rows)(const Job *, bool);
+    void (*run_job)(const Job *);
+    void (*run_contiguous)(int, Storage, char *const *, size_t, const double *);
+    const char *(*isa)(void);
+    const char *(*environment_error)(void);
+    int (*get_num_threads)(void);
+    fastact_status (*set_num_threads)(int);
+} Library;

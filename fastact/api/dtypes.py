@@ -1,0 +1,109 @@
+"""Turning arguments into arrays, and finding the type of the result."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastact.catalogue import Function, Kind, Role
+from fastact.protocol import Array
+
+DType = np.dtype[Any]
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+@lru_cache(64)
+def is_float(dtype: DType) -> bool:
+    """By class, since a type from outside NumPy may share its letter with any other."""
+    kind = dtype.type
+    is_bfloat16 = (kind.__module__, kind.__name__) == ("ml_dtypes", "bfloat16")
+    return kind in (np.float16, np.float32, np.float64) or is_bfloat16
+
+
+def is_whole(dtype: DType) -> bool:
+    return dtype.kind in "biu" and issubclass(dtype.type, np.bool_ | np.integer)
+
+
+def compute_type(dtype: DType) -> DType:
+    return FLOAT64 if dtype.itemsize == 8 else FLOAT32
+
+
+def is_python_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, np.generic)
+
+
+def cast(array: Array, dtype: DType) -> Array:
+    with np.errstate(all="ignore"):
+        return array.astype(dtype)
+
+
+def as_array(function: str, name: str, value: Any) -> Array:
+    """An array of floats, integers or booleans. It keeps its type, so nothing is copied."""
+    try:
+        array = np.asarray(value)
+        if array.dtype == object and _holds_python_numbers(value, array):
+            array = array.astype(FLOAT64)  # integers too wide for NumPy
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{function}: {name} is not an array of numbers: {error}") from None
+    if not is_float(array.dtype) and not is_whole(array.dtype):
+        found = type(value).__name__ if array.dtype == object and not array.ndim else array.dtype
+        raise TypeError(
+            f"{function}: {name} must be float16, bfloat16, float32, float64, integer or boolean,"
+            f" not {found}"
+        )
+    return array
+
+
+def _holds_python_numbers(value: Any, array: Array) -> bool:
+    return isinstance(value, int | list | tuple) and all(map(is_python_number, array.flat))
+
+
+def as_mask(function: Function, name: str, value: Any) -> Array:
+    mask = as_array(function.name, name, value)
+    if mask.dtype == bool:
+        return mask
+    if is_float(mask.dtype) and mask.size:
+        advice = "pass an additive mask as bias" if "bias" in function.arguments else "compare it"
+        raise TypeError(
+            f"{function.name}: {name} must be boolean or 0 and 1, not {mask.dtype}; {advice}"
+        )
+    for extreme in (mask.min(), mask.max()) if mask.size else ():
+        if extreme not in (0, 1):
+            raise ValueError(
+                f"{function.name}: {name} must be boolean or 0 and 1, but holds {extreme}"
+            )
+    return mask.astype(bool)
+
+
+def as_operands(function: Function, values: Mapping[str, Any]) -> tuple[dict[str, Array], DType]:
+    """The arrays, each still of its own type, and the type that they promote to."""
+    arrays, floats, numbers = {}, [], []
+    for operand in function.inputs:
+        if (name := operand.name) not in values:
+            continue
+        array = value = values[name]
+        if operand.kind is Kind.MASK:
+            array = as_mask(function, name, value)
+        elif type(value) is np.ndarray and is_float(value.dtype):
+            floats += [value.dtype] * (operand.role is not Role.TARGET)
+        else:
+            array = as_array(function.name, name, value)
+            if operand.role is not Role.TARGET and is_python_number(value):
+                numbers.append(name)
+            elif operand.role is not Role.TARGET and is_float(array.dtype):
+                floats.append(array.dtype)
+        arrays[name] = array
+    dtype = promote(*floats)
+    for name in numbers:
+        arrays[name] = cast(arrays[name], dtype)
+    return arrays, dtype
+
+
+@lru_cache(64)
+def promote(*floats: DType) -> DType:
+    kinds = {np.dtype(dtype.type) for dtype in floats}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return FLOAT32 if kinds and FLOAT64 not in kinds else FLOAT64

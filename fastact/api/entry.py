@@ -1,0 +1,68 @@
+"""The way in, for every public function: the compiled binder if it takes the call, else this."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from fastact import dispatch
+from fastact.api import interop, losses
+from fastact.api.call import Call, Results
+from fastact.api.compute import bind, execute
+from fastact.catalogue import FUNCTION, Function
+from fastact.protocol import Array, Pair
+
+
+def way_in(name: str, approximate: bool = False) -> Callable[..., Array]:
+    """A function of the catalogue's `arguments`, all by position."""
+    function = (approximate and FUNCTION[name].approximated) or FUNCTION[name]
+    if not dispatch.COMPILED:
+        return partial(general_way, function)
+    from fastact.compiled.binding.binder import quick_way
+
+    return quick_way(function, partial(general_way, function))
+
+
+def way_in_to_pair(name: str, approximate: bool = False) -> Callable[..., Pair]:
+    """The same, typed for two results."""
+    return cast(Callable[..., Pair], way_in(name, approximate))
+
+
+def general_way(function: Function, *arguments: Any) -> Any:
+    inputs, out = function.inputs, arguments[-1]
+    arrays = {
+        operand.name: value
+        for operand, value in zip(inputs, arguments)  # noqa: B905
+        if value is not None or not operand.optional
+    }
+    options = dict(zip(function.scalars, arguments[len(inputs) :]))  # noqa: B905
+    results = proceed(Call(function, arrays, options, _one_per_result(function, out)))
+    return results if len(results) > 1 else results[0]
+
+
+def proceed(call: Call) -> Results:
+    if adapter := interop.find_adapter([*call.arrays.values(), *call.out]):
+        return adapter(call, proceed)
+    results = losses.compute(call) if call.function.is_loss else execute(bind(call))
+    return tuple(
+        [
+            out if out is not None else result if result.ndim else result[()]
+            for result, out in zip(results, call.out)  # noqa: B905
+        ]
+    )
+
+
+def _one_per_result(function: Function, out: Any) -> Results:
+    count = len(function.outputs)
+    if out is None:
+        return (None,) * count
+    if function.is_loss:
+        return None, out
+    if not isinstance(out, tuple) and count == 1:
+        return (out,)
+    if isinstance(out, tuple) and len(out) == count:
+        return out
+    names = ", ".join(operand.name for operand in function.outputs)
+    expected = f"{function.name}: out must hold one array for each of ({names})"
+    if isinstance(out, tuple):
+        raise ValueError(f"{expected}, not {len(out)}")
+    raise TypeError(f"{expected}, as a tuple")

@@ -1,0 +1,173 @@
+"""Handing checked operands to the backend, which takes native arrays of one float type alone.
+
+Other types are converted in blocks that stay in the cache.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fastact import dispatch
+from fastact.api.dtypes import DType, compute_type, is_float
+from fastact.api.geometry import Shape
+from fastact.api.memory import detached
+from fastact.catalogue import Extent, Kernel, Kind, Role
+from fastact.overlap import overlap
+from fastact.protocol import Array, Operands, Rows
+
+BLOCK_SIZE = 1 << 14  # elements
+
+Slots = dict[int, Array]  # the operands that are present
+Runner = Callable[[Slots], None]
+
+
+def run(
+    kernel: Kernel,
+    operands: list[Array | None],
+    dtype: DType,
+    parameters: Sequence[float],
+    rows: Rows,
+    given: Sequence[Array],
+) -> None:
+    """`given` lists the caller's own arrays for results, which inputs may overlap."""
+    backend = dispatch.current()
+    if given:
+        outputs: Any = operands[kernel.first_output :]
+        for slot, array in enumerate(operands[: kernel.first_output]):
+            operands[slot] = None if array is None else detached(array, outputs)
+    if not _misfits(kernel, operands, dtype):
+        backend.run(kernel, operands, parameters, rows)
+        return
+
+    def run_block(block: Slots) -> None:
+        backend.run(kernel, [*map(block.get, range(len(operands)))], parameters, rows)
+
+    present = {slot: array for slot, array in enumerate(operands) if array is not None}
+    dtype = _working_type(kernel, present, dtype)
+    with np.errstate(all="ignore"):
+        if kernel.rowwise:
+            _in_rows(kernel, present, dtype, rows, run_block)
+        else:
+            _in_runs(kernel, present, dtype, run_block)
+
+
+def _misfits(kernel: Kernel, operands: Operands, dtype: DType) -> list[int]:
+    """The slots whose arrays the backend cannot take as they are."""
+    return [
+        slot
+        for slot, array in enumerate(operands)
+        if array is not None
+        and array.dtype != dtype
+        and (operand := kernel.operands[slot]).kind not in (Kind.MASK, Kind.INDEX)
+        and not (
+            operand.role is Role.OUTPUT
+            and operand.extent is Extent.ROW
+            and array.dtype == compute_type(dtype)
+        )
+    ]
+
+
+def _working_type(kernel: Kernel, operands: Slots, dtype: DType) -> DType:
+    """A 16-bit call stays in float32 if it has an output or targets of another float type."""
+    for slot, array in operands.items():
+        operand = kernel.operands[slot]
+        if operand.role in (Role.OUTPUT, Role.TARGET) and operand.extent is Extent.ENTRY:
+            if is_float(array.dtype) and array.dtype.type is not dtype.type:
+                return compute_type(dtype)
+    return dtype
+
+
+def _in_runs(kernel: Kernel, operands: Slots, dtype: DType, run_block: Runner) -> None:
+    access: Any = [["readonly" if slot < kernel.first_output else "writeonly"] for slot in operands]
+    with np.nditer(
+        [*operands.values()],
+        ["external_loop", "buffered", "zerosize_ok"],
+        access,
+        op_dtypes=[dtype] * len(operands),
+        casting="unsafe",
+        buffersize=BLOCK_SIZE,
+    ) as blocks:
+        for block in blocks:
+            run_block(dict(zip(operands, block, strict=True)))
+
+
+def _in_rows(kernel: Kernel, operands: Slots, dtype: DType, rows: Rows, run_block: Runner) -> None:
+    def misfits() -> list[int]:
+        return _misfits(kernel, [*map(operands.get, range(len(kernel.operands)))], dtype)
+
+    swapped = _convert_within_out(kernel, operands, misfits(), dtype)
+    if converted := misfits():
+        shape = operands[kernel.leader].shape
+        sums = {s: np.zeros(a.shape) for s, a in operands.items() if kernel.operands[s].additive}
+        whole_axes = () if sums else (len(shape) - 2, *rows.axes) if rows.causal else rows.axes
+        for index in _blocks(shape, whole_axes):
+            block = {slot: _part(array, index) for slot, array in operands.items()}
+            for slot in {*converted, *sums}:
+                if slot < kernel.first_output:
+                    block[slot] = block[slot].astype(dtype)
+                else:
+                    own_type = compute_type(dtype) if slot in kernel.per_row else dtype
+                    block[slot] = np.empty_like(block[slot], own_type)
+            run_block(block)
+            for slot in {*converted, *sums}:
+                if slot in sums:
+                    _part(sums[slot], index)[...] += block[slot]
+                elif slot >= kernel.first_output:
+                    _part(operands[slot], index)[...] = block[slot]
+        for slot, total in sums.items():
+            operands[slot][...] = total
+    else:
+        run_block(operands)
+    if swapped is not None:
+        swapped.byteswap(inplace=True)
+
+
+def _convert_within_out(
+    kernel: Kernel, operands: Slots, misfits: list[int], dtype: DType
+) -> Array | None:
+    """Convert one input into the output and work in place there, since a row may be the whole array.
+
+    Returns the output if its bytes must be swapped afterwards.
+    """
+    outputs = [
+        slot for slot in operands if slot >= kernel.first_output and slot not in kernel.per_row
+    ]
+    inputs = [slot for slot in misfits if slot < kernel.first_output]
+    if not outputs or len(inputs) > 1 or any(slot in kernel.per_row for slot in inputs):
+        return None
+    out = operands[outputs[0]]
+    others = (array for slot, array in operands.items() if slot not in (*outputs, *inputs))
+    if out.dtype.type is not dtype.type or any(overlap(out, array) for array in others):
+        return None
+    operands[outputs[0]] = native = out.view(dtype)
+    for slot in inputs:
+        if overlap(out, operands[slot]):  # so it is `out` itself, with its bytes swapped
+            out.byteswap(inplace=True)
+        else:
+            native[...] = operands[slot]
+        operands[slot] = native
+    return None if out.dtype.isnative else native
+
+
+def _blocks(shape: Shape, whole_axes: Sequence[int]) -> Iterator[tuple[slice, ...]]:
+    """Slices that cover `shape` and never cut one of `whole_axes`."""
+    room = BLOCK_SIZE // max(1, math.prod(shape[axis] for axis in whole_axes))
+    cuts: list[list[slice]] = []
+    for axis, length in reversed(list(enumerate(shape))):
+        if axis in whole_axes or length <= 1:
+            cuts.append([slice(None)])
+        else:
+            step = max(1, min(length, room))
+            cuts.append([slice(start, start + step) for start in range(0, length, step)])
+            room //= length
+    return product(*reversed(cuts))
+
+
+def _part(array: Array, index: tuple[slice, ...]) -> Array:
+    """What `index` selects of an array that broadcasts."""
+    cuts = zip(index[len(index) - array.ndim :], array.shape, strict=True)
+    own: Any = [slice(None) if length == 1 else cut for cut, length in cuts]
+    return array[*own, ...]

@@ -1,0 +1,89 @@
+"""Checks of the arguments that are not arrays."""
+
+import ctypes
+import math
+import operator
+from collections.abc import Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastact.api.dtypes import DType, compute_type
+from fastact.catalogue import Domain, Function, Source
+
+REDUCTIONS = ("mean", "sum", "none")
+
+
+def real_number(function: str, name: str, value: Any) -> float:
+    if isinstance(value, Real):
+        try:
+            return float(value)
+        except OverflowError:
+            return -math.inf if value < 0 else math.inf
+    if getattr(value, "requires_grad", False):
+        raise ValueError(f"{function}: {name} requires grad, but a parameter gets no gradient")
+    is_scalar = getattr(value, "ndim", None) == 0 and hasattr(value, "item")
+    if is_scalar and not np.any(getattr(value, "_mask", False)) and isinstance(value.item(), Real):
+        return float(value.item())
+    raise TypeError(f"{function}: {name} must be a real number, not {type(value).__name__}")
+
+
+def parameter_values(function: Function, options: Mapping[str, Any], dtype: DType) -> list[float]:
+    """The kernel's parameters as it sees them, which is rounded to the compute type."""
+    given: list[float] = []
+    rounded: list[float] = []
+    for name, _, domain, source, _ in function.kernel.parameters:
+        if source is Source.ARGUMENT:
+            if type(value := options[name]) is not float:
+                value = real_number(function.name, name, value)
+        elif source is Source.QUOTIENT:
+            value = given[-2] / given[-1]
+        else:
+            value = 1.0
+        seen = value if dtype.itemsize == 8 else ctypes.c_float(value).value
+        if not _allows(domain, seen, rounded):
+            if source is Source.QUOTIENT:
+                name = " / ".join(p.name for p in function.kernel.parameters[: len(given)][-2:])
+            found = f"{value}"
+            if _allows(domain, value, given):
+                found += f", which is {seen} in {compute_type(dtype)}"
+            raise ValueError(f"{function.name}: {name} must be {domain.text}, not {found}")
+        given.append(value)
+        rounded.append(seen)
+    return rounded
+
+
+def _allows(domain: Domain, value: float, earlier: list[float]) -> bool:
+    lowest = earlier[-1] if domain.lowest is None else domain.lowest
+    return lowest <= value <= domain.highest and (domain.has_zero or value != 0)
+
+
+def wants_tanh(function: str, approximate: Any) -> bool:
+    if isinstance(approximate, bool | np.bool_):
+        return bool(approximate)
+    if approximate == "tanh":
+        return True
+    raise ValueError(
+        f"{function}: approximate must be 'none', 'tanh', True or False, not {approximate!r}"
+    )
+
+
+def flag(function: str, name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer):
+        raise TypeError(f"{function}: {name} must be True or False, not {type(value).__name__}")
+    return bool(value)
+
+
+def integer(function: str, name: str, value: Any) -> int:
+    if not isinstance(value, bool):
+        with suppress(TypeError):
+            return operator.index(value)
+    raise TypeError(f"{function}: {name} must be an integer, not {value!r}")
+
+
+def reduction(function: str, value: Any) -> str:
+    if not isinstance(value, str) or value not in REDUCTIONS:
+        raise ValueError(f"{function}: reduction must be 'mean', 'sum' or 'none', not {value!r}")
+    return value

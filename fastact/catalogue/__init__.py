@@ -1,0 +1,86 @@
+"""Every function that fastact offers, as data.
+
+Loops, argument checks, C entry points, Python signatures, ufuncs, `@njit` calls, tests and the
+reference pages all come from here. The build reads it too, so it imports nothing else of fastact.
+"""
+
+import copyreg
+from dataclasses import replace
+
+from . import elementwise, rows
+from .activations import ACTIVATION, ACTIVATIONS, BACKWARD_ULP, FORWARD_ULP, GATES
+from .schema import (
+    MAX_POSITIONS,
+    PROBABILITY_TOLERANCE,
+    Axis,
+    Domain,
+    Extent,
+    Function,
+    Kernel,
+    Kind,
+    Operand,
+    Parameter,
+    Role,
+    Source,
+)
+
+__all__ = [
+    "ACTIVATION",
+    "ACTIVATIONS",
+    "BACKWARD_ULP",
+    "FORWARD_ULP",
+    "GATES",
+    "MAX_POSITIONS",
+    "PROBABILITY_TOLERANCE",
+    "Axis",
+    "Domain",
+    "Extent",
+    "Function",
+    "Kernel",
+    "Kind",
+    "Operand",
+    "Parameter",
+    "Role",
+    "Source",
+]
+
+FUNCTIONS = elementwise.FUNCTIONS + rows.FUNCTIONS
+FUNCTION = {function.name: function for function in FUNCTIONS}
+
+# With the forms that their arguments can select.
+FORMS = tuple(form for f in FUNCTIONS for form in (f, f.approximated, f.soft) if form)
+
+# The kernels that users can call by name, in C and, if they are elementwise, as ufuncs.
+KERNEL = {form.kernel.name: form.kernel for form in FORMS if not form.kernel.rowwise}
+ROW_KERNEL = {form.kernel.name: form.kernel for form in FORMS if form.kernel.rowwise}
+KERNELS, ROW_KERNELS = tuple(KERNEL.values()), tuple(ROW_KERNEL.values())
+
+
+def _with_array_parameters(kernel: Kernel) -> Kernel:
+    inputs = [operand for operand in kernel.operands if operand.name in kernel.inputs]
+    inputs += [Operand(parameter.name) for parameter in kernel.parameters]
+    operands = (*inputs, *kernel.operands[kernel.first_output :])
+    name = f"{kernel.name}_by_entry"
+    return replace(kernel, name=name, operands=operands, parameters=(), alias_of=kernel.name)
+
+
+# What a ufunc runs when its parameters are arrays.
+BY_ENTRY = {kernel: _with_array_parameters(kernel) for kernel in KERNELS if kernel.parameters}
+
+# Every compiled loop, the elementwise ones first. A job names one by its place here.
+LOOPS = (
+    *KERNELS,
+    *BY_ENTRY.values(),
+    *ROW_KERNELS,
+    *(form.target_check for form in FORMS if form.target_check),
+)
+LOOP_INDEX = {kernel: index for index, kernel in enumerate(LOOPS)}
+
+
+def form(name: str, kernel: str) -> Function:
+    return _FORM[name, kernel]
+
+
+_FORM = {(each.name, each.kernel.name): each for each in FORMS}
+# They are compared by identity, so another process must get its own.
+copyreg.pickle(Function, lambda function: (form, (function.name, function.kernel.name)))

@@ -1,0 +1,1 @@
+"""NumPy's way into libfastact. Each module here is an extension."""

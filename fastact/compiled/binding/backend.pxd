@@ -1,0 +1,22 @@
+from libc.stddef cimport ptrdiff_t
+
+from fastact.compiled.jobs cimport Job, Pointers, Storage
+
+cdef extern from "abi/private.h" nogil:
+    ctypedef struct Library:
+        bint check_parameters(int kernel, Storage, double* parameters)
+        int (*check_layout)(const Job*, unsigned outputs) noexcept nogil
+        ptrdiff_t count_labelled_rows(const Job*, bint may_ignore)
+        void (*run_job)(const Job*) noexcept nogil
+        void (*run_contiguous)(
+            int kernel, Storage, Pointers data, size_t n, const double* parameters) noexcept nogil
+        const char* isa()
+        const char* environment_error()
+        int get_num_threads()
+        int set_num_threads(int)
+
+    bint check_contiguous(Pointers data, int inputs, size_t bytes)
+
+cdef Library library
+
+cdef double pairwise_sum(const char* terms, ptrdiff_t count, bint are_doubles) noexcept

@@ -1,0 +1,40 @@
+# cext/jobs.h, as Cython sees it.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int64_t, uint64_t
+
+cdef extern from "jobs.h" nogil:
+    enum: MAX_DIMS, MAX_OPERANDS, MAX_PARAMETERS, FIRST_ROW_KERNEL
+
+    ctypedef enum Storage:
+        STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16
+
+    ctypedef struct Kernel:
+        int operand_count, first_output, leader
+        unsigned per_row, masks
+        bint smooth
+
+    ctypedef struct Operand:
+        char* data
+        const ptrdiff_t* strides
+
+    ctypedef struct Job:
+        int kernel
+        Storage storage
+        int ndim
+        const ptrdiff_t* shape
+        Operand operands[MAX_OPERANDS]
+        double parameters[MAX_PARAMETERS]
+        uint64_t row_axes
+        Storage result_storage
+        bint causal
+        int64_t ignore_index
+
+    ctypedef char** Pointers "char *const *"
+
+    const Kernel* kernels
+    size_t item_bytes(Storage)
+    size_t operand_bytes(const Job*, int slot)
+
+cdef extern from *:
+    bint likely(bint)
+    bint unlikely(bint)

@@ -1,0 +1,1 @@
+"""The loops around a formula, which are compiled for each instruction set and precision."""

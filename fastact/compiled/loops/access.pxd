@@ -1,0 +1,159 @@
+# The primitives of fastact/formulas/rows/access.py, on SIMD registers, and the operands that have
+# one value per row.
+from libc.math cimport NAN
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from fastact.compiled.jobs cimport *
+from fastact.compiled.loops.cursor cimport *
+from fastact.compiled.loops.simd cimport *
+from fastact.compiled.loops.work cimport VEC_BYTES, Replay
+
+cdef extern from "loops.h":
+    void replay_record(Replay*, const double* values, bint is_sum)
+
+
+cdef inline bint begin_pass(Row row) noexcept:
+    """Whether it is to run."""
+    cdef Replay* replay = row.rows.replay
+    if likely(not replay):
+        return True
+    replay.passes += 1
+    return replay.passes - 1 == replay.round
+
+
+cdef inline Index steps(Row row) noexcept:
+    return row.steps if begin_pass(row) else 0
+
+
+cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
+    if not begin_pass(row):
+        return 0
+    row.fill = fill
+    if row.visible < row.rows.length:
+        fill_hidden(row, out, fill)
+    return row.steps
+
+
+cdef inline bint is_given(Entries operand) noexcept:
+    return operand.data != NULL
+
+
+cdef inline bint is_masked(Row row) noexcept:
+    return row.flags.data != NULL
+
+
+cdef inline vec row_length(Row row) noexcept:
+    cdef const Job* job = row.rows.job
+    cdef double length = 1
+    for axis in range(job.ndim):
+        length *= job.shape[axis] if job.row_axes >> axis & 1 else 1
+    return length
+
+
+cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
+    if is_masked(row):
+        return where(mask_at(row, i), value, fill)
+    return where(row.spare, value, fill) if unlikely(i >= row.full_steps) else value
+
+
+cdef inline vec entry(Row row, Entries operand, Index i, vec fill) noexcept:
+    return if_present(row, i, load_step(row, operand, i, row.storage), fill)
+
+
+cdef inline void put(Row row, Entries out, Index i, vec value) noexcept:
+    if is_masked(row):
+        value = where(mask_at(row, i), value, row.fill)
+    store_step(row, out, i, row.storage, value)
+
+
+cdef inline bint can_keep(Row row) noexcept:
+    return likely(row.kept.data != NULL)
+
+
+cdef inline void keep(Row row, Index i, vec value) noexcept:
+    if can_keep(row):
+        store_step(row, row.kept, i, NATIVE, value)
+
+
+cdef inline vec kept(Row row, Index i) noexcept:
+    return load_step(row, row.kept, i, NATIVE)
+
+
+cdef inline void fetch_next(Row row, Entries operand, Index i) noexcept:
+    if operand.onward:
+        prefetch(address_at(operand, i) + operand.onward, operand.gap)
+
+
+cdef inline void fetch(Row row, Entries operand, Index i) noexcept:
+    if operand.onward:
+        prefetch(address_at(operand, i), operand.gap)
+
+
+cdef inline vec position(Row row, Index i) noexcept:
+    return positions(row.rows.first_position + i * row.width, row.width)
+
+
+cdef inline mask rows_at_hand(Row row) noexcept:
+    return first_lanes(row.count, REGISTER_LANES)
+
+
+cdef inline vec from_rows(Row row, real* values) noexcept:
+    """One value for each row at hand, in that row's lanes."""
+    if row.width == 1:
+        return where(rows_at_hand(row), load(<char*>values, REAL_GAP, NATIVE), 0.0)
+    return two_rows(values[0], values[row.count - 1])
+
+
+cdef inline vec over_segments(Row row, vec partial, bint is_sum) noexcept:
+    """The whole row's result if an earlier round has found it, else NaN."""
+    cdef real[LANES] values
+    cdef double[LANES] wide
+    cdef Replay* replay = row.rows.replay
+    if likely(not replay):
+        return partial
+    replay.reductions += 1
+    if replay.reductions <= replay.known:
+        memcpy(values, replay.totals + (replay.reductions - 1) * VEC_BYTES, sizeof(values))
+        return from_rows(row, values)
+    if replay.passes - 1 == replay.round:
+        store(<char*>values, REAL_GAP, NATIVE, partial, False)
+        for k in range(row.count):
+            wide[k] = values[k * row.width]
+        replay_record(replay, wide, is_sum)
+    return <double>NAN
+
+
+cdef inline vec row_max(Row row, vec partial) noexcept:
+    return over_segments(row, max_of_lanes(partial, row.width), False)
+
+
+cdef inline vec row_sum(Row row, vec partial) noexcept:
+    return over_segments(row, sum_of_lanes(partial, row.width), True)
+
+
+cdef inline vec read_positions(Row row, int slot) noexcept:
+    cdef real[LANES] values
+    cdef int64_t index
+    cdef char* address = row_start(row, slot)
+    for k in range(<ptrdiff_t>row.count):
+        memcpy(&index, address + k * row.rows.grids[slot].next, sizeof(index))
+        values[k] = 0 if index == row.rows.job.ignore_index else position_of(index)
+    return from_rows(row, values)
+
+
+cdef inline vec read_per_row(Row row, int slot) noexcept:
+    cdef real[LANES] values
+    cdef ptrdiff_t stride = row.rows.grids[slot].next
+    cdef vec side_by_side = load_some(row_start(row, slot), stride, stride * REGISTER_LANES,
+                                      row.storage, rows_at_hand(row))
+    store(<char*>values, REAL_GAP, NATIVE, side_by_side, False)
+    return from_rows(row, values)
+
+
+cdef inline void write_per_row(Row row, int slot, vec value) noexcept:
+    cdef ptrdiff_t stride = row.rows.grids[slot].next
+    if likely(not row.rows.replay) or row.rows.replay.round < 0:
+        store_some(row_start(row, slot), stride, stride * REGISTER_LANES,
+                   row.rows.job.result_storage, rows_at_hand(row), one_per_row(value, row.width))

@@ -1,0 +1,299 @@
+# Row jobs. A tile is the rows that a vec covers. Long rows get a whole vec each. Medium ones get a
+# register, so that their reductions overlap in time. Short or interleaved ones get a lane: the vec
+# then lies across them.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport free, malloc
+
+from fastact.compiled.jobs cimport *
+from fastact.compiled.loops.work cimport *
+from fastact.compiled.scheduler.axes cimport *
+from fastact.compiled.scheduler.copying cimport *
+from fastact.compiled.scheduler.replay cimport *
+
+cdef extern from *:
+    int bit_count "__builtin_popcount"(unsigned)
+
+cdef enum:
+    MEDIUM_ROW = 600  # beyond this, they cost too little to be worth overlapping
+    SEGMENT = 16384  # entries of a tile
+    LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
+    MAX_GROUPS = 64  # of segments; threads share out whole groups
+    MAX_PARTIALS = 128
+    VEC_DOUBLES = 16
+    # Bytes for what an algorithm keeps between passes.
+    ON_STACK = 2 * STAGE_BYTES  # a thread may have only 64 KiB of stack
+    IN_CACHE = 32768  # beyond this, an output that has to be written anyway is the better place
+    MOST_KEPT = 1 << 21
+
+
+ctypedef struct RowPlan:
+    const Job* job
+    const Kernel* kernel
+    RowLoop loop
+    size_t lanes, real_bytes
+    unsigned scattered  # the operands whose lanes would have to be gathered one by one
+    int spare_output
+    bint across
+    size_t short_row  # below this length, a row's reductions cost more than transposing it
+    size_t tile_rows
+    size_t tiles_per_line  # along the innermost of the outer axes
+    size_t segment_length, segments_per_line, segments
+    double tile_nanoseconds
+    Axes row, outer
+
+
+ctypedef struct Round:
+    const RowPlan* plan
+    const Rows* tile
+    Replay* groups
+    size_t group_count
+
+
+cdef inline size_t divide_up(size_t a, size_t b) noexcept:
+    return (a + b - 1) // b
+
+
+cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
+    """Up to `tiles` tiles, as far as their line goes."""
+    cdef const Job* job = plan.job
+    cdef size_t first = tile % plan.tiles_per_line * plan.tile_rows
+    cdef char* data[MAX_OPERANDS]
+    cdef Rows rows
+    for k in range(MAX_OPERANDS):
+        data[k] = job.operands[k].data
+    advance(data, &plan.outer.axis[0], first)
+    seek(data, &plan.outer, 1, tile // plan.tiles_per_line)
+    for k in range(MAX_OPERANDS):
+        rows.grids[k] = Grid(data[k], plan.row.axis[0].strides[k], plan.outer.axis[0].strides[k])
+    rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
+    rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
+    if job.causal:
+        rows.visible += first + 1 - plan.outer.axis[0].length
+    rows.tile_rows = plan.tile_rows
+    rows.first_position = 0
+    rows.job = job
+    rows.replay = NULL
+    rows.scratch = NULL
+    rows.spare_output = plan.spare_output
+    rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
+    return rows
+
+
+cdef inline size_t kept_bytes(const RowPlan* plan, size_t length) noexcept:
+    """A vec for each step along a tile, and one for a causal pair's longer row."""
+    return (length * plan.tile_rows + 2 * plan.lanes & -plan.lanes) * plan.real_bytes
+
+
+cdef inline size_t scratch_bytes(const RowPlan* plan) noexcept:
+    cdef size_t size = plan.segments * kept_bytes(plan, plan.segment_length)
+    return 0 if size > (MOST_KEPT if plan.spare_output < 0 else IN_CACHE) else size
+
+
+cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t height,
+                     size_t room) noexcept:
+    """Scattered operands go through buffers, `height` rows at a time. That transposes short rows."""
+    cdef Rows whole = block
+    cdef size_t done = 0, size
+    cdef Grid[MAX_OPERANDS] parts
+    cdef char* buffer
+    block.plain = item_bytes(plan.job.storage) == plan.real_bytes
+    while done < whole.count:
+        block.count = min(height, whole.count - done)
+        block.visible = whole.visible + done * plan.job.causal
+        buffer = buffers
+        for k in range(plan.kernel.operand_count):
+            parts[k] = whole.grids[k]
+            parts[k].data = cell(parts[k], done, 0)
+            block.grids[k] = parts[k]
+            if plan.scattered >> k & 1:
+                size = operand_bytes(plan.job, k)
+                block.grids[k] = (Grid(buffer, height * size, size) if plan.across
+                                  else Grid(buffer, size, whole.length * size))
+                buffer += room
+                if k < plan.kernel.first_output:
+                    copy_grid(block.grids[k], parts[k], block.count, block.length, size)
+        plan.loop(&block)
+        for k in range(plan.kernel.first_output, plan.kernel.operand_count):
+            if plan.scattered >> k & 1:
+                copy_grid(parts[k], block.grids[k], block.count, block.length,
+                          operand_bytes(plan.job, k))
+        done += block.count
+
+
+cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
+    cdef const RowPlan* plan = <const RowPlan*>context
+    cdef char[ON_STACK + LINE] on_stack
+    cdef size_t scratch = scratch_bytes(plan), size = scratch, tile_bytes, tiles = 0, room = 0
+    if plan.scattered:
+        tile_bytes = plan.tile_rows * plan.segment_length * item_bytes(plan.job.storage)
+        tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
+        room = (tiles * tile_bytes | (LINE - 1)) + 1
+        size += room * bit_count(plan.scattered) + LINE
+    cdef char* memory = <char*>malloc(size + LINE) if size > ON_STACK else &on_stack[0]
+    cdef Rows rows
+    while tile < last:
+        rows = rows_at(plan, tile, last - tile)
+        rows.scratch = next_line(memory) if scratch else NULL
+        if plan.scattered and memory:  # without memory, the loop gathers the lanes itself
+            run_staged(plan, rows, next_line(next_line(memory) + scratch), tiles * plan.tile_rows,
+                       room)
+        else:
+            plan.loop(&rows)
+        tile += divide_up(rows.count, plan.tile_rows)
+    if size > ON_STACK:
+        free(memory)
+
+
+cdef void run_segment(const RowPlan* plan, Rows rows, size_t segment, Replay* replay) noexcept:
+    cdef char* data[MAX_OPERANDS]
+    rows.first_position = segment % plan.segments_per_line * plan.segment_length
+    for k in range(MAX_OPERANDS):
+        data[k] = rows.grids[k].data
+    advance(data, &plan.row.axis[0], rows.first_position)
+    seek(data, &plan.row, 1, segment // plan.segments_per_line)
+    for k in range(MAX_OPERANDS):
+        rows.grids[k].data = data[k]
+    rows.length = min(plan.segment_length, rows.length - rows.first_position)
+    rows.visible -= rows.first_position
+    if rows.scratch:
+        rows.scratch += segment * kept_bytes(plan, plan.segment_length)
+    rows.replay = replay
+    replay.passes = replay.reductions = 0
+    plan.loop(&rows)
+
+
+cdef void run_groups(void* context, size_t first, size_t last) noexcept:
+    cdef const Round* round = <const Round*>context
+    cdef size_t segments = round.plan.segments, group, segment
+    for group in range(first, last):
+        for segment in range(segments * group // round.group_count,
+                             segments * (group + 1) // round.group_count):
+            run_segment(round.plan, round.tile[0], segment, &round.groups[group])
+
+
+cdef void run_in_segments(const RowPlan* plan, Rows tile) noexcept:
+    cdef double[MAX_REDUCTIONS * VEC_DOUBLES] totals
+    cdef Partial[MAX_PARTIALS * MAX_PER_PASS] partials
+    cdef Replay[MAX_GROUPS] groups
+    cdef size_t count = min(plan.segments, <size_t>MAX_GROUPS, MAX_PARTIALS // tile.count), group
+    cdef Round round = Round(plan, &tile, &groups[0], count)
+    cdef Replay state = Replay(0, 0, 0, 0, 0, 0, tile.count, <char*>&totals[0], NULL)
+    while True:
+        for group in range(count):
+            groups[group] = state
+            groups[group].partials = partials + group * MAX_PER_PASS * tile.count
+        pool_run(run_groups, &round, count, plan.tile_nanoseconds / 3)
+        merge_groups(groups, count, plan.real_bytes)
+        state.known += groups[0].recorded
+        state.round += 1
+        if state.round >= groups[0].passes:
+            break
+    # A last run, in which every pass is empty, knows all that the value per row depends on.
+    if plan.kernel.per_row >> plan.kernel.first_output:
+        state.round = -1
+        run_segment(plan, tile, 0, &state)
+
+
+cdef void run_long_rows(void* context, size_t first, size_t last) noexcept:
+    cdef const RowPlan* plan = <const RowPlan*>context
+    cdef size_t size = scratch_bytes(plan), tile
+    cdef char* memory = <char*>malloc(size + LINE) if size else NULL
+    cdef Rows rows
+    for tile in range(first, last):
+        rows = rows_at(plan, tile, 1)
+        rows.scratch = next_line(memory)
+        run_in_segments(plan, rows)
+    free(memory)
+
+
+cdef void arrange_outer_axes(RowPlan* plan) noexcept:
+    cdef const Job* job = plan.job
+    cdef Axes* outer = &plan.outer
+    if not job.causal:
+        arrange(outer, job, ~job.row_axes, plan.kernel.leader)
+        if outer.axis[0].length < 8 and plan.row.axis[0].length < plan.short_row:
+            promote_longest(outer, 0)
+        return
+    # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
+    arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), plan.kernel.leader)
+    for index in range(outer.count, 0, -1):
+        outer.axis[index] = outer.axis[index - 1]
+    copy_axis(&outer.axis[0], job, job.ndim - 2)
+    outer.count += 1
+    outer.size *= outer.axis[0].length
+
+
+cdef bint lies_across(const RowPlan* plan) noexcept:
+    cdef const Axis* row = &plan.row.axis[0]
+    cdef const Axis* outer = &plan.outer.axis[0]
+    cdef int x = plan.kernel.leader
+    if plan.job.causal or outer.length < 4:
+        return False
+    if row.length < plan.short_row:
+        return 2 * outer.length >= row.length
+    # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
+    return (magnitude(outer.strides[x]) < magnitude(row.strides[x])
+            and (outer.length >= 16 or row.length >= LONG_ROW))
+
+
+cdef void classify_operands(RowPlan* plan) noexcept:
+    cdef const Job* job = plan.job
+    cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
+    plan.scattered, plan.spare_output = 0, -1
+    for k in range(plan.kernel.operand_count):
+        if not job.operands[k].data or plan.kernel.per_row >> k & 1:
+            continue
+        plan.scattered |= (between_lanes.strides[k] != <ptrdiff_t>operand_bytes(job, k)) << k
+        if k >= plan.kernel.first_output and item_bytes(job.storage) == plan.real_bytes:
+            plan.spare_output = k
+            for source in range(k):
+                if job.operands[source].data == job.operands[k].data:
+                    plan.spare_output = -1
+
+
+cdef public void replay_record(Replay* replay, const double* values, bint is_sum) noexcept:
+    record(replay, values, is_sum)
+
+
+cdef public void schedule_rows(const Job* job) noexcept:
+    cdef const RowLoops* loops = row_variants[active_isa][job.storage == STORAGE_F64]
+    cdef RowPlan plan
+    plan.job = job
+    plan.short_row = loops.lanes * 7 // 4
+    plan.kernel = &kernels[job.kernel]
+    plan.loop = loops.loops[job.kernel - FIRST_ROW_KERNEL]
+    plan.lanes, plan.real_bytes = loops.lanes, 8 if job.storage == STORAGE_F64 else 4
+    arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
+    arrange_outer_axes(&plan)
+    if plan.outer.size == 0:
+        return
+    if plan.row.axis[0].length < 8:
+        promote_longest(&plan.row, 0)
+    plan.across = lies_across(&plan)
+    plan.tile_rows = 1
+    if plan.across:
+        plan.tile_rows = loops.lanes
+    elif (plan.row.size == plan.row.axis[0].length <= MEDIUM_ROW and plan.outer.axis[0].length > 1
+          and not (job.causal and plan.outer.axis[0].length > plan.row.size)):
+        plan.tile_rows = 2
+    classify_operands(&plan)
+    plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)
+
+    cdef size_t length = plan.row.axis[0].length
+    plan.segment_length = length
+    plan.segments = plan.segments_per_line = 1
+    if length * plan.tile_rows >= LONG_ROW:
+        plan.segment_length = SEGMENT // plan.tile_rows
+        plan.segments_per_line = divide_up(length, plan.segment_length)
+    if plan.row.size:
+        plan.segments = plan.row.size // length * plan.segments_per_line
+
+    cdef size_t tiles = plan.outer.size // plan.outer.axis[0].length * plan.tiles_per_line
+    plan.tile_nanoseconds = (20 + 1.5 * plan.row.size * plan.tile_rows
+                             * nanoseconds_per_element(job.storage, True))
+    if plan.segments > 1 and tiles < min(plan.segments, <size_t>MAX_GROUPS) // 2:
+        run_long_rows(&plan, 0, tiles)  # which leaves the threads to the segments
+    else:
+        pool_run(run_long_rows if plan.segments > 1 else run_whole_rows, &plan, tiles,
+                 tiles * plan.tile_nanoseconds)

@@ -1,0 +1,52 @@
+"""Reading and writing the rows of the softmax family, where a bias of -inf leaves an entry out."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.rows.prelude import *
+
+
+@cython.cfunc
+def as_logits(x: Entries) -> Logits:
+    return Logits(x, False, no_entries(), 1.0, 1.0)
+
+
+@cython.cfunc
+def scaled_logits(
+    x: Entries, negated: bool, bias: Entries, scale: vec, temperature: vec, sharpness: vec
+) -> Logits:
+    if is_given(bias):
+        sharpness = at_most(1.0 / temperature, LARGEST)
+    return Logits(x, negated, bias, scale, sharpness)
+
+
+@cython.cfunc
+def unless_left_out(row: Row, bias: Entries, i: Index, value: vec, fill: vec) -> vec:
+    return where(entry(row, bias, i, 0.0) == -INFINITY, fill, value) if is_given(bias) else value
+
+
+@cython.cfunc
+def counted_entry(row: Row, operand: Entries, bias: Entries, i: Index, fill: vec) -> vec:
+    return unless_left_out(row, bias, i, entry(row, operand, i, fill), fill)
+
+
+@cython.cfunc
+def logit(row: Row, z: Logits, i: Index) -> vec:
+    """Not yet multiplied by z.sharpness, and -inf if it is left out."""
+    x = -entry(row, z.x, i, INFINITY) if z.negated else entry(row, z.x, i, -INFINITY)
+    if not is_given(z.bias):
+        return x
+    bias = entry(row, z.bias, i, 0.0)
+    biased = exact_fma(x, z.scale, bias)
+    if not FUSED:  # its stand-in makes NaN of an infinity
+        biased = where(biased != biased, fma(x, z.scale, bias), biased)
+    return where(bias == -INFINITY, bias, biased)
+
+
+@cython.cfunc
+def row_top(row: Row, z: Logits) -> vec:
+    """The largest logit. It is finite for an empty row, whose weights are then 0 and not NaN."""
+    top = -LARGEST
+    for i in range(steps(row)):
+        top = at_least(top, logit(row, z, i))
+    return row_max(row, top)

@@ -1,0 +1,6 @@
+"""What every row algorithm may use."""
+
+from fastact.formulas.prelude import *
+from fastact.formulas.rows.access import *
+from fastact.formulas.rows.records import *
+from fastact.formulas.rows.totals import *

@@ -1,0 +1,201 @@
+"""The primitives of fastact.formulas.rows.access, as LLVM instructions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+from fastact.jit.loops.axes import Addresses, Runs, advance, pieces
+from fastact.jit.tracer.memory import Strip, load, on_stack, read_one, store
+from fastact.jit.tracer.primitives import at_least, float_format, from_bits
+from fastact.jit.tracer.values import (
+    Number,
+    State,
+    Value,
+    alike,
+    each,
+    fold,
+    larger,
+    smaller,
+    splat,
+    trace,
+    when,
+    where,
+)
+
+Entries = str | None  # the operand's name, if it is present
+
+KEPT_STEPS = 512  # of 64 bytes each, on the stack
+
+
+@dataclass
+class Row:
+    """One row with the lanes along it or, if `across`, `count` rows with a lane for each."""
+
+    codes: dict[str, str]  # each operand's type, in the order of the addresses and strides
+    mask: Entries
+    origins: Addresses
+    strides: Addresses  # from one row to the next
+    count: Value
+    runs: Runs  # the axes along a row
+    across: Value
+
+    def __post_init__(self) -> None:
+        self.span = where(self.across, 1, trace().lanes)  # the entries of a row in one step
+        self.visible = self.runs.length
+        if "visible" in self.codes:
+            self.visible = smaller(self.visible, larger(load(self.address("visible")), 0))
+        self.steps_per_run = pieces(self.visible, self.span)
+        self.room = on_stack(trace().vector(trace().real), KEPT_STEPS)
+
+    def address(self, name: str) -> Value:
+        return self.origins[list(self.codes).index(name)]
+
+    def strip(self, name: str, addresses: Addresses, count: Value) -> Strip:
+        i = list(self.codes).index(name)
+        stride = where(self.across, self.strides[i], self.runs.strides[i])
+        return Strip(self.codes[name], addresses[i], stride, count)
+
+    def per_row(self, name: str) -> Strip:
+        return self.strip(name, self.origins, self.count)
+
+
+class Step(Value):
+    """A pass's index, which also knows where its entries are."""
+
+    def __init__(self, row: Row, run: Value, start: Addresses, i: Value, fill: Number) -> None:
+        super().__init__((run * row.steps_per_run + i).llvm)
+        self.row, self.fill, self.first = row, fill, i * row.span
+        self.addresses = advance(start, row.runs.strides, self.first)
+        self.count = where(row.across, row.count, smaller(row.visible - self.first, row.span))
+        self.present: Value = _lane_numbers() < _as_lane_integer(self.count)
+        if row.mask:
+            self.present &= self.strip(row.mask).read() != 0
+
+    def strip(self, name: str) -> Strip:
+        return self.row.strip(name, self.addresses, self.count)
+
+
+@dataclass
+class Pass:
+    """What `steps` gives to `range`."""
+
+    row: Row
+    fill: Number = 0.0
+
+    def fold(self, body: Callable[[Value, State], State], state: State) -> State:
+        row = self.row
+
+        def along_run(run: Value, state: State) -> State:
+            start = row.runs.start(run, row.origins)
+            return fold(
+                row.steps_per_run, lambda i, s: body(Step(row, run, start, i, self.fill), s), state
+            )
+
+        return fold(row.runs.count, along_run, state)
+
+
+def _lane_numbers() -> Value:
+    return Value(trace().vector(ir.IntType(trace().bits))(list(range(trace().lanes))))
+
+
+def _as_lane_integer(word: Value) -> Value:
+    return word.cast("trunc", ir.IntType(trace().bits))
+
+
+def steps(row: Row) -> Pass:
+    return Pass(row)
+
+
+def writing_steps(row: Row, out: str, fill: Number) -> Pass:
+    hidden = row.runs.length - row.visible
+
+    def fill_hidden(i: Value) -> None:
+        addresses = advance(row.origins, row.runs.strides, row.visible + i * row.span)
+        row.strip(out, addresses, smaller(hidden - i * row.span, row.span)).write(fill)
+
+    if "visible" in row.codes:
+        each(pieces(hidden, row.span), fill_hidden)
+    return Pass(row, fill)
+
+
+def if_present(row: Row, i: Step, value: Number, fill: Number) -> Value:
+    return where(i.present, value, fill)
+
+
+def entry(row: Row, operand: str, i: Step, fill: Number) -> Value:
+    return if_present(row, i, i.strip(operand).read(), fill)
+
+
+def no_entries() -> None:
+    return None
+
+
+def is_given(operand: Entries) -> bool:
+    return operand is not None
+
+
+def is_masked(row: Row) -> bool:
+    return row.mask is not None
+
+
+def row_length(row: Row) -> Value:
+    return splat((row.runs.count * row.runs.length).cast("sitofp", trace().real))
+
+
+def _position(index: Value) -> Value:
+    """The index-th normal number, which unlike float(index) stays distinct past 2**24."""
+    return from_bits(index + (1 << float_format()[0]))
+
+
+def position(row: Row, i: Step) -> Value:
+    return _position(where(row.across, 0, _lane_numbers()) + _as_lane_integer(i.first))
+
+
+def as_positions(row: Row, labels: Value) -> Value:
+    ignored = labels == read_one("q", row.address("ignore_index"))
+    return where(ignored, 0.0, _position(_as_lane_integer(labels)))
+
+
+def put(row: Row, out: str, i: Step, value: Number) -> None:
+    i.strip(out).write(if_present(row, i, value, i.fill))
+
+
+def can_keep(row: Row) -> Value:
+    return row.runs.count * row.steps_per_run <= KEPT_STEPS
+
+
+def fetch(row: Row, operand: Entries, i: Step) -> None:
+    pass
+
+
+fetch_next = fetch
+
+
+def _place(row: Row, i: Step) -> Value:
+    return row.room + i * (trace().lanes * trace().bits // 8)
+
+
+def keep(row: Row, i: Step, value: Number) -> None:
+    when(can_keep(row), lambda: store(_place(row, i), Value(*alike(value))))
+
+
+def kept(row: Row, i: Step) -> Value:
+    return load(_place(row, i), trace().vector(trace().real))
+
+
+def _reduce(row: Row, partial: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    builder, _, lanes = trace()
+    total = partial
+    for distance in (1 << level for level in range(lanes.bit_length() - 1)):
+        partners = trace().vector(ir.IntType(32))([lane ^ distance for lane in range(lanes)])
+        total = combine(total, Value(builder.shuffle_vector(total.llvm, total.llvm, partners)))
+    return where(row.across, partial, total)
+
+
+def row_max(row: Row, partial: Value) -> Value:
+    return _reduce(row, partial, at_least)
+
+
+def row_sum(row: Row, partial: Value) -> Value:
+    return _reduce(row, partial, lambda a, b: a + b)

@@ -1,0 +1,89 @@
+"""Walking several strided arrays together: planned in Python, and followed by traced code."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from fastact.jit.tracer.memory import load, words
+from fastact.jit.tracer.values import Number, Value, each, fold, larger, smaller
+
+Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
+Addresses = tuple[Value, ...]  # one for each operand
+Loop = Callable[[Addresses, Addresses, Value], None]  # emits (addresses, strides, count)
+
+SHORT = 8  # a run of fewer elements leaves most lanes empty
+
+
+class Axis(NamedTuple):
+    """It holds Python's integers or, inside `@njit` code, traced ones."""
+
+    length: Any
+    strides: tuple[Any, ...]  # in bytes, one for each operand
+
+
+def broadcast_axes(whole: tuple[int, ...], layouts: Sequence[Layout]) -> list[Axis]:
+    """The axes of the shape `whole`, to which the operands broadcast."""
+    padded = [
+        [0] * (len(whole) - len(shape))
+        + [0 if length == 1 else stride for length, stride in zip(shape, strides, strict=True)]
+        for shape, strides in layouts
+    ]
+    return list(map(Axis, whole, zip(*padded, strict=True)))
+
+
+def simplify(axes: Iterable[Axis], operands: int, leader: int) -> list[Axis]:
+    """As few axes as cover the same elements: at least one, the leader's fastest first."""
+    merged: list[Axis] = []
+    for axis in sorted(axes, key=lambda axis: abs(axis.strides[leader]) or math.inf):
+        if merged and axis.strides == tuple(merged[-1].length * s for s in merged[-1].strides):
+            merged[-1] = Axis(merged[-1].length * axis.length, merged[-1].strides)
+        elif axis.length != 1:
+            merged.append(axis)
+    return merged or [Axis(1, (0,) * operands)]
+
+
+def table(axes: Sequence[Axis]) -> list[int]:
+    """The words that `Runs` reads."""
+    runs = math.prod(axis.length for axis in axes[1:])
+    return [runs, len(axes), *(word for axis in axes for word in (axis.length, *axis.strides))]
+
+
+class Runs:
+    """A `table` of axes, seen as `count` runs along the first."""
+
+    def __init__(self, table: Value, operands: int) -> None:
+        self.count, self._ndim, self.length, *strides = words(table, 3 + operands)
+        self.strides = tuple(strides)
+        self._axes = table + 16
+
+    def start(self, run: Value, origins: Addresses) -> Addresses:
+        def unravel(outer: Value, state: tuple[Value, Addresses]) -> tuple[Value, Addresses]:
+            rest, addresses = state
+            axis = self._axes + (outer + 1) * (8 * (1 + len(origins)))
+            length, strides = load(axis), words(axis + 8, len(origins))
+            return rest // length, advance(addresses, strides, rest % length)
+
+        return fold(self._ndim - 1, unravel, (run, origins))[1]
+
+
+def walk(origins: Addresses, axes: Value, begin: Number, end: Value, loop: Loop) -> None:
+    """Run a loop over the items from `begin` to `end`, counted through a `table` of axes."""
+    runs = Runs(axes, len(origins))
+    length = larger(runs.length, 1)  # an empty array has nothing between begin and end anyway
+    first = begin // length
+
+    def visit(i: Value) -> None:
+        passed = (first + i) * length
+        low, high = larger(begin - passed, 0), smaller(end - passed, length)
+        addresses = advance(runs.start(first + i, origins), runs.strides, low)
+        loop(addresses, runs.strides, high - low)
+
+    each(pieces(end, length) - first, visit)
+
+
+def advance(addresses: Addresses, strides: Addresses, steps: Value) -> Addresses:
+    return tuple(a + stride * steps for a, stride in zip(addresses, strides, strict=True))
+
+
+def pieces(total: Value, size: Number) -> Value:
+    return (total + (size - 1)) // size

@@ -1,0 +1,1 @@
+"""What calls of the public functions become inside `@njit` code."""

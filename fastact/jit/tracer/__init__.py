@@ -1,0 +1,1 @@
+"""Running the formula files on values that emit LLVM instructions."""

@@ -1,0 +1,167 @@
+"""Traced loads and stores, at any alignment and stride. Addresses are plain integers.
+
+Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+from fastact.jit.tracer import x86
+from fastact.jit.tracer.values import (
+    DOUBLE,
+    FLOAT,
+    WORD,
+    Number,
+    Value,
+    alike,
+    choose,
+    each,
+    smaller,
+    splat,
+    trace,
+    where,
+)
+
+_INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
+STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "l": WORD, "q": WORD}
+ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "l": 8, "q": 8}
+
+
+def load(address: Value, kind: ir.Type = WORD) -> Value:
+    builder = trace().builder
+    return Value(builder.load(builder.inttoptr(address.llvm, kind.as_pointer()), align=1))
+
+
+def store(address: Value, value: Value) -> None:
+    builder = trace().builder
+    builder.store(value.llvm, builder.inttoptr(address.llvm, value.llvm.type.as_pointer()), align=1)
+
+
+def words(address: Value, count: int) -> tuple[Value, ...]:
+    return tuple(load(address + 8 * i) for i in range(count))
+
+
+def on_stack(kind: ir.Type, count: int = 1) -> Value:
+    """The address of room for `count` values."""
+    builder = trace().builder
+    with builder.goto_entry_block():
+        return Value(builder.ptrtoint(builder.alloca(ir.ArrayType(kind, count)), WORD))
+
+
+def table_on_stack(numbers: Sequence[Number]) -> Value:
+    address = on_stack(WORD, len(numbers))
+    for i, number in enumerate(numbers):
+        store(address + 8 * i, Value(*alike(number)))
+    return address
+
+
+@dataclass
+class Strip:
+    """The `count` elements, at least one, that go into the lanes of a vector."""
+
+    code: str
+    address: Value
+    stride: Value
+    count: Value
+
+    def read(self) -> Value:
+        """Spare lanes repeat the first, so they hold nothing slow or invalid."""
+        element = STORED_AS[self.code]
+        vector = trace().vector(element)
+
+        def gather(first: Value) -> Value:
+            buffer = on_stack(vector)
+            store(buffer, first)
+            self._copy(self.address, self.stride, buffer, ITEMSIZE[self.code])
+            return load(buffer, vector)
+
+        def partly() -> Value:
+            first = splat(load(self.address, element))
+            return choose(
+                self._can_mask(),
+                lambda: x86.load_first(self.count, self.address, first),
+                lambda: choose(self.stride == 0, lambda: first, lambda: gather(first)),
+            )
+
+        stored = choose(self._is_whole(), lambda: load(self.address, vector), partly, likely=True)
+        return widen(self.code, stored)
+
+    def write(self, value: Number) -> None:
+        stored = narrow(self.code, Value(*alike(value)))
+
+        def scatter() -> None:
+            buffer = on_stack(stored.llvm.type)
+            store(buffer, stored)
+            self._copy(buffer, ITEMSIZE[self.code], self.address, self.stride)
+
+        def partly() -> None:
+            choose(
+                self._can_mask(), lambda: x86.store_first(self.count, self.address, stored), scatter
+            )
+
+        choose(self._is_whole(), lambda: store(self.address, stored), partly, likely=True)
+
+    def _is_whole(self) -> Number:
+        return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
+
+    def _can_mask(self) -> Number:
+        return x86.has("avx512") and self.stride == ITEMSIZE[self.code]
+
+    def _copy(self, source: Value, source_step: Number, target: Value, target_step: Number) -> None:
+        element = STORED_AS[self.code]
+        each(
+            self.count,
+            lambda i: store(target + i * target_step, load(source + i * source_step, element)),
+        )
+
+
+def read_one(code: str, address: Value) -> Value:
+    """One element, in every lane."""
+    return widen(code, splat(load(address, STORED_AS[code])))
+
+
+# float16 is converted by hand: on a CPU without F16C, LLVM would call a routine that Numba lacks.
+_REBIAS = (127 - 15) << 23  # from float16's exponent to float32's
+_HALF_NORMAL = 2.0**-14
+_HALF_INFINITY, _HALF_NAN, _BRAIN_NAN = 0x7C00, 0x7E00, 0x7FC0
+
+
+def widen(code: str, stored: Value) -> Value:
+    if code == "E":
+        return (stored.cast("zext", _INT32) << 16).cast("bitcast", FLOAT)
+    if code == "e":
+        bits = stored.cast("zext", _INT32)
+        size = bits & 0x7FFF
+        normal = (size << 13) + _REBIAS
+        normal = where(size >= _HALF_INFINITY, normal + _REBIAS, normal)
+        subnormal = (normal + (1 << 23)).cast("bitcast", FLOAT) - _HALF_NORMAL
+        unsigned = where(size < 0x400, subnormal.cast("bitcast", _INT32), normal)
+        return (unsigned | (bits - size) << 16).cast("bitcast", FLOAT)
+    return stored.cast("fptrunc", trace().real) if code == "d" else stored  # as for a parameter
+
+
+def narrow(code: str, value: Value) -> Value:
+    """Round to nearest, ties to even."""
+    if code == "d":
+        return value.cast("fpext", DOUBLE)
+    value = value.cast("fptrunc", FLOAT)
+    if code == "f":
+        return value
+    bits = value.cast("bitcast", _INT32)
+    size = bits & 0x7FFFFFFF
+    if code == "E":
+        rounded = _shift_rounding(size, 16)
+    else:
+        # Counted in float16's smallest steps, a subnormal is rounded by adding 2**23.
+        steps = size.cast("bitcast", FLOAT) * 2.0**24 + 2.0**23
+        subnormal = steps.cast("bitcast", _INT32) & 0x7FF
+        normal = smaller(_shift_rounding(size - _REBIAS, 13), _HALF_INFINITY)
+        rounded = where(size < _REBIAS + (1 << 23), subnormal, normal)
+    rounded = where(size > 0x7F800000, _BRAIN_NAN if code == "E" else _HALF_NAN, rounded)
+    return (rounded | (bits >> 16) & 0x8000).cast("trunc", _INT16)
+
+
+def _shift_rounding(bits: Value, places: int) -> Value:
+    return (bits + ((bits >> places) & 1) + ((1 << places - 1) - 1)) >> places

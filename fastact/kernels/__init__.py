@@ -1,1 +1,0 @@
-"""The Cython sources of libfastact. Nothing here is imported at run time."""

@@ -1,0 +1,341 @@
+"""The softmax family, logsumexp, sparsemax and hardmax, forward and backward."""
+
+import itertools
+import math
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.array_utils import normalize_axis_tuple
+
+import fastact
+from oracle import rows
+from oracle.arithmetic import cast, compute_type, finfo, wide_type
+from oracle.layouts import broadcastable, generators, laid_out, shapes
+from oracle.ulp import bits
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+SOFTMAXES = ("softmax", "log_softmax", "softmin")
+MASKABLE = (*SOFTMAXES, "logsumexp")
+FUNCTIONS = (*MASKABLE, "sparsemax", "hardmax")
+
+
+def for_each(names):
+    return pytest.mark.parametrize("name", names)
+
+
+def check(name, x, axis=-1, *, backward=True, **keywords):
+    """Compare the function and its backward functions with their references."""
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    outer = [a for a in range(x.ndim) if a not in axes]
+
+    def as_rows(array):
+        count = math.prod(x.shape[a] for a in outer)
+        length = math.prod(array.shape[a] for a in axes)
+        return array.transpose(*outer, *axes).reshape(count, length)
+
+    options = {}
+    if name in SOFTMAXES:
+        scale = wide_type(x.dtype).type(keywords.get("scale", 1))
+        options["scale"] = scale / keywords.get("temperature", 1)
+    if name in MASKABLE:
+        keep = np.broadcast_to(keywords.get("where", True), x.shape)
+        if "bias" in keywords:
+            keep = keep & (keywords["bias"] != -np.inf)
+        if keywords.get("causal"):
+            keep = keep & np.tri(*x.shape[-2:], x.shape[-1] - x.shape[-2], bool)
+        options["keep"] = as_rows(keep)
+    if name == "logsumexp":
+        keywords["keepdims"] = True
+
+    def compare(function, *arrays):
+        with np.errstate(all="raise"):
+            got = getattr(fastact, function)(*arrays, axis, **keywords)
+        assert got.dtype == x.dtype
+        if "bias" in keywords:
+            arrays = *arrays, np.broadcast_to(keywords["bias"], x.shape)
+            reference = partial(rows.with_bias, function, keywords.get("temperature", 1))
+        else:
+            reference = getattr(rows, function)
+        expected = reference(*map(as_rows, arrays), **options)
+        expected.check(as_rows(got), f"{function} of {x.shape} along {axis}")
+        return got
+
+    y = compare(name, x)
+    if backward:
+        grad = cast(np.random.default_rng(1).normal(size=y.shape), x.dtype)
+        compare(f"{name}_backward", grad, x)
+        if name in SOFTMAXES:
+            compare(f"{name}_backward_from_output", grad, y)
+    return y
+
+
+def logits(rng, shape, dtype, spread=3):
+    return cast(rng.normal(0, spread, shape), dtype)
+
+
+@for_each(FUNCTIONS)
+def test_short_rows(name, dtype, rng):
+    for length in [*range(19), 31, 32, 33, 63, 64, 65, 100, 127, 129, 257]:
+        check(name, logits(rng, (19, length), dtype))
+
+
+@for_each(FUNCTIONS)
+def test_long_rows(name, dtype, rng):
+    for shape, spread in [((3, 1025), 3), ((2, 4099), 0.1), ((131_101,), 1)]:
+        check(name, logits(rng, shape, dtype, spread))
+
+
+@for_each(FUNCTIONS)
+def test_rounding_errors_do_not_pile_up_along_a_row(name, dtype):
+    """Equal terms all round the same way."""
+    x = np.full((20_011, 2), -0.1, dtype)
+    x[7] = 0
+    check(name, x, 0)
+    check(name, x.T.copy())
+
+
+@for_each(FUNCTIONS)
+def test_narrow_wide_and_distant_rows(name, dtype, rng):
+    spreads = np.repeat([1e-6, 0.01, 1, 10, 40, 300, 3000], 6)[:, None]
+    centres = np.resize([0, 1000, -1e4], len(spreads))[:, None]
+    for length in (2, 5, 70):
+        check(name, cast(rng.normal(centres, spreads, (len(spreads), length)), dtype))
+
+
+@for_each(FUNCTIONS)
+def test_one_entry_dominates(name, dtype):
+    gaps = np.concatenate([np.arange(0, 110, 0.7), np.arange(700, 750, 1.3)])
+    x = cast(np.stack([-gaps, 0 * gaps, -gaps - 1], axis=-1), dtype)
+    check(name, -x if name == "softmin" else x)
+
+
+@for_each(["softmax_backward", "log_softmax_backward", "softmin_backward"])
+def test_gradient_of_a_single_entry(name, dtype, rng):
+    x, grad = logits(rng, (500, 3), dtype, 15), np.eye(3, dtype=dtype)[rng.integers(3, size=500)]
+    getattr(rows, name)(grad, x, 0.75).check(getattr(fastact, name)(grad, x, scale=0.75))
+
+
+@for_each(FUNCTIONS)
+def test_rows_that_ascend_or_descend(name, dtype):
+    ramp = np.linspace(-60, 60, 3001)
+    check(name, cast([ramp, -ramp, ramp / 1000], dtype))
+
+
+@for_each(FUNCTIONS)
+def test_each_axis_of_each_layout(name, dtype, rng):
+    x = logits(rng, (5, 37, 22), dtype)
+    for view, axis in itertools.product([x, x.T, x[::-1, ::2, 1::3]], range(3)):
+        check(name, view, axis)
+
+
+@pytest.mark.variant
+@for_each(MASKABLE)
+def test_several_axes(name, dtype, rng):
+    x = logits(rng, (3, 5, 4, 18), dtype)
+    for axis in [None, (2, 3), (0, 1), (1, 2), (0, 2), (3, 1), (0, 1, 3), ()]:
+        check(name, x, axis)
+        check(name, x[:, 1:, :, :17], axis, where=rng.random((4, 1, 17)) < 0.7)
+
+
+@pytest.mark.variant
+@for_each(FUNCTIONS)
+@settings(max_examples=12)
+@given(shape=shapes(min_dims=1), rng=generators, data=st.data())
+def test_any_shape_layout_and_options(name, dtype, shape, rng, data):
+    axis, options = st.integers(0, len(shape) - 1), {}
+    if name in MASKABLE:
+        axis |= st.none() | st.lists(axis, unique=True).map(tuple)
+        options["where"] = broadcastable(shape).flatmap(
+            lambda s: laid_out(np.asarray(rng.random(s) < 0.7))
+        )
+    if name in SOFTMAXES:
+        options["scale"] = options["temperature"] = st.floats(0.05, 20)
+    keywords = data.draw(st.fixed_dictionaries({}, optional=options))
+    check(name, data.draw(laid_out(logits(rng, shape, dtype))), data.draw(axis), **keywords)
+
+
+@for_each(SOFTMAXES)
+def test_scale_and_temperature(name, dtype, rng):
+    x = logits(rng, (9, 41), dtype)
+    for scale, temperature in [(0.125, 1), (1, 0.2), (0.3, 7), (1e-20, 1), (1, 1e-3)]:
+        check(name, x, scale=scale, temperature=temperature)
+        check(name, cast(x.astype(float) + 1000, dtype), 0, scale=scale, temperature=temperature)
+
+
+@for_each(FUNCTIONS)
+def test_largest_finite_values(name, dtype):
+    top = float(finfo(dtype).max)
+    x = cast([[top, -top, 0], [top, top, top], [-top, -top, -top], [-top, 1, top / 2]], dtype)
+    check(name, x)
+    if name in SOFTMAXES:
+        check(name, x, scale=1e30, backward=False)
+        check(name, x, scale=4 / top, backward=False)  # the differences overflow, but not d
+
+
+@pytest.mark.variant
+@for_each(MASKABLE)
+def test_entries_left_out_may_hold_anything(name, dtype, rng):
+    for shape, axis in [((20, 3), 1), ((20, 70), 1), ((70, 20), 0), ((3, 5000), 1)]:
+        keep = rng.random(shape) < 0.6
+        np.moveaxis(keep, axis, -1)[:2] = [[False], [True]]
+        litter = rng.choice([np.nan, np.inf, -np.inf, 6e4, -6e4], shape)
+        check(name, cast(np.where(keep, rng.normal(0, 3, shape), litter), dtype), axis, where=keep)
+
+
+@pytest.mark.variant
+@for_each(MASKABLE)
+def test_mask_broadcasts(name, dtype, rng):
+    x = logits(rng, (4, 6, 35), dtype)
+    for shape, axis in itertools.product([(35,), (6, 1), (4, 1, 35)], [1, 2]):
+        check(name, x, axis, where=rng.random(shape) < 0.6)
+
+
+@pytest.mark.variant
+@for_each([f"{name}_backward{end}" for name in SOFTMAXES for end in ("", "_from_output")])
+def test_gradient_of_an_entry_left_out_is_ignored(name, dtype):
+    x, keep = cast([0.25, 0.5, 0.75, 0.5], dtype), np.array([True, False, True, False])
+    clean, littered = cast([[1, 0, -2, 0], [1, np.nan, -2, np.inf]], dtype)
+    function = getattr(fastact, name)
+    assert np.array_equal(function(littered, x, where=keep), function(clean, x, where=keep))
+
+
+@pytest.mark.variant
+@for_each(SOFTMAXES)
+def test_causal(name, dtype, rng):
+    for shape in [(2, 37, 37), (3, 1, 70), (2, 5, 40), (9, 4), (20, 3, 3), (2, 0, 3), (2, 3, 0)]:
+        visible = np.tri(*shape[-2:], shape[-1] - shape[-2], bool)
+        x = cast(np.where(visible, rng.normal(0, 3, shape), np.nan), dtype)
+        check(name, x, causal=True, scale=0.125)
+        check(name, np.asfortranarray(x), causal=True, where=rng.random(shape[-1]) < 0.7)
+
+
+@for_each(FUNCTIONS)
+@pytest.mark.parametrize("length", [3, 40, 300])
+def test_infinities_and_nan(name, length, dtype):
+    """Every triple of special values, spread over a row that is otherwise empty."""
+    nothing = np.inf if name == "softmin" else -np.inf
+    triples = list(itertools.product([-np.inf, 0.5, np.inf, np.nan], repeat=3))
+    x = np.full((len(triples), length), nothing, dtype)
+    x[:, [0, length // 2, -1]] = triples
+    check(name, x)
+    check(name, x.T.copy(), 0)
+
+
+@pytest.mark.variant
+@for_each(MASKABLE)
+def test_entry_left_out_of_a_nan_row_is_still_left_out(name, dtype):
+    x = cast([[0.5, np.nan, 1], [np.nan, np.inf, 1], [np.inf, -np.inf, -np.inf]], dtype)
+    check(name, x, where=[False, True, True])
+
+
+@for_each(FUNCTIONS)
+def test_special_values_in_a_row_that_threads_share(name, rng, set_threads):
+    set_threads(3)
+    sign = -1 if name == "softmin" else 1
+    for where, value in [([5], np.nan), ([5, -5], np.inf), (slice(250_000), -np.inf), ([-1], 200)]:
+        x = logits(rng, 300_007, np.float32)
+        x[where] = sign * value
+        check(name, x, backward=name == "softmax")
+
+
+@for_each(["softmax", "softmin"])
+def test_probabilities_are_never_subnormal(name, dtype):
+    smallest = float(np.finfo(compute_type(dtype)).smallest_normal)
+    x = np.concatenate([np.zeros(50), np.log(smallest) + np.linspace(-20, 10, 999)])
+    x = cast(x if name == "softmax" else -x, dtype)
+    for y in [check(name, x), check(name, np.tile(x[:, None], 17), 0)]:
+        y = y.astype(float)
+        assert ((y == 0) | (y >= smallest)).all()
+
+
+@for_each([name for name in FUNCTIONS if name != "logsumexp"])
+def test_in_place(name, dtype, rng):
+    forward, backward = getattr(fastact, name), getattr(fastact, f"{name}_backward")
+    for shape, axis in [((21, 5), 1), ((3, 300), 1), ((40, 21), 0), ((70_001,), 0)]:
+        x, grad = logits(rng, (2, *shape), dtype)
+        for function, arrays in [(forward, [x]), (backward, [grad, x])]:
+            expected = bits(function(*arrays, axis))
+            for index in range(len(arrays)):
+                copies = [array.copy() for array in arrays]
+                function(*copies, axis, out=copies[index])
+                assert np.array_equal(bits(copies[index]), expected)
+
+
+@pytest.mark.variant
+@for_each(SOFTMAXES)
+def test_bias(name, dtype, rng):
+    for shape, bias_shape, axis in [
+        ((40, 3), (3,), 1),
+        ((2, 9, 70), (9, 70), 2),
+        ((70, 40), (70, 1), 0),
+        ((2, 70_001), (2, 70_001), 1),
+    ]:
+        x, bias = logits(rng, shape, dtype), logits(rng, bias_shape, dtype)
+        check(name, x, axis, bias=bias)
+        check(name, x, axis, bias=bias, scale=0.125, temperature=0.75)
+
+
+@pytest.mark.variant
+@for_each(SOFTMAXES)
+def test_an_infinitely_low_bias_leaves_an_entry_out(name, dtype, rng):
+    keep = rng.random((2, 9, 40)) < 0.6
+    keep[0, :2] = [[False], [True]]
+    litter = rng.choice([np.nan, np.inf, -np.inf], keep.shape)
+    x = cast(np.where(keep, rng.normal(0, 3, keep.shape), litter), dtype)
+    x[1, 3, keep[1, 3].argmax()] = np.nan
+    bias = cast(np.where(keep, rng.normal(size=keep.shape), -np.inf), dtype)
+    check(name, x, bias=bias)
+    check(name, x, bias=bias, causal=True, where=rng.random(40) < 0.8)
+
+
+@pytest.mark.parametrize("length", [30, 1000, 10**6])
+@pytest.mark.parametrize("lead", [1e-3, 0.3, 0.9, 0.99999])
+@pytest.mark.parametrize("noise", [0, 1e-7, 1e-4])
+def test_sparsemax_sums_to_one_whatever_the_ties(length, lead, noise, rng):
+    x = rng.normal(0, noise, length).astype(np.float32)
+    x[length // 2] = lead
+    assert check("sparsemax", x, backward=False).sum(dtype=float) == pytest.approx(1, abs=4e-6)
+
+
+def test_sparsemax_of_rows_that_converge_slowly(dtype):
+    """An iterative search for the threshold drops only a few of these entries a round."""
+    steps = np.arange(2000)
+    for depths in [
+        1 - 0.5**steps,
+        1 - 1 / (1 + steps),
+        steps / 2e6,
+        (steps / 2000) ** 4,
+        0.999 * (steps > 0),
+    ]:
+        check("sparsemax", cast(-depths, dtype), backward=False)
+
+
+@for_each(FUNCTIONS)
+def test_finite_gradients_never_give_nan(name, dtype):
+    top = float(finfo(dtype).max)
+    x = cast([[0, 0, -1000, 0]] * 3, dtype)
+    grad = cast([[top, top, top, top], [top, top, -top, -top], [-top, -top, top, -top]], dtype)
+    dx = getattr(fastact, f"{name}_backward")(grad[:, 0] if name == "logsumexp" else grad, x)
+    assert not np.isnan(dx.astype(float)).any()
+    if name in ("softmax", "softmin"):  # their results are in range, although a sum may not be
+        getattr(rows, f"{name}_backward")(grad, x).check(dx)
+
+
+def test_hardmax_picks_the_first_of_equals(dtype, rng):
+    for shape, axis in [((50, 7), 1), ((50, 300), 1), ((300, 50), 0), ((2, 70_001), 1)]:
+        x = cast(rng.integers(0, min(shape[axis] // 3, 200), shape), dtype)
+        assert np.array_equal(check("hardmax", x, axis).argmax(axis), x.argmax(axis))
+
+
+def test_logsumexp_drops_the_axes_unless_told_to_keep_them(rng):
+    x, grad = rng.normal(size=(3, 4, 5)), rng.normal(size=4)
+    kept = fastact.logsumexp(x, (0, 2), keepdims=True)
+    assert np.array_equal(fastact.logsumexp(x, (0, 2)), kept.ravel())
+    assert np.array_equal(
+        fastact.logsumexp_backward(grad, x, (0, 2)),
+        fastact.logsumexp_backward(grad.reshape(kept.shape), x, (0, 2), keepdims=True),
+    )

@@ -1,0 +1,134 @@
+"""A result's bits depend on its inputs alone: not on position, neighbours, layout or threads."""
+
+import ctypes
+import platform
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastact
+from fastact.catalogue import KERNEL
+from oracle.arithmetic import cast
+from oracle.cases import CASES, ORDINARY_PARAMETERS
+from oracle.layouts import broadcastable, dtypes, generators, laid_out, shapes
+from oracle.samples import whole_range
+from oracle.ulp import bits
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+cases = st.sampled_from(CASES).flatmap(
+    lambda case: st.sampled_from([case, *case.variations(ORDINARY_PARAMETERS)])
+)
+
+
+def assert_same_bits(got, expected):
+    np.testing.assert_array_equal(bits(got), bits(expected), strict=True)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_position_and_neighbours(case, dtype, rng):
+    """Sorted, a vector holds like values and takes one path. Shuffled, it takes several."""
+    x = whole_range(dtype, 3000, rng)
+    x = x[np.argsort(cast(x, float))]
+    grad = cast(rng.normal(size=x.shape), dtype)
+    expected, order = case(x, grad), rng.permutation(len(x))
+    assert_same_bits(case(x[order], grad[order]), expected[order])
+    short_runs = np.split(order, np.cumsum(range(1, 40)))
+    assert_same_bits(np.concatenate([case(x[i], grad[i]) for i in short_runs]), expected[order])
+
+
+@pytest.mark.parametrize("lead", [-64, 0, 16, 64, 704, 1024])
+def test_distance_from_input_to_output(lead, dtype, rng):
+    """With the output just past the input, modulo a page, the compiled loops run backwards."""
+    memory = cast(rng.normal(0, 5, 20_000), dtype)
+    x, out = memory[:5003], memory[8192 + lead // dtype.itemsize :][:5003]
+    expected = np.concatenate([fastact.gelu(part) for part in np.array_split(x, 50)])
+    assert_same_bits(fastact.gelu(x, out=out), expected)
+
+
+@pytest.mark.variant
+@settings(max_examples=40)
+@given(case=cases, shape=shapes(), rng=generators, data=st.data())
+def test_layout_and_broadcasting(case, dtype, shape, rng, data):
+    pool = whole_range(dtype, 300, rng)
+    arrays = {"x": shape, "grad": data.draw(broadcastable(shape))}
+    if KERNEL[case.kernel].takes_bias and data.draw(st.booleans()):
+        arrays["bias"] = data.draw(broadcastable(shape))
+    arrays = {name: np.asarray(pool[rng.integers(len(pool), size=s)]) for name, s in arrays.items()}
+    flat = {name: np.broadcast_to(array, shape).flatten() for name, array in arrays.items()}
+    expected = case(**flat).reshape(shape)
+
+    arrays = {name: data.draw(laid_out(array)) for name, array in arrays.items()}
+    out = data.draw(st.sampled_from([None, arrays["x"]]) | laid_out(np.zeros(shape, dtype)))
+    assert_same_bits(case(**arrays, out=out), expected)
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(["swiglu", "geglu", "reglu"]), dtypes, shapes(), generators, st.data())
+def test_layout_of_gated_operands(name, dtype, shape, rng, data):
+    forward, backward = getattr(fastact, name), getattr(fastact, f"{name}_backward")
+    arrays = [cast(rng.normal(0, 5, shape), dtype) for _ in range(3)]
+    views = [data.draw(laid_out(array)) for array in arrays]
+    assert_same_bits(forward(*views[1:]), forward(*arrays[1:]))
+    assert_same_bits(backward(*views), backward(*arrays))
+
+
+@settings(max_examples=60)
+@given(cases, dtypes, st.integers(1, 200), st.integers(0, 40), st.sampled_from([1, -1]), generators)
+def test_overlap_acts_as_a_copy(case, dtype, length, start, step, rng):
+    memory = cast(rng.normal(size=length + 40), dtype)
+    x, grad = memory[20 : 20 + length], memory[25 : 25 + length]
+    expected = case(x.copy(), grad.copy())
+    assert_same_bits(case(x, grad, out=memory[start : start + length][::step]), expected)
+
+
+def labels_for(x):
+    return np.arange(len(x)) % x.shape[-1]
+
+
+THREADED = {
+    "gelu": lambda g, x: [fastact.gelu(x), fastact.gelu_backward(g, x, bias=x[0])],
+    "swiglu": lambda g, x: fastact.swiglu_backward(g, x, g),
+    "softmax": lambda g, x: [fastact.softmax(x), fastact.softmax(x, 0), fastact.softmax(x, None)],
+    "softmax_backward": lambda g, x: [fastact.softmax_backward(g, x, axis) for axis in (0, 1)],
+    "log_softmax": lambda g, x: [fastact.log_softmax(x, causal=True)],
+    "logsumexp": lambda g, x: [fastact.logsumexp(x, axis, where=g > 0) for axis in (0, 1, None)],
+    "sparsemax": lambda g, x: [fastact.sparsemax(x), fastact.hardmax(x)],
+    "cross_entropy": lambda g, x: fastact.softmax_cross_entropy(x, labels_for(x)),
+    "prelu": lambda g, x: [
+        *fastact.prelu_backward(g, x, x[0]),
+        *fastact.prelu_backward(g, x, x[0, :1]),
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", [(1, 700_001), (701, 1003), (100_003, 7)], ids=str)
+@pytest.mark.parametrize("name", THREADED)
+def test_thread_count(name, shape, rng, set_threads):
+    grad, x = rng.standard_normal((2, *shape), np.float32)
+    set_threads(1)
+    expected = THREADED[name](grad, x)
+    for count in (2, 7):
+        set_threads(count)
+        for got, serial in zip(THREADED[name](grad, x), expected, strict=True):
+            assert_same_bits(got, serial)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the modes' numbers are x86's")
+@pytest.mark.parametrize("mode", [0x400, 0x800, 0xC00], ids=["down", "up", "to zero"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_callers_rounding_mode(mode, threads, dtype, set_threads):
+    set_threads(threads)
+    x = cast(np.linspace(-30, 30, 600 * 1001).reshape(600, 1001), dtype)
+    functions = fastact.tanh, fastact.gelu, fastact.softplus, fastact.softmax
+    expected, libc = [function(x) for function in functions], ctypes.CDLL(None)
+    libc.fesetround(mode)
+    try:
+        results, mode_afterwards = [function(x) for function in functions], libc.fegetround()
+    finally:
+        libc.fesetround(0)
+    assert mode_afterwards == mode
+    for result, nearest in zip(results, expected, strict=True):
+        assert_same_bits(result, nearest)

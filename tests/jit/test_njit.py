@@ -1,0 +1,212 @@
+"""Calls inside @njit code give the bits of the Numba backend."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import as_strided
+from numpy.testing import assert_array_equal
+
+import fastact
+from fastact.catalogue import ACTIVATIONS
+
+numba = pytest.importorskip("numba")
+
+
+@pytest.fixture(autouse=True)
+def numba_backend():
+    from fastact.jit.njit.extension import register
+
+    register()  # the entry point does this, unless the tests run on a source tree
+    with fastact.use_backend("numba"):
+        yield
+
+
+@pytest.fixture
+def x(rng):
+    return rng.normal(0, 3, (9, 40)).astype(np.float32)
+
+
+def agree(function, *arguments):
+    assert_array_equal(numba.njit(function)(*arguments), function(*arguments), strict=True)
+
+
+def test_every_activation_on_a_scalar():
+    calls = [
+        f"fastact.{a.name}{form}{', 0.25' * sum(p.default is None for p in a.parameters)})"
+        for a in ACTIVATIONS
+        for form in ("(v", "_backward(0.5, v")
+    ]
+    agree(eval(f"lambda v: ({', '.join(calls)})"), -0.75)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: fastact.hard_tanh(v, max_val=0.5),
+        lambda v: fastact.gelu(v, approximate="tanh", bias=1),
+        lambda v: fastact.gelu_backward(0.1, v, True),
+        lambda v: fastact.geglu_backward(1.0, v, v, approximate="tanh"),
+    ],
+)
+def test_keywords_and_literals_keep_float32(function, x):
+    compiled = numba.njit(function)
+    assert_array_equal(compiled(x[0, 0]), function(x[0, 0]))
+    result = compiled.nopython_signatures[0].return_type
+    assert getattr(result, "dtype", result) == numba.float32
+    agree(function, x)
+
+
+def test_a_users_loop_is_vectorised(x):
+    @numba.njit
+    def fused(x, beta, out):
+        for i in range(x.size):
+            out[i] = fastact.swish(x[i], beta) + x[i]
+        return out
+
+    x = x.ravel()
+    assert_array_equal(fused(x, 1.5, np.empty_like(x)), fastact.swish(x, 1.5) + x)
+    assert re.search(r"llvm\.fmuladd\.v\d+f32", fused.inspect_llvm(fused.signatures[0]))
+
+
+def test_arrays_broadcast_and_promote(x):
+    cube = x.reshape(9, 4, 10)[::-2, :, 1:]
+    agree(lambda grad, x: fastact.elu_backward(grad, x, alpha=2), x[:5, :1, None], cube[0])
+    agree(lambda x, bias: fastact.silu(x, bias=bias), cube, np.arange(9))
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), (70, 1)])
+def test_arrays_with_little_in_them(shape, rng):
+    for function in SILU, SOFTMAX:
+        x = rng.normal(size=shape)
+        assert_array_equal(function(x), function.py_func(x), strict=True)
+
+
+SILU = numba.njit(lambda x: fastact.silu(x))
+SOFTMAX = numba.njit(lambda x, axis=-1, t=1.0: fastact.softmax(x, axis, temperature=t))
+
+
+def test_out(x):
+    expected = fastact.swiglu_backward(1.0, x[0], x[1]), fastact.softmax(x[2])
+
+    @numba.njit
+    def in_place(a, b, c):
+        return fastact.swiglu_backward(1.0, a, b, out=(a, b)), fastact.softmax(c, out=c)
+
+    in_place(*x[:3])
+    assert_array_equal(x[:3], np.vstack(expected))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_softmax_along_any_axis(axis, x):
+    cube = x.reshape(9, 2, 20)
+    assert_array_equal(SOFTMAX(cube, axis, 0.5), fastact.softmax(cube, axis, temperature=0.5))
+
+
+def test_the_other_row_functions(x):
+    agree(lambda x, where: fastact.log_softmax(x, where=where, causal=True), x, x[0] < 2)
+    agree(lambda grad, y: fastact.softmax_backward_from_output(grad, y, scale=2.0), x[0], x)
+    agree(lambda x: fastact.sparsemax(x), x[0])
+    agree(lambda x: fastact.softmin(x, 0, causal=False), x[0])
+
+
+def test_operands_with_one_value_per_row(x):
+    cube = x.reshape(9, 4, 10)
+    for axis in 0, 1, -1:
+        agree(lambda x, axis: fastact.logsumexp(x, axis), cube, axis)
+        agree(lambda g, x, axis: fastact.logsumexp_backward(g, x, axis), cube.sum(axis), cube, axis)
+        agree(
+            lambda x, w, axis: fastact.prelu(x, w, axis=axis), cube, x[0, : cube.shape[axis]], axis
+        )
+    agree(lambda x: fastact.logsumexp(x, 0, keepdims=True), x)
+    assert numba.njit(lambda x: fastact.logsumexp(x))(x[0]) == fastact.logsumexp(x[0])
+
+
+def test_a_bias_and_a_mask_of_zeros_and_ones(x):
+    agree(
+        lambda x, b, keep: fastact.softmax(x, bias=b, where=keep, scale=0.3),
+        x,
+        x[1],
+        (x[0] < 2) * 1,
+    )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: fastact.relu(x, bias=x[0], out=x),
+        lambda x: fastact.tanh(x[:-1], out=x[1:]),
+        lambda x: fastact.tanh(x[:, :9].T, out=x[:, :9]),
+        lambda x: fastact.softmax(x[::-1], out=x),
+        lambda x: fastact.softmax(x, bias=x[0], out=x),
+        lambda x: fastact.logsumexp(x, 0, out=x[0]),
+        lambda x: fastact.swiglu_backward(1.0, x[:, :20], x[:, 20:], out=(x[:, 20:], x[:, :20])),
+        lambda x: fastact.swiglu_backward(1.0, x[:, ::2], x[:, 1::2], out=(None, x[:, 1::2])),
+    ],
+)
+def test_overlap_acts_as_a_copy(function, x):
+    ours, theirs = x.copy(), x.copy()
+    assert_array_equal(numba.njit(function)(ours), function(theirs))
+    assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (
+            lambda x: fastact.relu(x[:, :1], bias=x[0], out=x[:, :1]),
+            "relu: bias does not broadcast",
+        ),
+        (lambda x: fastact.relu(x[0], bias=x[:1]), "relu: bias does not broadcast"),
+        (lambda x: fastact.relu(x[:1], out=x), "relu: out must have"),
+        (lambda x: fastact.prelu(x[:, :1], x[0]), "prelu: weight does not broadcast"),
+        (lambda x: fastact.softmax_backward(x, x[:1]), "softmax_backward: grad does not broadcast"),
+        (lambda x: fastact.softplus(x, -1.0, out=x), "softplus: beta must be finite and positive"),
+        (lambda x: fastact.elu(x, 1e39, out=x), "elu: alpha must be finite"),
+        (lambda x: fastact.hard_tanh(x, 2.0, out=x), "hard_tanh: max_val must be"),
+        (lambda x: fastact.softmax(x, where=np.arange(40)), "softmax: where must be boolean"),
+        (lambda x: fastact.reglu_backward(x, x, x, out=(x, x)), "reglu_backward: out overlaps"),
+        (
+            lambda x: fastact.relu(x, out=as_strided(x, x.shape, (4, 4))),
+            "relu: out overlaps itself",
+        ),
+    ],
+)
+def test_what_python_refuses_is_refused(function, message, x):
+    before = x.copy()
+    with pytest.raises(ValueError, match=message):
+        numba.njit(function)(x)
+    with pytest.raises(ValueError, match=message.split()[0]):
+        function(x)
+    assert_array_equal(x, before)
+
+
+def test_bad_values(x):
+    with pytest.raises(np.exceptions.AxisError):
+        SOFTMAX(x, 2, 1.0)
+    with pytest.raises(ValueError, match="temperature"):
+        SOFTMAX(x, 1, 0.0)
+    relu = numba.njit(lambda x, out: fastact.relu(x, out=out))
+    out = np.ones(39, np.float32)
+    with pytest.raises(ValueError, match="relu: out must have"):
+        relu(x[0], out)
+    assert (out == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: fastact.relu(1j), "relu: x must be float32"),
+        (lambda x: fastact.elu(x, x), "elu: alpha must be a real number"),
+        (lambda x: fastact.gelu(x, "erf"), "gelu: approximate must be"),
+        (lambda x: fastact.relu(x, out=x[0]), "relu: out must be"),
+        (lambda x: fastact.prelu(x, x, axis=1), "prelu: with axis, weight must be 1-D"),
+        (lambda x: fastact.glu(x), "glu: .* not available"),
+        (lambda x: fastact.softmax(1.0), "softmax: x must be an array"),
+        (lambda x: fastact.softmax(x, None), "softmax: .* axis must be an integer"),
+        (lambda x: fastact.softmax(x, where=x), "softmax: where must be a boolean"),
+    ],
+)
+def test_bad_types(function, message, x):
+    with pytest.raises(numba.TypingError, match=message):
+        numba.njit(function)(x)
