@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     uint8_t operand_count, first_output, leader, parameter_count;
-    uint16_t per_row, masks, indices; /* sets of operands, with a bit for each slot */
+    uint16_t per_row, masks, indices, optional; /* sets of operands, with a bit for each slot */
     bool smooth, counts_positions;
     Domain domains[MAX_PARAMETERS];
 } Kernel;

@@ -25,6 +25,10 @@ struct Partial {
     double high, low;
 };
 
+// With LARGEST_APART, whatever is not the largest goes to the next reduction, which is a sum.
+enum Reduction { ROW_MAX, ROW_SUM, LARGEST_APART };
+enum { MAX_PER_PASS = 4 };
+
 // One run of a row kernel on one segment: see fastact/formulas/rows/access.py.
 struct Replay {
     int round;             // the one pass that is not empty; -1 in the last run, which has none
@@ -32,7 +36,7 @@ struct Replay {
     int reductions;        // reached so far
     int known;             // how many of them earlier rounds have finished
     int recorded;          // how many this round's pass makes
-    unsigned sums;         // a bit for each of those that is a sum, not a maximum
+    uint8_t kinds[MAX_PER_PASS];  // of those: a Reduction
     size_t lanes;          // rows in the tile
     char *totals;          // [known], each a vec of `real`s with a lane for each row
     Partial *partials;     // [recorded][lanes]
@@ -41,9 +45,11 @@ struct Replay {
 // Rows for a row kernel, or one segment of each.
 struct Rows {
     Grid grids[MAX_OPERANDS];
+    ptrdiff_t onward[MAX_OPERANDS];  // bytes from a step to what is worth fetching meanwhile
     char *scratch;  // room to `keep` a vec for each step, or NULL
     int spare_output;  // if so, the slot of an output that will do instead, or -1
     bool plain;  // every lane of a vec lies beside the last, and holds a `real`
+    bool bare;   // the rows are not causal, and have no optional operand
     size_t count, length;
     size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
     size_t first_position;  // of the segment within its row
@@ -60,6 +66,7 @@ using RowLoop = void (*)(const Rows *);
 template <class Work> struct Loops {
     size_t lanes;                    // in a vec
     bool masks_reals, masks_halves;  // so a span's rows may end within a vec
+    bool (*transpose)(Grid to, Grid source, size_t rows, size_t columns);  // see simd/transpose.h
     void (*const *loops)(const Work *);
 };
 
@@ -68,5 +75,5 @@ extern const Loops<Span> *const elementwise_variants[ISA_COUNT][2];  // by ISA, 
 extern const Loops<Rows> *const row_variants[ISA_COUNT][2];
 
 // The row loops call this, which is in the scheduler.
-void replay_record(Replay *replay, const double *values, int is_sum);
+void replay_record(Replay *replay, const double *values, int kind);
 }

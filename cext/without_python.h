@@ -4,6 +4,8 @@
 #include <Python.h>
 #undef PyMODINIT_FUNC
 #define PyMODINIT_FUNC static PyObject *
+// It also writes converters for nested structs. Nothing calls them, but a vec is no double.
+#define PyFloat_FromDouble(value) ((PyObject *)NULL)
 
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wsubobject-linkage"

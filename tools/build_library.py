@@ -35,6 +35,11 @@ COMMON = [
     "-fdata-sections",
 ]
 CPLUSPLUS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"]
+GCC_TUNING = [
+    "--param=sra-max-scalarization-size-Ospeed=4096",  # or large records are copied through memory
+    "--param=sra-max-propagations=1024",
+    "-fsplit-loops",  # a row's whole steps get a loop of their own
+]
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
 
@@ -105,11 +110,12 @@ def build_library(folder: Path) -> Path:
     c, cplusplus = [*cc, "-std=c11", *flags], [*cxx, *CPLUSPLUS, *flags]
 
     recipe, objects = Recipe(), []
+    tuning = [] if "__clang__" in run([*cxx, "-dM", "-E", "-xc", os.devnull]) else GCC_TUNING
     for module in "row_loops", "elementwise_loops":
         loops = recipe.translate(folder / f"{module}.pyx", folder)
         for isa, isa_flags in INSTRUCTION_SETS.get(target.split("-")[0], {"generic": []}).items():
             for bits in 32, 64:
-                compiler = [*cplusplus, *isa_flags, *variant_flags(module, isa, bits)]
+                compiler = [*cplusplus, *tuning, *isa_flags, *variant_flags(module, isa, bits)]
                 objects += [
                     recipe.compile(f"{module}_{isa}_f{bits}", compiler, "variant.cpp", loops)
                 ]

@@ -102,8 +102,17 @@ class Constants(dict[str, Constant]):
             EXP_ROUNDER=1.5 * 2 ** (self.bits - 1) / size,
         )
         self["EXP_STEPS"] = tuple(rounded(2 ** (mpf(k) / size), self.bits) for k in range(size))
-        self.numbers(LOG2_LIFT=60, LIFT=2**60)  # keeps the softmax family's weights normal
-        self["LIFTED_STEPS"] = tuple(step * 2**60 for step in self["EXP_STEPS"])
+        self.numbers(
+            LIFT=2**60,  # brings a sum that would overflow back into range
+            # A softmax's weights are 2**(z + LOG2_LIFT), unless the top z lies outside this range.
+            LOG2_LIFT=self.pick(60, 500),
+            LOWEST_TOP=self.pick(-20, -380),
+            HIGHEST_TOP=self.pick(36, 440),
+        )
+        # For `stepped_power`: each step, with as much taken from its bits as the key will add.
+        count = self.pick(32, 16)
+        steps = (rounded(2 ** (mpf(k) / count), self.bits) - k / count for k in range(count))
+        self["OCTAVE"] = tuple(step if step >= 1 else (step + 1) / 2 for step in steps)
         self["INVERSE_STEPS"] = tuple(
             rounded(2 ** (mpf(-k) / size), self.bits) for k in range(size)
         )
@@ -118,8 +127,16 @@ class Constants(dict[str, Constant]):
         growth("EXP_SERIES", 1, half * mp.ln2, self.pick(5, 10))
         growth("EXP_STEP_SERIES", 1, step * mp.ln2, self.pick(2, 5))
         growth("INVERSE_STEP_SERIES", -1, step * mp.ln2, self.pick(2, 5))
-        self.series("EXP2_SERIES", lambda r: 2**r, -half, half, self.pick(5, 11), known=(1.0,))
-        self.series("EXP2_STEP_SERIES", lambda r: 2**r, -step, step, self.pick(3, 6), known=(1.0,))
+
+        def doubling(name: str, steps: int, degree: int) -> None:
+            """2**r = 1 + r P(r), with room for a low part."""
+            reach = mpf("0.5") / steps + mpf(2) ** self.pick(-12, -40)
+            f, unit = lambda r: (2**r - 1) / r, lambda r: 2**r / r
+            self.series(name, f, -reach, reach, degree, unit=unit)
+
+        doubling("EXP2_SERIES", 1, self.pick(5, 10))
+        doubling("EXP2_EIGHTH_SERIES", 8, self.pick(2, 6))
+        doubling("EXP2_STEP_SERIES", count, self.pick(1, 5))
         self.series(
             "EXPM1_SERIES",
             lambda r: (mp.expm1(r) - r) / r**2,

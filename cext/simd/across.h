@@ -1,8 +1,6 @@
 // The primitives that look across the lanes of a `vec`. Each row has `width` of its lanes: one, a
 // register's, or all.
 #pragma once
-#include <utility>
-
 #include "vec.h"
 
 namespace {
@@ -10,31 +8,58 @@ namespace lanes {
 
 template <int distance, int... lane>
 inline Reals swapped(Reals a, std::integer_sequence<int, lane...>) {
-#ifdef __clang__
-    return __builtin_shufflevector(a, a, (lane ^ distance)...);
-#else
-    return __builtin_shuffle(a, Words{lane ^ distance...});
-#endif
+    return PERMUTE(a, a, lane ^ distance);
 }
 
-template <int distance, class Combine> inline Reals butterfly(Reals a, Combine combine) {
-    a = combine(a, swapped<distance>(a, std::make_integer_sequence<int, REGISTER_LANES>()));
-    if constexpr (distance > 1) return butterfly<distance / 2>(a, combine);
-    return a;
+// The lower or upper halves of a's two registers, side by side.
+template <int half, int... lane> inline Reals halves(vec a, std::integer_sequence<int, lane...>) {
+    constexpr int HALF = REGISTER_LANES / 2;
+    return PERMUTE(a.r[0], a.r[1], half * HALF + lane % HALF + lane / HALF * REGISTER_LANES);
 }
 
-// Every lane gets its row's result.
-template <class Combine> inline vec reduce(vec a, int width, Combine combine) {
-    if (width == 1) return a;
-    if (width == LANES) a.r[0] = a.r[1] = combine(a.r[0], a.r[1]);
-    RETURN_EACH(vec, butterfly<REGISTER_LANES / 2>(a.r[i], combine));
+// One half of a register, twice.
+template <int half, int... lane> inline Reals doubled(Reals a, std::integer_sequence<int, lane...>) {
+    return PERMUTE(a, a, half * REGISTER_LANES / 2 + lane % (REGISTER_LANES / 2));
+}
+
+// Reduces `a` and `b` together, where `combine(a, b, other_a, other_b)` updates the first two. Two
+// rows share one register on the way. In the end, every lane has its row's result.
+template <class Combine> inline void reduce(vec &a, vec &b, int width, Combine combine) {
+    if (width == 1) return;
+    Reals x = halves<0>(a, EACH_LANE), y = halves<0>(b, EACH_LANE);
+    combine(x, y, halves<1>(a, EACH_LANE), halves<1>(b, EACH_LANE));
+    auto level = [&](auto distance) {
+        combine(x, y, swapped<distance>(x, EACH_LANE), swapped<distance>(y, EACH_LANE));
+    };
+    if constexpr (REGISTER_LANES > 8) level(std::integral_constant<int, 4>());
+    if constexpr (REGISTER_LANES > 4) level(std::integral_constant<int, 2>());
+    if constexpr (REGISTER_LANES > 2) level(std::integral_constant<int, 1>());
+    if (width == LANES) {
+        level(std::integral_constant<int, REGISTER_LANES / 2>());
+        EACH(a.r[i] = x, b.r[i] = y)
+    } else {
+        EACH(a.r[i] = doubled<i>(x, EACH_LANE), b.r[i] = doubled<i>(y, EACH_LANE))
+    }
 }
 
 inline vec sum_of_lanes(vec a, int width) {
-    return reduce(a, width, [](Reals x, Reals y) { return x + y; });
+    vec unused = a;
+    reduce(a, unused, width, [](Reals &x, Reals &, Reals other, Reals) { x = x + other; });
+    return a;
 }
+
 inline vec max_of_lanes(vec a, int width) {
-    return reduce(a, width, [](Reals x, Reals y) { return reg::at_least(x, y); });
+    vec unused = a;
+    reduce(a, unused, width, [](Reals &x, Reals &, Reals other, Reals) { x = reg::at_least(x, other); });
+    return a;
+}
+
+// Every lane gets its row's largest `most`, and the sum of all else in `most` and `rest`.
+inline void set_largest_apart(vec *most, vec *rest, int width) {
+    reduce(*most, *rest, width, [](Reals &most, Reals &rest, Reals other_most, Reals other_rest) {
+        rest = (rest + other_rest) + reg::at_most(most, other_most);
+        most = reg::at_least(most, other_most);
+    });
 }
 
 inline vec two_rows(real first, real last) { RETURN_EACH(vec, splat(i ? last : first)); }

@@ -8,6 +8,7 @@ namespace {
 namespace reg {
 
 constexpr bool FUSED = true;
+constexpr int OCTAVE_STEPS = PICK(8, 1);
 
 inline bool any(Flags flags) { return X86(movemask)((Reals)flags) != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) { return flags ? a : b; }
@@ -21,6 +22,20 @@ inline Reals fma(Reals a, Reals b, Reals c) { return X86(fmadd)(a, b, c); }
 inline Reals sqrt(Reals a) { return X86(sqrt)(a); }
 inline Reals at_least(Reals a, Reals limit) { return X86(max)(limit, a); }
 inline Reals at_most(Reals a, Reals limit) { return X86(min)(limit, a); }
+
+#if !VARIANT_DOUBLE
+inline Reals lookup(const real (&table)[8], Reals key) {
+    return _mm256_permutevar8x32_ps(read<Reals>(table), (__m256i)key);
+}
+#endif
+
+inline Reals load_quads(const char *address, ptrdiff_t gap) {
+    return (Reals)_mm256_set_m128(read<__m128>(address + gap), read<__m128>(address));
+}
+inline void store_quads(char *address, ptrdiff_t gap, Reals a) {
+    write(address, _mm256_castps256_ps128((__m256)a));
+    write(address + gap, _mm256_extractf128_ps((__m256)a, 1));
+}
 
 inline Reals load_some(const char *address, Flags lanes) {
     return X86(maskload)((const real *)address, (__m256i)lanes);

@@ -8,6 +8,7 @@ namespace {
 namespace reg {
 
 constexpr bool TABLES = true, FUSED = true;
+constexpr int OCTAVE_STEPS = 2 * REGISTER_LANES;
 
 using Flags = PICK(__mmask16, __mmask8);
 
@@ -15,6 +16,7 @@ template <int predicate> inline Flags compare(Reals a, Reals b) {
     return PICK(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, predicate);
 }
 inline Flags less(Reals a, Reals b) { return compare<_CMP_LT_OQ>(a, b); }
+inline Flags not_less(Reals a, Reals b) { return compare<_CMP_NLT_UQ>(a, b); }
 inline Flags less_equal(Reals a, Reals b) { return compare<_CMP_LE_OQ>(a, b); }
 inline Flags equal(Reals a, Reals b) { return compare<_CMP_EQ_OQ>(a, b); }
 inline Flags unequal(Reals a, Reals b) { return compare<_CMP_NEQ_UQ>(a, b); }
@@ -50,6 +52,19 @@ template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key)
         return X86(permutexvar)((__m512i)key, read<Reals>(table));
     else
         return X86(permutex2var)(read<Reals>(table), (__m512i)key, read<Reals>(table + SIZE / 2));
+}
+
+inline Reals load_quads(const char *address, ptrdiff_t gap) {
+    __m512 all = _mm512_castps128_ps512(read<__m128>(address));
+    all = _mm512_insertf32x4(all, read<__m128>(address + gap), 1);
+    all = _mm512_insertf32x4(all, read<__m128>(address + 2 * gap), 2);
+    return (Reals)_mm512_insertf32x4(all, read<__m128>(address + 3 * gap), 3);
+}
+inline void store_quads(char *address, ptrdiff_t gap, Reals a) {
+    write(address, _mm512_castps512_ps128((__m512)a));
+    write(address + gap, _mm512_extractf32x4_ps((__m512)a, 1));
+    write(address + 2 * gap, _mm512_extractf32x4_ps((__m512)a, 2));
+    write(address + 3 * gap, _mm512_extractf32x4_ps((__m512)a, 3));
 }
 
 inline Reals load_some(const char *address, Flags lanes) {

@@ -5,6 +5,11 @@
 namespace {
 namespace reg {
 
+constexpr int OCTAVE_STEPS = 1;
+
+inline Reals load_quads(const char *address, ptrdiff_t) { return read<Reals>(address); }
+inline void store_quads(char *address, ptrdiff_t, Reals a) { write(address, a); }
+
 inline Flags nonzero_bytes(const char *address) {
     Flags flags{};
     for (int i = 0; i < REGISTER_LANES; i++) flags[i] = -(address[i] != 0);

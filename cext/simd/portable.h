@@ -10,6 +10,7 @@ constexpr bool TABLES = false;
 using Flags = SignedWords;
 
 inline Flags less(Reals a, Reals b) { return (Flags)(a < b); }
+inline Flags not_less(Reals a, Reals b) { return ~less(a, b); }
 inline Flags less_equal(Reals a, Reals b) { return (Flags)(a <= b); }
 inline Flags equal(Reals a, Reals b) { return (Flags)(a == b); }
 inline Flags unequal(Reals a, Reals b) { return (Flags)(a != b); }
@@ -38,6 +39,7 @@ inline Reals exponent(Reals a) {
 }
 
 template <size_t SIZE> inline Reals lookup(const real (&table)[SIZE], Reals key) {
+    if constexpr (SIZE == 1) return splat(table[0]);
     Reals found{};
     for (int i = 0; i < REGISTER_LANES; i++) found[i] = table[((Words)key)[i] % SIZE];
     return found;

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <utility>
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 #elif defined(__aarch64__)
@@ -54,6 +56,14 @@ template <class T> inline void write(void *address, T value) {
 }
 
 inline Reals splat(real value) { return value - Reals{}; }
+
+// PERMUTE gives each of the template parameters `lane...` the lane of a, or then b, at `source`.
+constexpr auto EACH_LANE = std::make_integer_sequence<int, REGISTER_LANES>();
+#ifdef __clang__
+#define PERMUTE(a, b, source) __builtin_shufflevector(a, b, (source)...)
+#else
+#define PERMUTE(a, b, source) __builtin_shuffle(a, b, Words{(source)...})
+#endif
 
 inline SignedWords lane_numbers() {
     static constexpr signed_word numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -3,6 +3,8 @@
 #pragma once
 #include "register.h"
 
+#include "octave.h"
+
 // Repeat a statement with i as each register's index. Unlike a loop, this costs no compile time.
 #define EACH(...) { constexpr int i = 0; __VA_ARGS__; } { constexpr int i = 1; __VA_ARGS__; }
 #define RETURN_EACH(type, ...) type each; EACH(each.r[i] = __VA_ARGS__) return each
@@ -51,12 +53,22 @@ inline vec sqrt(vec a) { RETURN_EACH(vec, reg::sqrt(a.r[i])); }
 inline vec at_least(vec a, vec limit) { RETURN_EACH(vec, reg::at_least(a.r[i], limit.r[i])); }
 inline vec at_most(vec a, vec limit) { RETURN_EACH(vec, reg::at_most(a.r[i], limit.r[i])); }
 inline vec where(mask m, vec a, vec b) { RETURN_EACH(vec, reg::where(m.r[i], a.r[i], b.r[i])); }
+inline mask not_below(vec a, vec b) { RETURN_EACH(mask, reg::not_less(a.r[i], b.r[i])); }
 inline vec power_of_two(vec n) { RETURN_EACH(vec, reg::power_of_two(n.r[i])); }
 inline vec ldexp(vec a, vec n) { RETURN_EACH(vec, reg::ldexp(a.r[i], n.r[i])); }
 inline vec exponent(vec a) { RETURN_EACH(vec, reg::exponent(a.r[i])); }
 
 template <size_t SIZE> inline vec lookup(const real (&table)[SIZE], vec key) {
     RETURN_EACH(vec, reg::lookup(table, key.r[i]));
+}
+
+constexpr int STEP_SHIFT = FRACTION_BITS - __builtin_ctz(reg::OCTAVE_STEPS);
+constexpr double STEP_ROUNDER = PICK(0x1.8p23, 0x1.8p52) / reg::OCTAVE_STEPS;
+
+// The key's low bits hold n in fixed point. Shifted, its whole part adds to a step's exponent, and
+// its fraction to the step's own bits, from which the table has taken that much beforehand.
+inline vec stepped_power(vec key) {
+    RETURN_EACH(vec, (Reals)((Words)reg::lookup(OCTAVE.steps, key.r[i]) + ((Words)key.r[i] << STEP_SHIFT)));
 }
 
 inline vec with_sign(vec size, vec sign) {

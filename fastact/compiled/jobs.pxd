@@ -10,7 +10,7 @@ cdef extern from "jobs.h" nogil:
 
     ctypedef struct Kernel:
         int operand_count, first_output, leader
-        unsigned per_row, masks
+        unsigned per_row, masks, optional
         bint smooth
 
     ctypedef struct Operand:

@@ -37,6 +37,17 @@ def exp_parts(x: vec) -> tuple[vec, vec]:
 
 
 @cython.cfunc
+def exp2_stepped(key: vec, r: vec) -> vec:
+    """2**(n + r), with `key` and n as for `stepped_power`, and r within half a step."""
+    power = stepped_power(key)
+    if TABLES:
+        return fma(power * r, polynomial(r, EXP2_STEP_SERIES), power)
+    if SMALL_TABLES:
+        return fma(power * r, polynomial(r, EXP2_EIGHTH_SERIES), power)
+    return fma(power * r, polynomial(r, EXP2_SERIES), power)
+
+
+@cython.cfunc
 def times_exp_of_sum(factor: vec, high: vec, low: vec) -> vec:
     """factor * exp(high + low), where `low` is what rounding took from `high`."""
     r, n, key = reduce_by_ln2(high)

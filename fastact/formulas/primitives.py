@@ -9,8 +9,10 @@ mask: TypeAlias = bool
 
 DOUBLE: bool = True  # float64, as opposed to float32
 TABLES: bool = False  # small tables fit in registers, so `lookup` and `piecewise` are fast
+SMALL_TABLES: bool = False  # only eight float32 numbers do, which serves `stepped_power` alone
 FUSED: bool = False  # the hardware has an FMA
 INFINITY: vec = math.inf
+STEP_ROUNDER: vec = 1.5 * 2.0**52
 
 
 class Pieces(NamedTuple):
@@ -61,8 +63,18 @@ def where(condition: mask, a: vec, b: vec) -> vec:
     return a if condition else b
 
 
+def not_below(a: vec, limit: vec) -> mask:
+    """Unlike `a >= limit`, this holds for NaN."""
+    return not a < limit
+
+
 def any_lane(condition: mask) -> bool:
     """Guards rare work. The result must be the same if that work is done regardless."""
+    return condition
+
+
+def seldom(condition: bool) -> bool:
+    """A hint."""
     return condition
 
 
@@ -75,6 +87,15 @@ def ldexp(a: vec, n: vec) -> vec:
     """a * 2**floor(n). Without TABLES, n must be whole and |n| <= LDEXP_REACH."""
     half = n // 2.0
     return a * math.pow(2.0, half) * math.pow(2.0, n // 1.0 - half)
+
+
+def stepped_power(key: vec) -> vec:
+    """2**n, for key = STEP_ROUNDER + n. It must be a normal number.
+
+    The sum has rounded n to a step of 1/32 (1/16 in float64) with TABLES, of 1/8 with SMALL_TABLES,
+    and otherwise of 1.
+    """
+    return ldexp(1.0, min(max(key - STEP_ROUNDER, -1100.0), 1023.0)) if key == key else key
 
 
 def exponent(a: vec) -> vec:

@@ -18,7 +18,8 @@ from fastact.formulas.rows.access import Row
 FORMULAS = Path(fastact.formulas.__file__).parent
 TOOLS = Path(__file__).parents[2] / "tools"
 COMPILED = [p for p in sorted(FORMULAS.rglob("*.py")) if "@cython.cfunc" in p.read_text("utf-8")]
-CONDITIONS = {"DOUBLE", "TABLES", "FUSED", "any_lane", "is_given", "is_masked", "can_keep"}
+CONDITIONS = {"DOUBLE", "TABLES", "SMALL_TABLES", "FUSED", "any_lane", "is_given", "is_masked"}
+CONDITIONS |= {"can_keep", "is_wary", "looks_usual"}
 
 
 def faults(source):
@@ -27,11 +28,9 @@ def faults(source):
     for function in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
         nodes = list(ast.walk(function))
         flags = {a.arg for a in function.args.args if ast.unparse(a.annotation) == "bool"}
-        flags |= {
-            node.targets[0].id
-            for node in nodes
-            if isinstance(node, ast.Assign) and is_uniform(node.value, flags)
-        }
+        for node in nodes:
+            if isinstance(node, ast.Assign) and is_uniform(node.value, flags):
+                flags.add(node.targets[0].id)
         counting = {
             id(part)
             for node in nodes
@@ -53,14 +52,14 @@ def faults(source):
 
 
 def is_about_the_index(node):
-    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} == {"i"}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} <= {"i", "attempt"}
 
 
 def is_uniform(test, flags):
     match test:
         case ast.BoolOp(values=parts):
             return all(is_uniform(part, flags) for part in parts)
-        case ast.UnaryOp(ast.Not(), operand):
+        case ast.UnaryOp(ast.Not(), operand) | ast.Call(ast.Name("seldom"), [operand]):
             return is_uniform(operand, flags)
         case ast.Name(name) | ast.Call(ast.Name(name)):
             return name in CONDITIONS | flags

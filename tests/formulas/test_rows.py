@@ -39,8 +39,8 @@ def check(name, x, axis=-1, *, backward=True, **keywords):
 
     options = {}
     if name in SOFTMAXES:
-        scale = wide_type(x.dtype).type(keywords.get("scale", 1))
-        options["scale"] = scale / keywords.get("temperature", 1)
+        scale, temperature = keywords.get("scale", 1), keywords.get("temperature", 1)
+        options["scale"] = wide_type(x.dtype).type(compute_type(x.dtype).type(scale / temperature))
     if name in MASKABLE:
         keep = np.broadcast_to(keywords.get("where", True), x.shape)
         if "bias" in keywords:
@@ -57,7 +57,7 @@ def check(name, x, axis=-1, *, backward=True, **keywords):
         assert got.dtype == x.dtype
         if "bias" in keywords:
             arrays = *arrays, np.broadcast_to(keywords["bias"], x.shape)
-            reference = partial(rows.with_bias, function, keywords.get("temperature", 1))
+            reference = partial(rows.with_bias, function, scale, temperature)
         else:
             reference = getattr(rows, function)
         expected = reference(*map(as_rows, arrays), **options)
@@ -156,6 +156,19 @@ def test_any_shape_layout_and_options(name, dtype, shape, rng, data):
         options["scale"] = options["temperature"] = st.floats(0.05, 20)
     keywords = data.draw(st.fixed_dictionaries({}, optional=options))
     check(name, data.draw(laid_out(logits(rng, shape, dtype))), data.draw(axis), **keywords)
+
+
+@pytest.mark.parametrize("length", [4, 70, 5000])
+@pytest.mark.parametrize("ties", [1, 2, 4])
+def test_round_probabilities_are_exact(length, ties, dtype):
+    tops = cast(np.linspace(-30, 30, 97), dtype)[:, None]
+    x = np.where(np.arange(length) < ties, tops, cast(np.array(-np.inf), dtype))
+    assert (fastact.softmax(x)[:, :ties] == 1 / ties).all()
+    if ties == 1:
+        grad = np.where(np.arange(length) == 0, tops, np.zeros_like(tops))
+        assert not fastact.softmax_backward(grad, x).any()
+        assert not fastact.log_softmax_backward(grad, x).any()
+        assert not fastact.softmax_cross_entropy(x, np.zeros(97, int))[1].any()
 
 
 @for_each(SOFTMAXES)

@@ -22,11 +22,6 @@ def _product(weight, value):
     return np.where(weight == 0, 0, weight * value)
 
 
-@quietly
-def _ratio(part, whole):
-    return np.where(whole == 0, 0, part / whole)
-
-
 class Distribution:
     """The softmax of `scale * x`, with the quantities that the error bounds speak of."""
 
@@ -45,9 +40,6 @@ class Distribution:
         others = np.where(self.first, 0, weights)
         self.log_total = np.log1p(_sum(others))
         self.p = weights / (1 + _sum(others))
-        self.mean_d = _sum(_product(self.p, self.d))
-        self.d_of_others = _ratio(_sum(_product(others, self.d)), _sum(others))
-        self.bound = BOUND + 3 * (np.where(self.p == 0, 0, self.d) + self.mean_d)
 
         # Rounding decides which way a probability at the very edge goes.
         edge = float(np.finfo(compute_type(x.dtype)).smallest_normal) * 1.001
@@ -56,22 +48,16 @@ class Distribution:
     def kept(self, values, otherwise=0):
         return np.where(self.keep, values, otherwise)
 
-    def sum_bound(self, size):
-        """For a sum that `log_total` enters: d counts as far as that term does."""
-        share = np.nan_to_num(_ratio(self.log_total, size))
-        return BOUND + 3 * (self.mean_d + self.d_of_others * np.minimum(share, 1))
-
 
 def softmax(x, scale=1, keep=True):
     row = Distribution(x, scale, keep)
-    return Expected(row.kept(row.p), row.bound, slack=row.flushed)
+    return Expected(row.kept(row.p), BOUND, slack=row.flushed)
 
 
 @quietly
 def log_softmax(x, scale=1, keep=True):
     row = Distribution(x, scale, keep)
-    bound = np.where(row.first, BOUND + 3 * row.d_of_others, BOUND)
-    return Expected(row.kept(-row.d - row.log_total, -np.inf), bound)
+    return Expected(row.kept(-row.d - row.log_total, -np.inf), BOUND)
 
 
 @quietly
@@ -81,10 +67,7 @@ def softmax_backward(grad, x, scale=1, keep=True):
     reach = abs(scale) * (abs(g) + _sum(row.p * abs(g)))
     slack = row.flushed * reach + abs(scale) * row.p * _sum(row.flushed * abs(g))
     value = row.kept(scale * row.p * (g - _sum(row.p * g)))
-    # Every entry's terms hold the other probabilities, and each of those brings its own d.
-    d_of_terms = _ratio(abs(scale) * _sum(_product(row.p * abs(g), row.d)), reach)
-    bound = np.maximum(row.bound, BOUND + 3 * (d_of_terms + row.mean_d))
-    return Expected(value, bound, row.kept(row.p * reach), slack)
+    return Expected(value, BOUND, row.kept(row.p * reach), slack)
 
 
 @quietly
@@ -92,7 +75,7 @@ def log_softmax_backward(grad, x, scale=1, keep=True):
     row = Distribution(x, scale, keep)
     g = scale * row.kept(_wide(grad))
     size = abs(g) + row.p * _sum(abs(g))
-    return Expected(row.kept(g - row.p * _sum(g)), row.bound, size, row.flushed * _sum(abs(g)))
+    return Expected(row.kept(g - row.p * _sum(g)), BOUND, size, row.flushed * _sum(abs(g)))
 
 
 @quietly
@@ -108,7 +91,7 @@ def log_softmax_backward_from_output(grad, y, scale=1, keep=True):
     row = Distribution(y, keep=keep)
     value = np.where(keep, g - p * _sum(g), 0)
     slack = np.where(row.flushed > 0, p, 0) * _sum(abs(g))
-    return Expected(value, row.bound, abs(g) + p * _sum(abs(g)), slack)
+    return Expected(value, BOUND, abs(g) + p * _sum(abs(g)), slack)
 
 
 def softmin(x, scale=1, keep=True):
@@ -124,17 +107,17 @@ def softmin_backward_from_output(grad, y, scale=1, keep=True):
 
 
 @quietly
-def with_bias(name, temperature, *arrays, scale, keep):
-    """Any of the above, on x * scale + bias rounded to the compute type. `scale` is the quotient."""
+def with_bias(name, factor, temperature, *arrays, scale, keep):
+    """Any of the above, on x * factor + bias. That and 1 / temperature are rounded first."""
     *grad, x, bias = arrays
     if name.endswith("from_output"):
         return globals()[name](*grad, x, scale, keep)
     sign = -1 if name.startswith("softmin") else 1
-    real, factor = compute_type(x.dtype), scale * temperature
+    real = compute_type(x.dtype)
     z = (sign * _wide(x) * real.type(factor) + _wide(bias)).astype(real)
     grad = [each.astype(wide_type(real)) * sign * factor for each in grad]
     return globals()[name.replace("softmin", "softmax")](
-        *grad, z, 1 / _wide(np.array(temperature, real)), keep
+        *grad, z, _wide(1 / np.array(temperature, real)), keep
     )
 
 
@@ -142,13 +125,13 @@ def logsumexp(x, keep=True):
     """With the last axis kept."""
     row = Distribution(x, keep=keep)
     size = abs(row.top) + row.log_total
-    return Expected(row.top + row.log_total, row.sum_bound(size), size)
+    return Expected(row.top + row.log_total, BOUND, size)
 
 
 @quietly
 def logsumexp_backward(grad, x, keep=True):
     row = Distribution(x, keep=keep)
-    return Expected(row.kept(_wide(grad) * row.p), row.bound, slack=abs(_wide(grad)) * row.flushed)
+    return Expected(row.kept(_wide(grad) * row.p), BOUND, slack=abs(_wide(grad)) * row.flushed)
 
 
 @quietly
@@ -199,14 +182,9 @@ def softmax_cross_entropy(
 
     row = Distribution(logits, keep=counted & where)
     losses = _sum(_product(target, row.d + row.log_total))
-    bounds = row.sum_bound(losses)
     share = smoothing.dtype.type(1) / (max(counted.sum(), 1) if reduction == "mean" else 1)
-    if reduction == "none":
-        loss = Expected(losses[..., 0], bounds[..., 0])
-    else:
-        bound = _ratio(np.nansum(bounds * losses), losses.sum())
-        loss = Expected(share * losses.sum(), np.fmax(bound, BOUND))
+    loss = Expected(losses[..., 0] if reduction == "none" else share * losses.sum(), BOUND)
 
     mass = share * _sum(target)
     pull, push = mass * row.p, share * target
-    return loss, Expected(row.kept(pull - push), row.bound, pull + push, mass * row.flushed)
+    return loss, Expected(row.kept(pull - push), BOUND, pull + push, mass * row.flushed)

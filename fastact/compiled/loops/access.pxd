@@ -8,15 +8,15 @@ from libc.string cimport memcpy
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.cursor cimport *
 from fastact.compiled.loops.simd cimport *
-from fastact.compiled.loops.work cimport VEC_BYTES, Replay
+from fastact.compiled.loops.work cimport LARGEST_APART, ROW_MAX, ROW_SUM, VEC_BYTES, Replay
 
 cdef extern from "loops.h":
-    void replay_record(Replay*, const double* values, bint is_sum)
+    void replay_record(Replay*, const double* values, int kind)
 
 
 cdef inline bint begin_pass(Row row) noexcept:
     """Whether it is to run."""
-    cdef Replay* replay = row.rows.replay
+    cdef Replay* replay = row.replay
     if likely(not replay):
         return True
     replay.passes += 1
@@ -27,17 +27,28 @@ cdef inline Index steps(Row row) noexcept:
     return row.steps if begin_pass(row) else 0
 
 
+cdef inline Index first_step(Row row) noexcept:
+    return min(steps(row), 1)
+
+
 cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
     if not begin_pass(row):
         return 0
-    row.fill = fill
-    if row.visible < row.rows.length:
+    if row.causal and row.visible < row.rows.length:
         fill_hidden(row, out, fill)
     return row.steps
 
 
+cdef inline bint is_wary(Row row) noexcept:
+    return row.wary
+
+
+cdef inline void set_wary(Row row, bint wary) noexcept:
+    row.wary = wary
+
+
 cdef inline bint is_given(Entries operand) noexcept:
-    return operand.data != NULL
+    return operand != NULL and (operand.is_required or operand.data != NULL)
 
 
 cdef inline bint is_masked(Row row) noexcept:
@@ -63,32 +74,29 @@ cdef inline vec entry(Row row, Entries operand, Index i, vec fill) noexcept:
 
 
 cdef inline void put(Row row, Entries out, Index i, vec value) noexcept:
-    if is_masked(row):
-        value = where(mask_at(row, i), value, row.fill)
     store_step(row, out, i, row.storage, value)
 
 
 cdef inline bint can_keep(Row row) noexcept:
-    return likely(row.kept.data != NULL)
+    return row.plain or likely(row.kept.data != NULL)
 
 
 cdef inline void keep(Row row, Index i, vec value) noexcept:
-    if can_keep(row):
-        store_step(row, row.kept, i, NATIVE, value)
+    if likely(i < row.whole_kept):
+        store(address_at(&row.kept, i), row.kept.gap, NATIVE, value, False)
+    elif can_keep(row):
+        store_step(row, &row.kept, i, NATIVE, value)
 
 
 cdef inline vec kept(Row row, Index i) noexcept:
-    return load_step(row, row.kept, i, NATIVE)
-
-
-cdef inline void fetch_next(Row row, Entries operand, Index i) noexcept:
-    if operand.onward:
-        prefetch(address_at(operand, i) + operand.onward, operand.gap)
+    if likely(i < row.whole_kept):
+        return load(address_at(&row.kept, i), row.kept.gap, NATIVE)
+    return load_step(row, &row.kept, i, NATIVE)
 
 
 cdef inline void fetch(Row row, Entries operand, Index i) noexcept:
-    if operand.onward:
-        prefetch(address_at(operand, i), operand.gap)
+    if is_given(operand):
+        prefetch(address_at(operand, i) + operand.onward, operand.gap)
 
 
 cdef inline vec position(Row row, Index i) noexcept:
@@ -106,11 +114,11 @@ cdef inline vec from_rows(Row row, real* values) noexcept:
     return two_rows(values[0], values[row.count - 1])
 
 
-cdef inline vec over_segments(Row row, vec partial, bint is_sum) noexcept:
+cdef inline vec over_segments(Row row, vec partial, int kind) noexcept:
     """The whole row's result if an earlier round has found it, else NaN."""
     cdef real[LANES] values
     cdef double[LANES] wide
-    cdef Replay* replay = row.rows.replay
+    cdef Replay* replay = row.replay
     if likely(not replay):
         return partial
     replay.reductions += 1
@@ -121,16 +129,22 @@ cdef inline vec over_segments(Row row, vec partial, bint is_sum) noexcept:
         store(<char*>values, REAL_GAP, NATIVE, partial, False)
         for k in range(row.count):
             wide[k] = values[k * row.width]
-        replay_record(replay, wide, is_sum)
+        replay_record(replay, wide, kind)
     return <double>NAN
 
 
 cdef inline vec row_max(Row row, vec partial) noexcept:
-    return over_segments(row, max_of_lanes(partial, row.width), False)
+    return over_segments(row, max_of_lanes(partial, row.width), ROW_MAX)
 
 
 cdef inline vec row_sum(Row row, vec partial) noexcept:
-    return over_segments(row, sum_of_lanes(partial, row.width), True)
+    return over_segments(row, sum_of_lanes(partial, row.width), ROW_SUM)
+
+
+cdef inline (vec, vec) largest_apart(Row row, vec most, vec rest) noexcept:
+    set_largest_apart(&most, &rest, row.width)
+    most = over_segments(row, most, LARGEST_APART)
+    return most, over_segments(row, rest, ROW_SUM)
 
 
 cdef inline vec read_positions(Row row, int slot) noexcept:
@@ -154,6 +168,6 @@ cdef inline vec read_per_row(Row row, int slot) noexcept:
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:
     cdef ptrdiff_t stride = row.rows.grids[slot].next
-    if likely(not row.rows.replay) or row.rows.replay.round < 0:
+    if likely(not row.replay) or row.replay.round < 0:
         store_some(row_start(row, slot), stride, stride * REGISTER_LANES,
                    row.rows.job.result_storage, rows_at_hand(row), one_per_row(value, row.width))

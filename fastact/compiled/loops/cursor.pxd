@@ -5,27 +5,33 @@ from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.simd cimport *
 from fastact.compiled.loops.work cimport Grid, Replay, Rows
 
-ctypedef size_t Index
+ctypedef ptrdiff_t Index
 
 
-ctypedef struct Entries:
+ctypedef struct View:
     char* data  # NULL if the operand is absent
     ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
-    ptrdiff_t onward  # bytes to the next rows, or 0 if fetching them early does not pay
-    Index whole_steps  # the first so many have all their lanes, side by side
+    ptrdiff_t onward
+    bint is_contiguous  # within a register
+    bint is_required  # as a constant, this spares the test of `data`
+
+
+ctypedef const View* Entries  # by value, the compiler leaves copies of it in the loops
 
 
 ctypedef struct Cursor:
     const Rows* rows
+    size_t tile_rows
     size_t first, count  # the rows at hand
     int width  # the lanes that each has
     size_t visible  # entries of the first that `causal` does not hide
-    Index steps, full_steps
+    Index steps, full_steps, whole_kept  # the last needs no masks to be kept
     mask spare  # the lanes that the other steps have
-    bint plain  # as a constant, this strips an algorithm of the cases that `Rows.plain` rules out
+    bint plain
     Storage storage
-    Entries flags, kept  # the mask, and what a pass keeps
-    vec fill
+    View flags, kept  # the mask, and what a pass keeps
+    Replay* replay
+    bint wary, causal
 
 
 ctypedef Cursor* Row
@@ -35,39 +41,42 @@ cdef inline char* row_start(Row row, int slot) noexcept:
     return row.rows.grids[slot].data + <ptrdiff_t>row.first * row.rows.grids[slot].next
 
 
-cdef inline Entries view_of(Row row, int slot, ptrdiff_t size) noexcept:
+cdef inline View view_of(Row row, int slot, ptrdiff_t size, bint is_required) noexcept:
     cdef Grid grid = row.rows.grids[slot]
     cdef ptrdiff_t stride = size if row.plain else grid.next if row.width == 1 else grid.along
-    cdef ptrdiff_t gap = stride * REGISTER_LANES, onward = 0
+    cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
-    if row.width > 1 and row.first + row.count < row.rows.count:
-        onward = grid.next * <ptrdiff_t>row.count
-    return Entries(row_start(row, slot), grid.along * row.width, stride, gap, onward,
-                   row.full_steps if stride == size else 0)
+    return View(row_start(row, slot), (grid.along if row.width == 1 else stride) * row.width, stride, gap,
+                   row.rows.onward[slot], stride == size, is_required)
 
 
-cdef inline Entries entries(Row row, int slot) noexcept:
-    return view_of(row, slot, item_bytes(row.storage))
+cdef inline View numbers(Row row, int slot, bint is_required) noexcept:
+    return view_of(row, slot, item_bytes(row.storage), is_required)
 
 
 cdef inline Entries no_entries() noexcept:
-    return Entries(NULL, 0, 0, 0, 0, 0)
+    return NULL
 
 
-cdef inline void open_cursor(Row row, const Rows* rows, bint plain) noexcept:
+cdef inline void open_cursor(Row row, const Rows* rows, bint plain, bint bare, bint paired) noexcept:
+    """Each flag is a constant, which strips an algorithm of the cases that it rules out."""
     row.rows = rows
-    row.width = LANES if rows.tile_rows == 1 else REGISTER_LANES if rows.tile_rows == 2 else 1
+    row.plain, row.causal = plain, not bare and rows.job.causal
+    row.tile_rows = 2 if paired else rows.tile_rows
+    row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
     row.storage = NATIVE if DOUBLE or plain else rows.job.storage
-    row.plain = plain
+    row.replay = <Replay*>NULL if paired else rows.replay
+    row.wary = True
     row.first = row.count = 0
 
 
 cdef inline void count_steps(Row row) noexcept:
     cdef const Rows* rows = row.rows
     cdef int rest, longer
-    row.visible = min(max(rows.visible + <ptrdiff_t>row.first * rows.job.causal, 0),
-                      <ptrdiff_t>rows.length)
+    row.visible = rows.length
+    if row.causal:
+        row.visible = min(max(rows.visible + <ptrdiff_t>row.first, 0), <ptrdiff_t>rows.length)
     if row.width == 1:
         row.steps = rows.length
         row.full_steps = row.steps if row.count == LANES else 0
@@ -75,7 +84,7 @@ cdef inline void count_steps(Row row) noexcept:
         return
     row.full_steps = row.visible // LANES if row.width == LANES else row.visible // REGISTER_LANES
     rest = row.visible - row.full_steps * row.width
-    longer = rows.job.causal and row.count > 1  # the second row sees one more
+    longer = row.causal and row.count > 1  # the second row sees one more
     row.steps = row.full_steps + (rest + longer != 0)
     row.spare = first_lanes(rest, REGISTER_LANES if row.width == LANES else -longer)
 
@@ -83,14 +92,18 @@ cdef inline void count_steps(Row row) noexcept:
 cdef inline bint next_rows(Row row, int mask_slot) noexcept:
     """`mask_slot` is -1 if there is no mask."""
     row.first += row.count
-    row.count = min(row.rows.count - row.first, row.rows.tile_rows)
+    row.count = min(row.rows.count - row.first, row.tile_rows)
     if row.count == 0:
         return False
     count_steps(row)
-    row.flags = no_entries() if mask_slot < 0 else view_of(row, mask_slot, 1)
-    row.kept = Entries(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, row.steps)
-    if unlikely(not row.kept.data) and row.rows.spare_output >= 0:
-        row.kept = entries(row, row.rows.spare_output)
+    row.flags.data = NULL
+    if mask_slot >= 0:
+        row.flags = view_of(row, mask_slot, 1, False)
+    row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, True, False)
+    row.whole_kept = row.steps if row.kept.data else 0
+    if not row.kept.data and row.rows.spare_output >= 0:
+        row.kept = numbers(row, row.rows.spare_output, False)
+        row.whole_kept = row.full_steps if row.kept.is_contiguous else 0
     return True
 
 
@@ -102,22 +115,26 @@ cdef inline char* address_at(Entries view, Index i) noexcept:
     return view.data + <ptrdiff_t>i * view.advance
 
 
+cdef inline bint is_whole(Row row, Entries view, Index i) noexcept:
+    return likely(i < row.full_steps) and (row.plain or view.is_contiguous)
+
+
 cdef inline vec load_step(Row row, Entries view, Index i, Storage storage) noexcept:
-    if likely(i < view.whole_steps):
+    if is_whole(row, view, i):
         return load(address_at(view, i), view.gap, storage)
     return load_some(address_at(view, i), view.stride, view.gap, storage, lanes_at(row, i))
 
 
 cdef inline void store_step(Row row, Entries view, Index i, Storage storage, vec value) noexcept:
-    if likely(i < view.whole_steps):
+    if is_whole(row, view, i):
         store(address_at(view, i), view.gap, storage, value, False)
     else:
         store_some(address_at(view, i), view.stride, view.gap, storage, lanes_at(row, i), value)
 
 
 cdef inline mask mask_at(Row row, Index i) noexcept:
-    cdef Entries view = row.flags
-    if likely(i < view.whole_steps):
+    cdef Entries view = &row.flags
+    if is_whole(row, view, i):
         return nonzero_bytes(address_at(view, i), view.gap)
     return some_nonzero_bytes(address_at(view, i), view.stride, view.gap, lanes_at(row, i))
 

@@ -11,7 +11,10 @@ cdef extern from "simd/vec.h":
     ctypedef int Pieces
     enum: LANES, REGISTER_LANES
     const bint DOUBLE "VARIANT_DOUBLE"
+    const bint IS_TUNED "reg::FUSED"  # the generic kernels do without some copies
     const bint TABLES "reg::TABLES"
+    const bint SMALL_TABLES "(reg::OCTAVE_STEPS == 8)"
+    const vec STEP_ROUNDER "vec(lanes::STEP_ROUNDER)"
     const bint FUSED "reg::FUSED"
     const vec INFINITY "vec(__builtin_inf())"
 
@@ -23,8 +26,11 @@ cdef extern from "simd/vec.h":
     vec at_least "lanes::at_least"(vec, vec)
     vec at_most "lanes::at_most"(vec, vec)
     vec where "lanes::where"(mask, vec, vec)
+    mask not_below "lanes::not_below"(vec, vec)
+    bint seldom "unlikely"(bint)
     bint any_lane "lanes::any_lane"(mask)
     vec power_of_two "lanes::power_of_two"(vec)
+    vec stepped_power "lanes::stepped_power"(vec)
     vec ldexp "lanes::ldexp"(vec, vec)
     vec exponent "lanes::exponent"(vec)
     vec polynomial "lanes::polynomial"(vec, const real*)
@@ -52,6 +58,7 @@ cdef extern from "simd/memory.h":
 cdef extern from "simd/across.h":
     vec sum_of_lanes "lanes::sum_of_lanes"(vec, int width)
     vec max_of_lanes "lanes::max_of_lanes"(vec, int width)
+    void set_largest_apart "lanes::set_largest_apart"(vec* most, vec* rest, int width)
     vec two_rows "lanes::two_rows"(real first, real last)
     vec one_per_row "lanes::one_per_row"(vec, int width)
     real position_of "lanes::position_of"(size_t index)

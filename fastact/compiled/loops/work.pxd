@@ -4,6 +4,7 @@ from libc.stddef cimport ptrdiff_t
 from fastact.compiled.jobs cimport MAX_OPERANDS, STORAGE_F64, Job, Pointers, Storage
 
 cdef extern from "loops.h":
+    enum: ROW_MAX, ROW_SUM, LARGEST_APART, MAX_PER_PASS
     enum: VEC_BYTES, ISA_AVX2, ISA_AVX512
 
     int active_isa
@@ -28,16 +29,17 @@ cdef extern from "loops.h":
 
     ctypedef struct Replay:
         int round, passes, reductions, known, recorded
-        unsigned sums
+        unsigned char kinds[MAX_PER_PASS]
         size_t lanes
         char* totals
         Partial* partials
 
     ctypedef struct Rows:
         Grid grids[MAX_OPERANDS]
+        ptrdiff_t onward[MAX_OPERANDS]
         char* scratch
         int spare_output
-        bint plain
+        bint plain, bare
         size_t count, length
         size_t tile_rows
         size_t first_position
@@ -55,6 +57,7 @@ cdef extern from "loops.h":
 
     ctypedef struct RowLoops "Loops<Rows>":
         size_t lanes
+        bint (*transpose)(Grid to, Grid source, size_t rows, size_t columns) noexcept
         RowLoop* loops
 
     const SpanLoops*** elementwise_variants

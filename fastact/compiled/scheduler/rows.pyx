@@ -15,7 +15,8 @@ cdef extern from *:
     int bit_count "__builtin_popcount"(unsigned)
 
 cdef enum:
-    MEDIUM_ROW = 600  # beyond this, they cost too little to be worth overlapping
+    MEDIUM_ROW = 4096  # beyond this, reductions cost too little to be worth overlapping
+    PREFETCH_BYTES = 2048  # ahead, within a long row
     SEGMENT = 16384  # entries of a tile
     LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
     MAX_GROUPS = 64  # of segments; threads share out whole groups
@@ -30,11 +31,13 @@ cdef enum:
 ctypedef struct RowPlan:
     const Job* job
     const Kernel* kernel
+    const RowLoops* loops
     RowLoop loop
     size_t lanes, real_bytes
     unsigned scattered  # the operands whose lanes would have to be gathered one by one
     int spare_output
-    bint across
+    ptrdiff_t onward[MAX_OPERANDS]
+    bint across, bare
     size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
@@ -66,6 +69,7 @@ cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     seek(data, &plan.outer, 1, tile // plan.tiles_per_line)
     for k in range(MAX_OPERANDS):
         rows.grids[k] = Grid(data[k], plan.row.axis[0].strides[k], plan.outer.axis[0].strides[k])
+        rows.onward[k] = plan.onward[k]
     rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
     rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
     if job.causal:
@@ -75,6 +79,7 @@ cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     rows.job = job
     rows.replay = NULL
     rows.scratch = NULL
+    rows.bare = plan.bare
     rows.spare_output = plan.spare_output
     rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
     return rows
@@ -87,12 +92,25 @@ cdef inline size_t kept_bytes(const RowPlan* plan, size_t length) noexcept:
 
 cdef inline size_t scratch_bytes(const RowPlan* plan) noexcept:
     cdef size_t size = plan.segments * kept_bytes(plan, plan.segment_length)
-    return 0 if size > (MOST_KEPT if plan.spare_output < 0 else IN_CACHE) else size
+    if plan.spare_output < 0:
+        return size if size <= MOST_KEPT else 0
+    return size if size <= IN_CACHE and not (plan.across and plan.scattered) else 0
+
+
+cdef void copy_rows(const RowPlan* plan, Grid to, Grid source, size_t rows, size_t columns,
+                    ptrdiff_t size) noexcept:
+    if size == <ptrdiff_t>plan.real_bytes:
+        if source.along == to.next == size and plan.loops.transpose(to, source, rows, columns):
+            return
+        if source.next == to.along == size and plan.loops.transpose(flipped(to), flipped(source),
+                                                                    columns, rows):
+            return
+    copy_grid(to, source, rows, columns, size)
 
 
 cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t height,
                      size_t room) noexcept:
-    """Scattered operands go through buffers, `height` rows at a time. That transposes short rows."""
+    """Scattered operands go through buffers, `height` rows at a time, which may transpose them."""
     cdef Rows whole = block
     cdef size_t done = 0, size
     cdef Grid[MAX_OPERANDS] parts
@@ -110,13 +128,15 @@ cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t heig
                 size = operand_bytes(plan.job, k)
                 block.grids[k] = (Grid(buffer, height * size, size) if plan.across
                                   else Grid(buffer, size, whole.length * size))
+                # Inputs of the next block, and outputs of this one.
+                block.onward[k] = cell(parts[k], height * (k < plan.kernel.first_output), 0) - buffer
                 buffer += room
                 if k < plan.kernel.first_output:
-                    copy_grid(block.grids[k], parts[k], block.count, block.length, size)
+                    copy_rows(plan, block.grids[k], parts[k], block.count, block.length, size)
         plan.loop(&block)
         for k in range(plan.kernel.first_output, plan.kernel.operand_count):
             if plan.scattered >> k & 1:
-                copy_grid(parts[k], block.grids[k], block.count, block.length,
+                copy_rows(plan, parts[k], block.grids[k], block.count, block.length,
                           operand_bytes(plan.job, k))
         done += block.count
 
@@ -178,7 +198,9 @@ cdef void run_in_segments(const RowPlan* plan, Rows tile) noexcept:
     cdef Replay[MAX_GROUPS] groups
     cdef size_t count = min(plan.segments, <size_t>MAX_GROUPS, MAX_PARTIALS // tile.count), group
     cdef Round round = Round(plan, &tile, &groups[0], count)
-    cdef Replay state = Replay(0, 0, 0, 0, 0, 0, tile.count, <char*>&totals[0], NULL)
+    cdef Replay state, outlook
+    state.round = state.known = state.recorded = 0
+    state.lanes, state.totals = tile.count, <char*>&totals[0]
     while True:
         for group in range(count):
             groups[group] = state
@@ -187,12 +209,13 @@ cdef void run_in_segments(const RowPlan* plan, Rows tile) noexcept:
         merge_groups(groups, count, plan.real_bytes)
         state.known += groups[0].recorded
         state.round += 1
-        if state.round >= groups[0].passes:
-            break
-    # A last run, in which every pass is empty, knows all that the value per row depends on.
-    if plan.kernel.per_row >> plan.kernel.first_output:
-        state.round = -1
-        run_segment(plan, tile, 0, &state)
+        # A run in which every pass is empty shows whether more are due. It also writes the value
+        # per row, which is right once none is.
+        outlook = state
+        outlook.round = -1
+        run_segment(plan, tile, 0, &outlook)
+        if state.round >= outlook.passes:
+            return
 
 
 cdef void run_long_rows(void* context, size_t first, size_t last) noexcept:
@@ -240,8 +263,14 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
 cdef void classify_operands(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
-    plan.scattered, plan.spare_output = 0, -1
+    plan.scattered, plan.spare_output, plan.bare = 0, -1, not job.causal
     for k in range(plan.kernel.operand_count):
+        plan.bare &= not (job.operands[k].data and plan.kernel.optional >> k & 1)
+        plan.onward[k] = 0
+        if plan.row.size * plan.real_bytes > STAGE_BYTES and not plan.across:
+            plan.onward[k] = PREFETCH_BYTES
+        elif k < plan.kernel.first_output or plan.across:
+            plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>plan.tile_rows
         if not job.operands[k].data or plan.kernel.per_row >> k & 1:
             continue
         plan.scattered |= (between_lanes.strides[k] != <ptrdiff_t>operand_bytes(job, k)) << k
@@ -252,18 +281,20 @@ cdef void classify_operands(RowPlan* plan) noexcept:
                     plan.spare_output = -1
 
 
-cdef public void replay_record(Replay* replay, const double* values, bint is_sum) noexcept:
-    record(replay, values, is_sum)
+cdef public void replay_record(Replay* replay, const double* values, int kind) noexcept:
+    record(replay, values, kind)
 
 
 cdef public void schedule_rows(const Job* job) noexcept:
     cdef const RowLoops* loops = row_variants[active_isa][job.storage == STORAGE_F64]
     cdef RowPlan plan
-    plan.job = job
-    plan.short_row = loops.lanes * 7 // 4
+    plan.job, plan.loops = job, loops
     plan.kernel = &kernels[job.kernel]
     plan.loop = loops.loops[job.kernel - FIRST_ROW_KERNEL]
     plan.lanes, plan.real_bytes = loops.lanes, 8 if job.storage == STORAGE_F64 else 4
+    plan.short_row = plan.lanes * 7 // 4
+    if plan.kernel.per_row >> plan.kernel.first_output & 1:
+        plan.short_row *= 2  # nothing has to be transposed back
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:
@@ -274,7 +305,8 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.tile_rows = 1
     if plan.across:
         plan.tile_rows = loops.lanes
-    elif (plan.row.size == plan.row.axis[0].length <= MEDIUM_ROW and plan.outer.axis[0].length > 1
+    elif (plan.row.size == plan.row.axis[0].length
+          <= (MEDIUM_ROW if plan.outer.axis[0].length > 1 else 4 * plan.lanes)
           and not (job.causal and plan.outer.axis[0].length > plan.row.size)):
         plan.tile_rows = 2
     classify_operands(&plan)

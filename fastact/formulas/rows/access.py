@@ -36,11 +36,23 @@ def steps(row: Row) -> Index:
     return row.length
 
 
+def first_step(row: Row) -> Index:
+    """Begin a pass over a sample of the row."""
+    return min(row.length, 1)
+
+
 def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
-    """Begin the last pass, which calls `put`. Absent entries get `fill`."""
-    for i in row.absent:
-        out[i] = fill
+    """Begin the last pass, which calls `put`. Entries that `causal` hides get `fill`."""
     return row.length
+
+
+def is_wary(row: Row) -> bool:
+    """A hint from the rows before, which no result may depend on. With none, it is true."""
+    return True
+
+
+def set_wary(row: Row, wary: bool) -> None:
+    """Leave that hint for the rows that come next."""
 
 
 def no_entries() -> Entries:
@@ -75,7 +87,8 @@ def position(row: Row, i: Index) -> vec:
 
 
 def put(row: Row, out: Entries, i: Index, value: vec) -> None:
-    out[i] = if_present(row, i, value, out[i])
+    """This writes masked entries too."""
+    out[i] = value
 
 
 def can_keep(row: Row) -> bool:
@@ -93,11 +106,7 @@ def kept(row: Row, i: Index) -> vec:
 
 
 def fetch(row: Row, operand: Entries, i: Index) -> None:
-    """A hint, for the pass that computes most: a later pass will want this step."""
-
-
-def fetch_next(row: Row, operand: Entries, i: Index) -> None:
-    """Likewise, for the same step of the rows that come next."""
+    """A hint, for the pass that computes most: fetch what later passes and rows will wait for."""
 
 
 def row_max(row: Row, partial: vec) -> vec:
@@ -108,3 +117,8 @@ def row_max(row: Row, partial: vec) -> vec:
 def row_sum(row: Row, partial: vec) -> vec:
     """The sum of the lanes that belong to one row, in each of them."""
     return partial
+
+
+def largest_apart(row: Row, most: vec, rest: vec) -> tuple[vec, vec]:
+    """The `row_max` of `most`, and the `row_sum` of everything else in the two."""
+    return most, rest

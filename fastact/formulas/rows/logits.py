@@ -26,6 +26,16 @@ def unless_left_out(row: Row, bias: Entries, i: Index, value: vec, fill: vec) ->
 
 
 @cython.cfunc
+def put_unless(
+    row: Row, out: Entries, bias: Entries, i: Index, value: vec, needed: bool, fill: vec
+) -> cython.void:
+    """Put the value or, if that is `needed`, `fill` for the entries that are left out."""
+    if seldom(needed):
+        value = unless_left_out(row, bias, i, if_present(row, i, value, fill), fill)
+    put(row, out, i, value)
+
+
+@cython.cfunc
 def counted_entry(row: Row, operand: Entries, bias: Entries, i: Index, fill: vec) -> vec:
     return unless_left_out(row, bias, i, entry(row, operand, i, fill), fill)
 

@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.rows.logits import as_logits, logit, row_top
+    from fastact.formulas.rows.logits import as_logits, logit, put_unless
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.weights import *
 
@@ -50,45 +50,29 @@ def entropy_against(row: Row, z: Logits, labels: Entries, chosen: vec, dlogits: 
     soft = is_given(labels)
     classes, found = count_classes(row, chosen)
     uniform = smoothing / at_least(classes, 1.0)
-    top = row_top(row, z)
-    peak = peak_at(top, 1.0)
-    ties = empty_total()
-    others = empty_total()
-    targets = empty_total()
-    depths = empty_total()
-    for i in range(steps(row)):
-        x = logit(row, z, i)
-        w = lifted_weight(x, peak)
-        keep(row, i, w)
-        fetch_next(row, z.x, i)
-        fetch_next(row, labels, i)
-        fetch(row, dlogits, i)
-        ties, w = count_ties(ties, i, x == top, w)
-        others = add_term(others, i, w)
-        if soft or any_lane((position(row, i) == chosen) | (uniform != 0.0)):
-            t = if_present(row, i, target(row, labels, i, chosen, smoothing, uniform), 0.0)
-            depths = add_term(depths, i, chain(gap(x, peak), t))
-            if soft:
-                targets = add_term(targets, i, t)
-    count = row_total(row, ties)
-    lifted = row_total(row, others)
-    mean_depth = row_total(row, depths)
+    weighing = weigh(row, z, dlogits, True, labels, False)
     mass: vec = 1.0
     if soft:
-        mass = row_total(row, targets)
-    else:  # a class that is left out has probability 0
-        mean_depth = where((found == 0.0) & (smoothing < 1.0), -INFINITY, mean_depth)
-
+        mass = fma(weighing.extra, 1.0 - smoothing, smoothing)
     ignored: mask = (chosen == 0.0) | (classes == 0.0)
-    per_weight = mass / at_least(fma(count, LIFT, lifted), LIFT)
+    share = 1.0 / total_weight(weighing)
+    most = at_least(weighing.most, 1.0)
+    depths = empty_total()
+    dense = soft or is_masked(row) or any_lane((uniform != 0.0) | ignored)
     for i in range(writing_steps(row, dlogits, 0.0)):
-        w = weight_again(row, z, i, peak, True)
-        slope = fma(w, per_weight, -uniform) * loss_grad
-        if soft or any_lane((position(row, i) == chosen) | ignored):
-            slope = fma(w, per_weight, -target(row, labels, i, chosen, smoothing, uniform))
-            slope = where(ignored, 0.0, slope * loss_grad)
-        put(row, dlogits, i, slope)
-    return where(ignored, 0.0, fma(log_of_total(count, lifted), mass, -mean_depth))
+        w = weight_again(row, z, i, weighing.gauge)
+        slope = w * mass * share * loss_grad
+        if dense or any_lane(position(row, i) == chosen):
+            t = if_present(row, i, target(row, labels, i, chosen, smoothing, uniform), 0.0)
+            depths = add_term(depths, i, chain(depth(logit(row, z, i), weighing), t))
+            # In this order, a confident and right row keeps the digits of its tiny gradient.
+            excess = fma(-t, weighing.rest, fma(w, mass, -t * most))
+            slope = where(ignored, 0.0, excess * share * loss_grad)
+        put_unless(row, dlogits, z.bias, i, slope, is_masked(row), 0.0)
+    mean_depth = row_total(row, depths) * weighing.gauge.scale
+    if not soft:  # a class that is left out has probability 0
+        mean_depth = where((found == 0.0) & (smoothing < 1.0), -INFINITY, mean_depth)
+    return where(ignored, 0.0, fma(log_of_total(weighing), mass, -mean_depth))
 
 
 @cython.cfunc

@@ -23,11 +23,35 @@ class Logits(NamedTuple):
     sharpness: vec  # what a `logit` has yet to be multiplied by
 
 
-class Peak(NamedTuple):
-    """What the weights of a softmax depend on: see `weights`."""
+class Gauge(NamedTuple):
+    """How logits become weights that neither overflow nor underflow: see `weights`."""
 
-    top: vec
-    scale: vec
-    unit: vec  # turns a `gap` into (x - top) * scale
-    rate: vec  # turns it into a power of two
-    any_extreme: bool
+    unusual: bool  # logits must be `prepared`, by the next four
+    peak: vec
+    shrink: vec
+    anchor: vec
+    grow: vec
+    scale: vec  # of a prepared logit
+    rate: vec  # scale * log2(e), in two parts
+    rate_low: vec
+    rounder: vec
+    floor: vec  # a prepared logit below this weighs nothing
+
+
+class Weighing(NamedTuple):
+    """What a pass over a row's weights has found."""
+
+    gauge: Gauge
+    top: vec  # the largest logit. It is finite for an empty row
+    most: vec  # its weight
+    rest: vec  # the sum of the other weights
+    extra: vec
+
+
+class Shares(NamedTuple):
+    """What turns weights into probabilities."""
+
+    unusual: bool  # whether `each` alone will not do, which includes rows that are NaN
+    each: vec  # per unit of weight
+    most: vec  # the largest weight
+    top: vec  # its probability

@@ -1,4 +1,7 @@
-"""softmax, softmin, log_softmax, and logsumexp, whose gradient is softmax."""
+"""softmax, softmin, log_softmax, and logsumexp, whose gradient is softmax.
+
+An entry that is left out weighs nothing, so it needs attention only where its row is NaN.
+"""
 
 import cython
 
@@ -11,22 +14,14 @@ if not cython.compiled:
 @cython.cfunc
 def probabilities(row: Row, z: Logits, out: Entries, weighted: bool, factor: vec) -> cython.void:
     """softmax, times `factor` if `weighted`."""
-    peak = peak_at(row_top(row, z), z.sharpness)
-    weights = empty_total()
-    for i in range(steps(row)):
-        w = lifted_weight(logit(row, z, i), peak)
-        keep(row, i, w)
-        fetch_next(row, z.x, i)
-        fetch(row, out, i)
-        weights = add_term(weights, i, w)
-    total = at_least(row_total(row, weights), LIFT)  # only an empty row has less
-    share = 1.0 / total
+    weighing = weigh(row, z, out, True, no_entries(), False)
+    shares = shares_of(weighing)
     # Subnormal probabilities would slow whatever multiplies by them next.
-    least = SMALLEST * total
+    least = SMALLEST * total_weight(weighing)
     for i in range(writing_steps(row, out, 0.0)):
-        w = weight_again(row, z, i, peak, True)
-        p = unless_left_out(row, z.bias, i, where(w < least, 0.0, w) * share, 0.0)
-        put(row, out, i, chain(factor, p) if weighted else p)
+        w = weight_again(row, z, i, weighing.gauge)
+        p = where(not_below(w, least), probability(w, shares), 0.0)
+        put_unless(row, out, z.bias, i, chain(factor, p) if weighted else p, shares.unusual, 0.0)
 
 
 @cython.cfunc
@@ -44,37 +39,22 @@ def softmin(
 
 
 @cython.cfunc
-def log_total_weight(row: Row, z: Logits, peak: Peak, out: Entries) -> tuple[vec, vec]:
-    """That log, and how many entries tie for the top."""
-    ties = empty_total()
-    others = empty_total()
-    for i in range(steps(row)):
-        x = logit(row, z, i)
-        ties, w = count_ties(ties, i, x == peak.top, lifted_weight(x, peak))
-        others = add_term(others, i, w)
-        fetch_next(row, z.x, i)
-        fetch(row, out, i)
-    count = row_total(row, ties)
-    return log_of_total(count, row_total(row, others)), count
-
-
-@cython.cfunc
 def log_softmax(
     row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
 ) -> cython.void:
     z = scaled_logits(x, False, bias, scale, temperature, sharpness)
-    peak = peak_at(row_top(row, z), z.sharpness)
-    log_total, _ = log_total_weight(row, z, peak, y)
+    weighing = weigh(row, z, y, False, no_entries(), False)
+    log_total = log_of_total(weighing)
+    spoilt = any_lane(weighing.rest != weighing.rest)
     for i in range(writing_steps(row, y, -INFINITY)):
-        log_p = fma(gap(logit(row, z, i), peak), peak.unit, -log_total)
-        put(row, y, i, unless_left_out(row, bias, i, log_p, -INFINITY))
+        log_p = fma(depth(logit(row, z, i), weighing), weighing.gauge.scale, -log_total)
+        put_unless(row, y, bias, i, log_p, spoilt, -INFINITY)
 
 
 @cython.cfunc
 def logsumexp(row: Row, x: Entries) -> vec:
-    top = row_top(row, as_logits(x))
-    log_total, ties = log_total_weight(row, as_logits(x), peak_at(top, 1.0), no_entries())
-    return where(ties == 0.0, -INFINITY, top) + log_total
+    weighing = weigh(row, as_logits(x), no_entries(), False, no_entries(), False)
+    return where(weighing.most == 0.0, -INFINITY, weighing.top) + log_of_total(weighing)
 
 
 @cython.cfunc

@@ -50,30 +50,27 @@ def log_probability_slope(grad: vec, p: vec, total: vec, room: vec, scale: vec) 
 def probabilities_backward(
     row: Row, grad: Entries, z: Logits, dx: Entries, outer: vec
 ) -> cython.void:
-    peak = peak_at(row_top(row, z), z.sharpness)
-    weights = empty_total()
-    weighted = empty_total()
-    for i in range(steps(row)):
-        w = weight(logit(row, z, i), peak)
-        weighted = add_term(weighted, i, chain(entry(row, grad, i, 0.0), w))
-        weights = add_term(weights, i, w)
-        keep(row, i, w)
-        fetch_next(row, z.x, i)
-        fetch_next(row, grad, i)
-        fetch(row, dx, i)
-    share = reciprocal(row_total(row, weights))
-    total = row_total(row, weighted)
-    room = headroom(total)
-    if any_lane(room != 1.0):
-        weighted = empty_total()
+    weighing = weigh(row, z, dx, True, grad, True)
+    shares = shares_of(weighing)
+    mean = weighing.extra * shares.each
+    room: vec = 1.0
+    for attempt in range(2):  # with probabilities for weights, and then with smaller terms too
+        doubtful: mask = headroom(mean) > room
+        if attempt == 0:  # where one entry takes all, the mean must be exactly its grad
+            doubtful = doubtful | (shares.top == 1.0)
+        else:
+            room = headroom(mean)
+        if not any_lane(doubtful):
+            break
+        terms = empty_total()
         for i in range(steps(row)):
-            w = weight_again(row, z, i, peak, False)
-            weighted = add_term(weighted, i, chain(entry(row, grad, i, 0.0) / room, w))
-        total = row_total(row, weighted)
+            p = probability(weight_again(row, z, i, weighing.gauge), shares)
+            terms = add_term(terms, i, chain(entry(row, grad, i, 0.0) / room, p))
+        mean = where(doubtful, row_total(row, terms), mean)
     for i in range(writing_steps(row, dx, 0.0)):
-        p = weight_again(row, z, i, peak, False) * share
-        slope = probability_slope(entry(row, grad, i, 0.0), p, total * share, room, outer)
-        put(row, dx, i, unless_left_out(row, z.bias, i, slope, 0.0))
+        p = probability(weight_again(row, z, i, weighing.gauge), shares)
+        slope = probability_slope(entry(row, grad, i, 0.0), p, mean, room, outer)
+        put_unless(row, dx, z.bias, i, slope, shares.unusual, 0.0)
 
 
 # fmt: off
@@ -113,26 +110,16 @@ def softmin_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entr
 def log_softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
                          scale: vec, temperature: vec, sharpness: vec) -> cython.void:
     z = scaled_logits(x, False, bias, scale, temperature, sharpness)
-    peak = peak_at(row_top(row, z), z.sharpness)
-    weights = empty_total()
-    incoming = empty_total()
-    for i in range(steps(row)):
-        w = weight(logit(row, z, i), peak)
-        incoming = add_term(incoming, i, counted_entry(row, grad, bias, i, 0.0))
-        weights = add_term(weights, i, w)
-        keep(row, i, w)
-        fetch_next(row, x, i)
-        fetch_next(row, grad, i)
-        fetch(row, dx, i)
-    share = reciprocal(row_total(row, weights))
-    total = row_total(row, incoming)
+    weighing = weigh(row, z, dx, True, grad, False)
+    shares = shares_of(weighing)
+    total = weighing.extra
     room = headroom(total)
     if any_lane(room != 1.0):
         total = gradient_total(row, grad, bias, 1.0 / room)
     for i in range(writing_steps(row, dx, 0.0)):
-        p = weight_again(row, z, i, peak, False) * share
+        p = probability(weight_again(row, z, i, weighing.gauge), shares)
         slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
-        put(row, dx, i, unless_left_out(row, bias, i, slope, 0.0))
+        put_unless(row, dx, bias, i, slope, is_masked(row) or is_given(bias), 0.0)
 
 
 @cython.cfunc
@@ -144,7 +131,7 @@ def log_softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: 
     if any_lane(room != 1.0):
         total = gradient_total(row, grad, bias, 1.0 / room)
     for i in range(writing_steps(row, dx, 0.0)):
-        p = weight(entry(row, y, i, -INFINITY), peak_at(0.0, 1.0))
+        p = weight(entry(row, y, i, -INFINITY), usual_gauge(1.0)) * power_of_two(-LOG2_LIFT)
         slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
-        put(row, dx, i, unless_left_out(row, bias, i, slope, 0.0))
+        put_unless(row, dx, bias, i, slope, is_masked(row) or is_given(bias), 0.0)
 # fmt: on

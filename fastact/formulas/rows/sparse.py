@@ -3,19 +3,19 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.rows.logits import as_logits, logit, row_top
+    from fastact.formulas.rows.logits import as_logits, row_top
     from fastact.formulas.rows.prelude import *
-    from fastact.formulas.rows.weights import gap, peak_at
 
 
 @cython.cfunc
-def elevation(row: Row, x: Entries, i: Index, peak: Peak, coarse: vec, fine: vec) -> vec:
+def elevation(row: Row, x: Entries, i: Index, top: vec, coarse: vec, fine: vec) -> vec:
     """How far an entry lies above top + coarse + fine."""
-    return gap(logit(row, as_logits(x), i), peak) - coarse - fine
+    z = entry(row, x, i, -INFINITY)
+    return (where(z == top, 0.0, z - top) if any_lane(top == INFINITY) else z - top) - coarse - fine
 
 
 @cython.cfunc
-def sparsemax_level(row: Row, x: Entries, peak: Peak) -> tuple[vec, vec, vec]:
+def sparsemax_level(row: Row, x: Entries, top: vec) -> tuple[vec, vec, vec]:
     """(coarse, fine, level): the elevations above `level` add up to 1. By Newton's method.
 
     Each round at least quarters the excess times the count, so the limit on rounds is never felt.
@@ -30,7 +30,7 @@ def sparsemax_level(row: Row, x: Entries, peak: Peak) -> tuple[vec, vec, vec]:
         counts = empty_total()
         total = empty_total()
         for i in range(steps(row)):
-            d = elevation(row, x, i, peak, coarse, fine)
+            d = elevation(row, x, i, top, coarse, fine)
             sunk: mask = d <= level
             counts = add_term(counts, i, where(sunk, 0.0, 1.0))
             total = add_term(total, i, where(sunk, 0.0, d))
@@ -53,26 +53,26 @@ def sparsemax_level(row: Row, x: Entries, peak: Peak) -> tuple[vec, vec, vec]:
 
 @cython.cfunc
 def sparsemax(row: Row, x: Entries, y: Entries) -> cython.void:
-    peak = peak_at(row_top(row, as_logits(x)), 1.0)
-    coarse, fine, level = sparsemax_level(row, x, peak)
+    top = row_top(row, as_logits(x))
+    coarse, fine, level = sparsemax_level(row, x, top)
     for i in range(writing_steps(row, y, 0.0)):
-        put(row, y, i, at_least(elevation(row, x, i, peak, coarse, fine) - level, 0.0))
+        put(row, y, i, at_least(elevation(row, x, i, top, coarse, fine) - level, 0.0))
 
 
 @cython.cfunc
 def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
-    peak = peak_at(row_top(row, as_logits(x)), 1.0)
-    coarse, fine, level = sparsemax_level(row, x, peak)
+    top = row_top(row, as_logits(x))
+    coarse, fine, level = sparsemax_level(row, x, top)
     count = empty_total()
     total = empty_total()
     for i in range(steps(row)):
-        counts: mask = elevation(row, x, i, peak, coarse, fine) > level
+        counts: mask = elevation(row, x, i, top, coarse, fine) > level
         count = add_term(count, i, where(counts, 1.0, 0.0))
         total = add_term(total, i, where(counts, entry(row, grad, i, 0.0), 0.0))
     incoming = row_total(row, total)
     mean = incoming / row_total(row, count)
     for i in range(writing_steps(row, dx, 0.0)):
-        above: mask = elevation(row, x, i, peak, coarse, fine) > level
+        above: mask = elevation(row, x, i, top, coarse, fine) > level
         put(row, dx, i, keep_nan(level, where(above, entry(row, grad, i, 0.0) - mean, 0.0)))
 
 

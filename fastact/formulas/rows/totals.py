@@ -14,18 +14,32 @@ def empty_total() -> Total:
 
 
 @cython.cfunc
-def carry(total: Total) -> Total:
-    """Move the last few terms to the rest, but for what rounding loses (Kahan's summation)."""
-    both = total.earlier + total.recent
-    lost = total.recent - (both - total.earlier)
-    return Total(where(fabs(both) < INFINITY, lost, 0.0), both)
+def carried(total: Total, i: Index, may_overflow: bool) -> Total:
+    """Now and then, move the last few terms to the rest, but for what rounding loses (Kahan)."""
+    if i & 3 == 0 and i != 0:
+        both = total.earlier + total.recent
+        lost = total.recent - (both - total.earlier)
+        total = Total(where(fabs(both) < INFINITY, lost, 0.0) if may_overflow else lost, both)
+    return total
 
 
 @cython.cfunc
 def add_term(total: Total, i: Index, term: vec) -> Total:
-    if i & 3 == 0 and i != 0:
-        total = carry(total)
+    total = carried(total, i, True)
     return Total(total.recent + term, total.earlier)
+
+
+@cython.cfunc
+def add_finite(total: Total, i: Index, term: vec) -> Total:
+    """Cheaper, but an infinite sum may turn into NaN."""
+    total = carried(total, i, False)
+    return Total(total.recent + term, total.earlier)
+
+
+@cython.cfunc
+def add_product(total: Total, i: Index, a: vec, b: vec) -> Total:
+    total = carried(total, i, False)
+    return Total(fma(a, b, total.recent), total.earlier)
 
 
 @cython.cfunc

@@ -1,97 +1,179 @@
-"""The weights exp(z - top) of a softmax, and their sums."""
+"""The weights of a softmax: exp(z), times a power of two that keeps them in range.
+
+Nothing is rounded before the exponential, so a weight's error does not depend on how far its logit
+lies below the top. Most rows lie near 0, and need no pass to find their top first.
+"""
 
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import round_to_steps, times_power_of_two
-    from fastact.formulas.rows.logits import logit
+    from fastact.formulas.exp import exp2_stepped
+    from fastact.formulas.rows.logits import counted_entry, logit, row_top
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.softplus import log1p
 
 
 @cython.cfunc
-def is_extreme(top: vec, scale: vec) -> mask:
-    """Where x - top might overflow or be that of two infinities, or scale is hard to work with."""
-    return (at_least(top, scale) > SQUARE_MAX) | (scale < SQUARE_MIN)
+def usual_gauge(scale: vec) -> Gauge:
+    rate = scale * LOG2_E
+    low = fma(scale, LOG2_E_LOW, exact_fma(scale, LOG2_E, -rate))
+    floor = (LOG2_SMALLEST + 1.0 - LOG2_LIFT) / rate
+    return Gauge(False, INFINITY, 1.0, 0.0, 1.0, scale, rate, low, STEP_ROUNDER + LOG2_LIFT, floor)
 
 
 @cython.cfunc
-def peak_at(top: vec, scale: vec) -> Peak:
-    extreme: mask = is_extreme(top, scale)
-    unit = scale
-    if any_lane(extreme):  # as a branch, this lets the rest start before the top is known
-        unit = where(extreme, 1.0, scale)
-    rate = exact_fma(unit, LOG2_E, unit * LOG2_E_LOW)
-    return Peak(top, scale, unit, rate, any_lane(extreme))
+def lies_outside(top: vec, scale: vec, lowest: vec, highest: vec) -> mask:
+    """The limits are in octaves. With an extreme scale, every top does."""
+    extreme: mask = (scale < SQUARE_MIN) | (scale > SQUARE_MAX)
+    octave = LN2 / scale
+    return (top < where(extreme, INFINITY, lowest * octave)) | (top > where(extreme, -INFINITY, highest * octave))
 
 
 @cython.cfunc
-def gap(x: vec, peak: Peak) -> vec:
-    """x - top, which in an extreme row is scaled already. Subtracting first keeps the digits."""
-    top, scale = peak.top, peak.scale
-    difference = x - top
-    if peak.any_extreme:
-        scaled = where(top > SQUARE_MAX, (0.5 * x - 0.5 * top) * scale * 2.0, difference * scale)
-        difference = where(is_extreme(top, scale), where(x == top, 0.0, scaled), difference)
-    return difference
+def gauge_for(top: vec, scale: vec) -> Gauge:
+    """A top that lies outside the usual range moves the weights by a whole number of octaves.
 
-
-@cython.cfunc
-def exp2_parts(x: vec, rate: vec, lifted: bool) -> tuple[vec, vec]:
-    """(p, n) for 2**(x * rate), times LIFT if `lifted`.
-
-    This is quicker than `exp_parts`, and its error grows with |x * rate|, as softmax's may.
+    A very distant one is subtracted instead, which is then exact for every entry that counts.
+    Powers of two bring an extreme scale into range.
     """
-    n, key = round_to_steps(x, rate)
-    r = exact_fma(x, rate, -n)
-    if not TABLES:
-        return polynomial(r, EXP2_SERIES), n + LOG2_LIFT if lifted else n
-    step = lookup(LIFTED_STEPS, key) if lifted else lookup(EXP_STEPS, key)
-    return step * polynomial(r, EXP2_STEP_SERIES), n
+    usual = usual_gauge(scale)
+    outside: mask = lies_outside(top, scale, LOWEST_TOP, HIGHEST_TOP)
+    if not any_lane(outside):
+        return usual
+    far: mask = fabs(top * scale) > 2048.0
+    unusual: mask = far | (scale < SQUARE_MIN) | (scale > SQUARE_MAX)
+    shrink = where(scale < SQUARE_MIN, SQUARE_SHRINK, where(far, 0.5, 1.0))
+    grow = where(scale > SQUARE_MAX, SQUARE_MAX, 1.0)
+    if any_lane(unusual):
+        usual = usual_gauge(scale / (shrink * grow))
+    octaves = where(far, 0.0, top * scale * LOG2_E)
+    shift = where(outside, (octaves + ROUNDER) - ROUNDER, 0.0)
+    return Gauge(
+        any_lane(unusual),
+        where(far, top, INFINITY),
+        shrink,
+        where(far, top * shrink, 0.0),
+        grow,
+        usual.scale,
+        usual.rate,
+        usual.rate_low,
+        usual.rounder - shift,
+        usual.floor + shift / usual.rate,
+    )
 
 
 @cython.cfunc
-def weight(x: vec, peak: Peak) -> vec:
-    """exp((x - top) * scale), but 0 where that is subnormal."""
-    p, n = exp2_parts(gap(x, peak), peak.rate, False)
-    return where(n < LOG2_SMALLEST, 0.0, times_power_of_two(p, n))
+def prepared(z: vec, gauge: Gauge) -> vec:
+    if seldom(gauge.unusual):
+        z = where(z == gauge.peak, 0.0, (z * gauge.shrink - gauge.anchor) * gauge.grow)
+    return z
 
 
 @cython.cfunc
-def lifted_weight(x: vec, peak: Peak) -> vec:
-    """The weight times LIFT. It has a floor, which is normal yet too low to count in a sum."""
-    floor = (LOG2_SMALLEST + 2.0 - LOG2_LIFT) / peak.rate
-    p, n = exp2_parts(at_least(gap(x, peak), floor), peak.rate, True)
-    return times_power_of_two(p, n)
+def weight(z: vec, gauge: Gauge) -> vec:
+    z = prepared(z, gauge)
+    key = fma(z, gauge.rate, gauge.rounder)
+    r = fma(z, gauge.rate_low, exact_fma(z, gauge.rate, gauge.rounder - key))
+    return where(not_below(z, gauge.floor), exp2_stepped(key, r), 0.0)
 
 
 @cython.cfunc
-def weight_again(row: Row, z: Logits, i: Index, peak: Peak, lifted: bool) -> vec:
-    """The weight that an earlier pass gave to `keep`."""
-    if can_keep(row):
-        return kept(row, i)
-    x = logit(row, z, i)
-    return lifted_weight(x, peak) if lifted else weight(x, peak)
+def weight_again(row: Row, z: Logits, i: Index, gauge: Gauge) -> vec:
+    return kept(row, i) if can_keep(row) else weight(logit(row, z, i), gauge)
 
 
 @cython.cfunc
-def reciprocal(total: vec) -> vec:
-    """1/total. The top weighs 1, so only an empty row has less."""
-    return 1.0 / at_least(total, 1.0)
+def looks_usual(row: Row, z: Logits) -> bool:
+    if not is_wary(row):
+        return True
+    top = -LARGEST
+    for i in range(first_step(row)):
+        top = at_least(top, logit(row, z, i))
+    return not any_lane(lies_outside(row_max(row, top), z.sharpness, LOWEST_TOP, 0.5 * HIGHEST_TOP))
+
+
+# fmt: off
+@cython.cfunc
+def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
+          weighted: bool) -> Weighing:
+    """`extra` is summed too if it is given, times the weights if `weighted`. It may overflow.
+
+    Leaving the largest weight out of the sum keeps the digits of a tiny remainder. A guess only
+    saves time: in the end, each row has the gauge that its true top calls for.
+    """
+    gauge = usual_gauge(z.sharpness)
+    guessed = looks_usual(row, z)
+    set_wary(row, not guessed)
+    if seldom(not guessed):
+        gauge = gauge_for(row_top(row, z), z.sharpness)
+    top: vec = 0.0
+    most: vec = 0.0
+    rest: vec = 0.0
+    total: vec = 0.0
+    for _ in range(2):
+        top = -LARGEST
+        most = 0.0
+        others = empty_total()
+        extras = empty_total()
+        for i in range(steps(row)):
+            x = logit(row, z, i)
+            w = weight(x, gauge)
+            top = at_least(top, x)
+            others = add_finite(others, i, at_most(w, most))
+            most = at_least(most, w)
+            if keeps:
+                keep(row, i, w)
+            if is_given(extra):
+                term = counted_entry(row, extra, z.bias, i, 0.0)
+                extras = add_product(extras, i, term, w) if weighted else add_finite(extras, i, term)
+                fetch(row, extra, i)
+            fetch(row, z.x, i)
+            fetch(row, out, i)
+        top = row_max(row, top)
+        most, rest = largest_apart(row, most, others.earlier + others.recent)
+        if is_given(extra):
+            total = row_total(row, extras)
+        if not guessed or not any_lane(lies_outside(top, z.sharpness, LOWEST_TOP, HIGHEST_TOP)):
+            break
+        guessed = False
+        set_wary(row, True)
+        gauge = gauge_for(top, z.sharpness)
+    return Weighing(gauge, top, most, rest, total)
+# fmt: on
 
 
 @cython.cfunc
-def count_ties(ties: Total, i: Index, tie: mask, w: vec) -> tuple[Total, vec]:
-    """Move the entries that tie for the top from the weights to a count."""
-    if i & 0xFFFF == 0xFFFF:  # a count is exact until it is large
-        ties = carry(ties)
-    if any_lane(tie):
-        ties = Total(ties.recent + where(tie, 1.0, 0.0), ties.earlier)
-        w = where(tie, 0.0, w)
-    return ties, w
+def total_weight(weighing: Weighing) -> vec:
+    """Only an empty row has less than 1."""
+    return at_least(weighing.most + weighing.rest, 1.0)
 
 
 @cython.cfunc
-def log_of_total(ties: vec, lifted_others: vec) -> vec:
-    """The log of a row's weight. Leaving out the top's 1 keeps the digits of a tiny remainder."""
-    return log1p(at_least(ties - 1.0, 0.0) + lifted_others * (1.0 / LIFT))
+def shares_of(weighing: Weighing) -> Shares:
+    """Multiplying by a reciprocal would miss a top probability of exactly 1, 1/2 or 1/4."""
+    total = total_weight(weighing)
+    each = 1.0 / total
+    quotient = weighing.most / total
+    product = weighing.most * each
+    top = where(exact_fma(quotient, total, -weighing.most) == 0.0, quotient, product)
+    return Shares(any_lane(top != product), each, weighing.most, top)
+
+
+@cython.cfunc
+def probability(w: vec, shares: Shares) -> vec:
+    p = w * shares.each
+    if seldom(shares.unusual):
+        p = where(w == shares.most, shares.top, p)
+    return p
+
+
+@cython.cfunc
+def log_of_total(weighing: Weighing) -> vec:
+    """log(sum(exp(z - top)))."""
+    return log1p(weighing.rest / at_least(weighing.most, 1.0))
+
+
+@cython.cfunc
+def depth(z: vec, weighing: Weighing) -> vec:
+    """z - top, which has yet to be multiplied by the gauge's scale."""
+    return prepared(z, weighing.gauge) - prepared(weighing.top, weighing.gauge)

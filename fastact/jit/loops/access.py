@@ -1,13 +1,13 @@
 """The primitives of fastact.formulas.rows.access, as LLVM instructions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from llvmlite import ir
 
 from fastact.jit.loops.axes import Addresses, Runs, advance, pieces
 from fastact.jit.tracer.memory import Strip, load, on_stack, read_one, store
-from fastact.jit.tracer.primitives import at_least, float_format, from_bits
+from fastact.jit.tracer.primitives import at_least, at_most, float_format, from_bits
 from fastact.jit.tracer.values import (
     Number,
     State,
@@ -63,9 +63,9 @@ class Row:
 class Step(Value):
     """A pass's index, which also knows where its entries are."""
 
-    def __init__(self, row: Row, run: Value, start: Addresses, i: Value, fill: Number) -> None:
+    def __init__(self, row: Row, run: Value, start: Addresses, i: Value) -> None:
         super().__init__((run * row.steps_per_run + i).llvm)
-        self.row, self.fill, self.first = row, fill, i * row.span
+        self.row, self.first = row, i * row.span
         self.addresses = advance(start, row.runs.strides, self.first)
         self.count = where(row.across, row.count, smaller(row.visible - self.first, row.span))
         self.present: Value = _lane_numbers() < _as_lane_integer(self.count)
@@ -81,18 +81,19 @@ class Pass:
     """What `steps` gives to `range`."""
 
     row: Row
-    fill: Number = 0.0
+    is_sample: bool = False
 
     def fold(self, body: Callable[[Value, State], State], state: State) -> State:
         row = self.row
 
+        def limited(count: Value) -> Value:
+            return smaller(count, 1) if self.is_sample else count
+
         def along_run(run: Value, state: State) -> State:
             start = row.runs.start(run, row.origins)
-            return fold(
-                row.steps_per_run, lambda i, s: body(Step(row, run, start, i, self.fill), s), state
-            )
+            return fold(limited(row.steps_per_run), lambda i, s: body(Step(row, run, start, i), s), state)
 
-        return fold(row.runs.count, along_run, state)
+        return fold(limited(row.runs.count), along_run, state)
 
 
 def _lane_numbers() -> Value:
@@ -107,6 +108,10 @@ def steps(row: Row) -> Pass:
     return Pass(row)
 
 
+def first_step(row: Row) -> Pass:
+    return Pass(row, is_sample=True)
+
+
 def writing_steps(row: Row, out: str, fill: Number) -> Pass:
     hidden = row.runs.length - row.visible
 
@@ -116,7 +121,7 @@ def writing_steps(row: Row, out: str, fill: Number) -> Pass:
 
     if "visible" in row.codes:
         each(pieces(hidden, row.span), fill_hidden)
-    return Pass(row, fill)
+    return Pass(row)
 
 
 def if_present(row: Row, i: Step, value: Number, fill: Number) -> Value:
@@ -125,6 +130,14 @@ def if_present(row: Row, i: Step, value: Number, fill: Number) -> Value:
 
 def entry(row: Row, operand: str, i: Step, fill: Number) -> Value:
     return if_present(row, i, i.strip(operand).read(), fill)
+
+
+def is_wary(row: Row) -> bool:
+    return True
+
+
+def set_wary(row: Row, wary: Number) -> None:
+    pass
 
 
 def no_entries() -> None:
@@ -158,7 +171,7 @@ def as_positions(row: Row, labels: Value) -> Value:
 
 
 def put(row: Row, out: str, i: Step, value: Number) -> None:
-    i.strip(out).write(if_present(row, i, value, i.fill))
+    i.strip(out).write(value)
 
 
 def can_keep(row: Row) -> Value:
@@ -167,9 +180,6 @@ def can_keep(row: Row) -> Value:
 
 def fetch(row: Row, operand: Entries, i: Step) -> None:
     pass
-
-
-fetch_next = fetch
 
 
 def _place(row: Row, i: Step) -> Value:
@@ -184,13 +194,27 @@ def kept(row: Row, i: Step) -> Value:
     return load(_place(row, i), trace().vector(trace().real))
 
 
-def _reduce(row: Row, partial: Value, combine: Callable[[Value, Value], Value]) -> Value:
+def _butterfly() -> Iterator[Callable[[Value], Value]]:
+    """For each level of a reduction, what swaps every lane with its partner."""
     builder, _, lanes = trace()
-    total = partial
     for distance in (1 << level for level in range(lanes.bit_length() - 1)):
         partners = trace().vector(ir.IntType(32))([lane ^ distance for lane in range(lanes)])
-        total = combine(total, Value(builder.shuffle_vector(total.llvm, total.llvm, partners)))
+        yield lambda a: Value(builder.shuffle_vector(a.llvm, a.llvm, partners))  # noqa: B023
+
+
+def _reduce(row: Row, partial: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    total = partial
+    for swapped in _butterfly():
+        total = combine(total, swapped(total))
     return where(row.across, partial, total)
+
+
+def largest_apart(row: Row, most: Value, rest: Value) -> tuple[Value, Value]:
+    largest, others = most, rest
+    for swapped in _butterfly():
+        others = (others + swapped(others)) + at_most(largest, swapped(largest))
+        largest = at_least(largest, swapped(largest))
+    return where(row.across, most, largest), where(row.across, rest, others)
 
 
 def row_max(row: Row, partial: Value) -> Value:

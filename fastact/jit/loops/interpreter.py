@@ -47,6 +47,7 @@ def _globals(double: bool) -> Scope:
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
         "DOUBLE": double,
+        "STEP_ROUNDER": 1.5 * 2.0 ** (52 if double else 23),
     }
 
 
@@ -126,6 +127,8 @@ def _evaluate(expression: ast.expr, scope: Scope) -> Any:
             if isinstance(operator, ast.And):
                 return choose(_evaluate(first, scope), rest, lambda: False)
             return choose(_evaluate(first, scope), lambda: True, rest)
+        case ast.Call(function, arguments):  # whose arguments may hold them
+            return _evaluate(function, scope)(*(_evaluate(each, scope) for each in arguments))
     return eval(_compiled(expression), _globals(trace().bits == 64), scope)
 
 

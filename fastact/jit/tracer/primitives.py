@@ -9,7 +9,7 @@ from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import Number, Value, alike, call, splat, trace, where
 
 INFINITY = math.inf
-TABLES = False
+TABLES = SMALL_TABLES = False
 FUSED = True  # `exact_fma` always is, if need be in software
 
 
@@ -65,11 +65,19 @@ def at_most(a: Number, limit: Number) -> Value:
     return where(limit < a, limit, a)
 
 
+def not_below(a: Value, limit: Number) -> Value:
+    return ~(a < limit)
+
+
 def any_lane(condition: Number) -> Number:
     if not isinstance(condition, Value):
         return condition
     builder, _, lanes = trace()
     return Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
+
+
+def seldom(condition: Number) -> Number:
+    return condition
 
 
 def _integer(n: Number, offset: int) -> Value:
@@ -80,6 +88,10 @@ def _integer(n: Number, offset: int) -> Value:
 def power_of_two(n: Number) -> Value:
     fraction, bias = float_format()
     return from_bits(_integer(n, bias) << fraction)
+
+
+def stepped_power(key: Number) -> Value:
+    return from_bits((bits_of(key) << float_format()[0]) + bits_of(1.0))
 
 
 def ldexp(a: Number, n: Number) -> Value:

@@ -1,0 +1,64 @@
+// Transposing `real`s a register at a time, so that a vec can lie across short rows.
+#pragma once
+#include "../loops.h"
+#include "register.h"
+
+#define UNROLLED _Pragma("GCC unroll 4")
+
+namespace {
+namespace lanes {
+
+constexpr int QUAD = 16 / sizeof(real);  // the lanes among which shuffles are cheapest
+
+// Alternates the lanes of a and b, from the lower or the upper half of each quad.
+template <int half, int... lane>
+inline Reals interleaved(Reals a, Reals b, std::integer_sequence<int, lane...>) {
+    return PERMUTE(a, b, lane / QUAD * QUAD + (half * QUAD + lane % QUAD) / 2 + lane % 2 * REGISTER_LANES);
+}
+
+inline void transpose_quads(Reals (&lines)[QUAD]) {
+    UNROLLED for (int round = 1; round < QUAD; round *= 2) {
+        Reals mixed[QUAD];
+        UNROLLED for (int i = 0; i < QUAD / 2; i++) {
+            mixed[2 * i] = interleaved<0>(lines[i], lines[i + QUAD / 2], EACH_LANE);
+            mixed[2 * i + 1] = interleaved<1>(lines[i], lines[i + QUAD / 2], EACH_LANE);
+        }
+        UNROLLED for (int i = 0; i < QUAD; i++) lines[i] = mixed[i];
+    }
+}
+
+// `rows` holds `count` lines of `length`, and `columns` the reverse. The last blocks overlap.
+template <bool TO_COLUMNS>
+inline void transpose(char *rows, ptrdiff_t row_stride, char *columns, ptrdiff_t column_stride,
+                      size_t count, size_t length) {
+    for (size_t next_row = 0; next_row < count; next_row += REGISTER_LANES) {
+        ptrdiff_t row = next_row + REGISTER_LANES > count ? count - REGISTER_LANES : next_row;
+        for (size_t next_column = 0; next_column < length; next_column += QUAD) {
+            ptrdiff_t column = next_column + QUAD > length ? length - QUAD : next_column;
+            char *quads = rows + row * row_stride + column * sizeof(real);
+            char *whole = columns + column * column_stride + row * sizeof(real);
+            Reals lines[QUAD];
+            UNROLLED for (int i = 0; i < QUAD; i++)
+                lines[i] = TO_COLUMNS ? reg::load_quads(quads + i * row_stride, QUAD * row_stride)
+                                      : read<Reals>(whole + i * column_stride);
+            transpose_quads(lines);
+            UNROLLED for (int i = 0; i < QUAD; i++)
+                TO_COLUMNS ? write(whole + i * column_stride, lines[i])
+                           : reg::store_quads(quads + i * row_stride, QUAD * row_stride, lines[i]);
+        }
+    }
+}
+
+// `source` is contiguous along its rows, and `to` across them. Fails if the block is too small.
+__attribute__((flatten)) inline bool transpose(Grid to, Grid source, size_t rows, size_t columns) {
+    if (rows >= REGISTER_LANES && columns >= QUAD)
+        transpose<true>(source.data, source.next, to.data, to.along, rows, columns);
+    else if (columns >= REGISTER_LANES && rows >= QUAD)
+        transpose<false>(to.data, to.along, source.data, source.next, columns, rows);
+    else
+        return false;
+    return true;
+}
+
+}  // namespace lanes
+}  // namespace
