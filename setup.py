@@ -81,7 +81,7 @@ extensions = [
         ],
         include_dirs=["cext", "include", str(BUILD), numpy.get_include()],
         define_macros=[("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")],
-        extra_compile_args=["-O2", "-g0"],
+        extra_compile_args=["-O3", "-g0"],
     )
     for source in sorted(Path("fastact/compiled/binding").glob("*.pyx"))
 ]

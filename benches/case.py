@@ -33,6 +33,7 @@ class Case:
     axis: int = -1
     layout: str = ""  # operands.py makes each; "" is contiguous, on a 64-byte boundary, with `out`
     sigma: float = 2  # of the normal input
+    centre: float = 0
     scale: float = 1  # softmax's
     bias: bool = False
     mask: str = ""  # "causal", "where", or "-inf" for half of the entries set to that
@@ -65,6 +66,7 @@ class Case:
         notes = {
             f"axis {self.axis}": self.axis != -1,
             f"sigma {self.sigma:g}": self.sigma != 2,
+            f"around {self.centre:g}": self.centre,
             f"scale {self.scale:g}": self.scale != 1,
             "bias": self.bias,
             self.mask: self.mask,

@@ -102,6 +102,8 @@ def make(case: Case) -> Operands:
     *rows, length = case.shape
     widening, step = STRIDED.get(case.layout, (1, 1))
     wide = normal((*rows, round(length * widening)), case, case.sigma, seed=0)
+    if case.centre:
+        wide += case.centre
     columns = slice(0, length * step, step)
     second = _second(case, wide)
     outs = tuple(empty(shape, case.dtype, case.layout) for shape in _output_shapes(case, second))

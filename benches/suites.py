@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from case import (
@@ -34,7 +34,7 @@ class Suite:
     rivals: tuple[str, ...] = PEERS
     beside: tuple[str, ...] = ("copy",)  # timed and shown, but no part of the ratio
     allowance_ns: float = 0
-    avx2: bool = False  # hold fastact and PyTorch to AVX2
+    avx2: bool = False  # hold fastact, PyTorch and NumPy to AVX2
 
     @property
     def contestants(self) -> tuple[str, ...]:
@@ -94,6 +94,19 @@ SHAPES = [
     *grid(SOFTMAXES, shape=[(1, 200_000)], threads=THREADS),
     *grid(SOFTMAXES, shape=[(6553, 10), (1, 50257)], direction=["backward"]),
 ]
+ROWS = ("softmax", "log_softmax", "logsumexp")
+SOFTMAX_ROWS = [
+    *grid(ROWS, shape=[(64 * K // n, n) for n in (3, 21, 150, 1000)], direction=BOTH),
+    *grid(ROWS, shape=[(1, 200_000), (4 * K, 3000)], direction=BOTH),
+    *grid(ROWS, shape=[(64, K), (3000, 21)], centre=[-1000]),
+    *grid(ROWS, shape=[(150, 440)], axis=[0]),
+]
+ATTENTION = [(max(1, 128 * K // n**2), n, n) for n in (16, 64, 128, 512)]
+MASKS = [
+    *grid(["softmax"], shape=ATTENTION, mask=["where", "causal"]),
+    *grid(["softmax"], shape=ATTENTION, bias=[True]),
+]
+DAILY = grid(("sigmoid", "tanh", "gelu", "gelu_tanh", "silu"), direction=BOTH)
 VALUES = [
     *grid(SMOOTH, direction=BOTH, sigma=[0.01, 12]),
     *grid(["sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "elu"], sigma=[0.5, 5, 50]),
@@ -137,11 +150,22 @@ NO_SLOWER = 0.95  # equal, within the noise of a timing
 # fmt: off
 _SUITES = (
     Suite("smooth", "Smooth functions, 64K elements", SMOOTH_64K,
-          mean=3, worst=1.3, beside=("xnnpack", "copy")),
-    Suite("avx2", "The same on AVX2, against PyTorch on AVX2", SMOOTH_64K,
+          mean=3, worst=1.5, beside=("xnnpack", "copy")),
+    Suite("daily", "sigmoid, tanh, gelu, gelu_tanh and silu", DAILY, mean=3, worst=2),
+    Suite("daily-avx2", "Those and softmax, with all held to AVX2",
+          DAILY + grid(["softmax"], direction=BOTH),
+          mean=2.5, worst=1.5, rivals=("torch", "numpy"), avx2=True),
+    Suite("rows", "softmax, log_softmax and logsumexp", SOFTMAX_ROWS, mean=2.5, worst=1.5),
+    Suite("rows-float64", "The same in float64",
+          [replace(case, dtype="float64") for case in SOFTMAX_ROWS], mean=2.5, worst=1.5),
+    Suite("masks", "Attention with a mask or a bias, against a plain softmax", MASKS,
+          worst=1 / 1.2, rivals=("unmasked",), beside=()),
+    Suite("wide", "Inputs with sigma from 5 to 50",
+          grid(["gelu", "sigmoid", "silu", "softmax"], sigma=[5, 12, 50]), mean=2, worst=1.3),
+    Suite("avx2", "Smooth functions on AVX2, against PyTorch on AVX2", SMOOTH_64K,
           mean=2, worst=1, rivals=("torch",), avx2=True),
     Suite("xnnpack", "sigmoid and elu against XNNPACK", grid(["sigmoid", "elu"]),
-          mean=1.1, worst=1, rivals=("xnnpack",)),
+          mean=1.2, worst=1.1, rivals=("xnnpack",)),
     Suite("linear", "Piecewise-linear functions against a copy", LINEAR,
           worst=1 / 1.1, rivals=("copy",), beside=()),
     Suite("large", "25M elements, one thread", large(1), mean=1.7, worst=1.3),

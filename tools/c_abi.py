@@ -67,7 +67,8 @@ class Entry:
 
     def pointers(self, real: str) -> list[str]:
         return [
-            f"{'const ' * (o.role is not Role.OUTPUT)}{_OWN_TYPES.get(o.kind, real)} *{self.c_name(o)}"
+            "const " * (o.role is not Role.OUTPUT)
+            + f"{_OWN_TYPES.get(o.kind, real)} *{self.c_name(o)}"
             for o in self.operands
         ]
 

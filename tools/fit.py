@@ -108,6 +108,9 @@ class Constants(dict[str, Constant]):
             LOG2_LIFT=self.pick(60, 500),
             LOWEST_TOP=self.pick(-20, -380),
             HIGHEST_TOP=self.pick(36, 440),
+            # Keeps exp a normal number beyond EXP_LIMIT, on one side or the other.
+            LOG2_MARGIN=self.pick(40, 200),
+            MARGIN=2 ** self.pick(40, 200),
         )
         # For `stepped_power`: each step, with as much taken from its bits as the key will add.
         count = self.pick(32, 16)
@@ -125,6 +128,7 @@ class Constants(dict[str, Constant]):
         half = mpf("0.5005")
         step = half / size * mpf("1.01")  # with room for a low part
         growth("EXP_SERIES", 1, half * mp.ln2, self.pick(5, 10))
+        growth("EXP_EIGHTH_SERIES", 1, step * size / 8 * mp.ln2, self.pick(2, 6))
         growth("EXP_STEP_SERIES", 1, step * mp.ln2, self.pick(2, 5))
         growth("INVERSE_STEP_SERIES", -1, step * mp.ln2, self.pick(2, 5))
 

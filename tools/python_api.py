@@ -1,4 +1,4 @@
-"""The text of each public function that follows from the catalogue. It only hands its arguments on."""
+"""The text of each public function that follows from the catalogue. It hands its arguments on."""
 
 import textwrap
 
@@ -6,7 +6,7 @@ from catalogue import FUNCTION, Function, Role
 
 
 def _arguments(function: Function) -> dict[str, tuple[str, str]]:
-    """Each argument's annotation and default, and its description. A "*" ends the positional ones."""
+    """Each argument's annotation, default and description. A "*" ends the positional ones."""
     found = {
         operand.name: ("ArrayLike | None = None" if operand.optional else "ArrayLike", operand.doc)
         for operand in function.inputs

@@ -39,6 +39,7 @@ YARDSTICKS = {
     "serial": "python_api:serial",
     "in-pieces": "python_api:in_pieces",
     "as-float32": "python_api:as_float32",
+    "unmasked": "python_api:unmasked",
     "kernel": "c_api:kernel_alone",
 }
 CONTESTANTS = INTERFACES | PEERS | YARDSTICKS

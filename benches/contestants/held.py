@@ -1,4 +1,4 @@
-"""Input in the forms in which people hold it: through fastact, and through that form's own library."""
+"""Input as people hold it: through fastact, and through the holder's own library."""
 
 from collections.abc import Callable, Iterator
 from importlib import import_module

@@ -99,3 +99,7 @@ def in_pieces(case: Case, data: Operands) -> Iterator[Call]:
 def as_float32(case: Case, data: Operands) -> Iterator[Call]:
     wider = replace(case, dtype="float32")
     yield Call(bound(wider, operands.make(wider)), checked=False)
+
+
+def unmasked(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(bound(replace(case, mask="", bias=False), data), checked=False)

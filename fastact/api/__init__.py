@@ -1,1 +1,1 @@
-"""What stands between a public function and a backend: the rules for arguments, and their errors."""
+"""Between a public function and a backend: the rules for arguments, and their errors."""

@@ -29,12 +29,12 @@ def bind(call: Call) -> Bound:
     arrays, dtype = as_operands(function, values)
     geometry = lay_out(function, {name: array.shape for name, array in arrays.items()}, options)
     kernel = geometry.function.kernel
-    if kernel.counts_positions and dtype.itemsize < 8:
-        if any(geometry.shape[axis] > MAX_POSITIONS for axis in geometry.rows.axes):
-            raise ValueError(
-                f"{function.name}: rows of {function.principal} longer than {MAX_POSITIONS}"
-                f" need float64, not {dtype}"
-            )
+    lengths = (geometry.shape[axis] for axis in geometry.rows.axes)
+    if kernel.counts_positions and dtype.itemsize < 8 and max(lengths, default=0) > MAX_POSITIONS:
+        raise ValueError(
+            f"{function.name}: rows of {function.principal} longer than {MAX_POSITIONS}"
+            f" need float64, not {dtype}"
+        )
     parameters = parameter_values(function, options, dtype) if kernel.parameters else []
     return Bound(call, arrays, dtype, geometry, parameters)
 

@@ -74,9 +74,9 @@ def _working_type(kernel: Kernel, operands: Slots, dtype: DType) -> DType:
     """A 16-bit call stays in float32 if it has an output or targets of another float type."""
     for slot, array in operands.items():
         operand = kernel.operands[slot]
-        if operand.role in (Role.OUTPUT, Role.TARGET) and operand.extent is Extent.ENTRY:
-            if is_float(array.dtype) and array.dtype.type is not dtype.type:
-                return compute_type(dtype)
+        counts = operand.role in (Role.OUTPUT, Role.TARGET) and operand.extent is Extent.ENTRY
+        if counts and is_float(array.dtype) and array.dtype.type is not dtype.type:
+            return compute_type(dtype)
     return dtype
 
 
@@ -128,7 +128,7 @@ def _in_rows(kernel: Kernel, operands: Slots, dtype: DType, rows: Rows, run_bloc
 def _convert_within_out(
     kernel: Kernel, operands: Slots, misfits: list[int], dtype: DType
 ) -> Array | None:
-    """Convert one input into the output and work in place there, since a row may be the whole array.
+    """Convert one input into the output and work there, since a row may be the whole array.
 
     Returns the output if its bytes must be swapped afterwards.
     """

@@ -18,7 +18,7 @@ _INT64 = np.iinfo(np.int64)
 def compute(call: Call) -> list[Array]:
     reduction = scalars.reduction(call.name, call.options["reduction"])
     bound, counts = checked(bind(call.with_options(reduction="none")))
-    divisor = max(np.count_nonzero(counts), 1) if reduction == "mean" else 1
+    divisor = max(int(np.count_nonzero(counts)), 1) if reduction == "mean" else 1
     bound.parameters[-1] = float(compute_type(bound.dtype).type(1 / divisor))
     losses, gradient = execute(bound)
     if reduction == "none":
@@ -64,7 +64,8 @@ def _check_indices(call: Call, labels: Array, classes: int) -> None:
         if not 0 <= label < classes:
             advice = f"; to skip such rows, pass ignore_index={label}" if label < 0 else ""
             raise ValueError(
-                f"{call.name}: labels holds {label}, which is out of range for {classes} classes{advice}"
+                f"{call.name}: labels holds {label}, which is out of range for {classes}"
+                f" classes{advice}"
             )
 
 
@@ -89,5 +90,6 @@ def _check_probabilities(bound: Bound, check: Kernel, counts: Array) -> None:
         raise ValueError(
             f"{bound.call.name}: labels has the shape of logits, so it must hold probabilities, but"
             f" its row {list(index)} {found}. For labels of 0 and 1 that are independent of each"
-            " other, use sigmoid_cross_entropy. If the classes lie along another axis, pass axis"
+            " other, use the sigmoid cross entropy, softplus(logits) - labels * logits. If the"
+            " classes lie along another axis, move that axis to the end"
         )

@@ -130,7 +130,7 @@ def _cross_entropy() -> Function:
             "softmax_cross_entropy",
             "rows",
             replace(kernel, counts_positions=labels.kind is Kind.INDEX),
-            "The loss ``-sum(target * log_softmax(logits))`` and its gradient: ``(loss, dlogits)``.",
+            "The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair.",
             options=options,
         )
 

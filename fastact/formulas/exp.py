@@ -7,17 +7,16 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def round_to_steps(x: vec, rate: vec) -> tuple[vec, vec]:
-    """(n, key): x * rate, rounded to a whole number or, with TABLES, to the step at `key`."""
-    rounder = EXP_ROUNDER if TABLES else ROUNDER
-    key = fma(x, rate, rounder)
-    return key - rounder, key
+def usual_rounder() -> vec:
+    """Adding it rounds to a whole number or, with TABLES, to a step of EXP_STEPS."""
+    return EXP_ROUNDER if TABLES else ROUNDER
 
 
 @cython.cfunc
-def reduce_by_ln2(x: vec) -> tuple[vec, vec, vec]:
-    """(r, n, key) with x = n ln 2 + r."""
-    n, key = round_to_steps(x, LOG2_E)
+def reduce_by_ln2(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
+    """(r, n, key) with x = n ln 2 + r and key = rounder + n."""
+    key = fma(x, LOG2_E, rounder)
+    n = key - rounder
     return fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x)), n, key
 
 
@@ -32,14 +31,25 @@ def exp_mantissa(r: vec, key: vec) -> vec:
 @cython.cfunc
 def exp_parts(x: vec) -> tuple[vec, vec]:
     """(p, n) with exp(x) = ldexp(p, n), so that callers can scale last and underflow only once."""
-    r, n, key = reduce_by_ln2(x)
+    r, n, key = reduce_by_ln2(x, usual_rounder())
     return exp_mantissa(r, key), n
 
 
 @cython.cfunc
-def exp2_stepped(key: vec, r: vec) -> vec:
-    """2**(n + r), with `key` and n as for `stepped_power`, and r within half a step."""
+def exp_stepped(key: vec, r: vec) -> vec:
+    """2**n exp(r), with `key` and n as for `stepped_power`. It stands in for ldexp without TABLES.
+
+    The result must be normal, so callers add LOG2_MARGIN to the key or take it away.
+    """
     power = stepped_power(key)
+    if SMALL_TABLES:
+        return fma(power * r, polynomial(r, EXP_EIGHTH_SERIES), power)
+    return fma(power * r, polynomial(r, EXP_SERIES), power)
+
+
+@cython.cfunc
+def times_exp2(power: vec, r: vec) -> vec:
+    """power * 2**r, for r within half a step of `stepped_power`."""
     if TABLES:
         return fma(power * r, polynomial(r, EXP2_STEP_SERIES), power)
     if SMALL_TABLES:
@@ -50,11 +60,14 @@ def exp2_stepped(key: vec, r: vec) -> vec:
 @cython.cfunc
 def times_exp_of_sum(factor: vec, high: vec, low: vec) -> vec:
     """factor * exp(high + low), where `low` is what rounding took from `high`."""
-    r, n, key = reduce_by_ln2(high)
-    r = r + low
     if TABLES:
-        return ldexp(factor * exp_mantissa(r, key), n)
-    return ldexp(fma(factor, r * polynomial(r, EXP_SERIES), factor), n)
+        r, n, key = reduce_by_ln2(high, EXP_ROUNDER)
+        return ldexp(factor * exp_mantissa(r + low, key), n)
+    r, n, key = reduce_by_ln2(high, STEP_ROUNDER + LOG2_MARGIN)
+    if SMALL_TABLES:
+        return factor * exp_stepped(key, r + low) * (1.0 / MARGIN)
+    r = r + low
+    return fma(factor, r * polynomial(r, EXP_SERIES), factor) * stepped_power(key) * (1.0 / MARGIN)
 
 
 @cython.cfunc
@@ -108,5 +121,9 @@ def exponential_backward(grad: vec, x: vec) -> vec:
 @cython.cfunc
 def decay(x: vec) -> vec:
     """exp(x) for x <= 0."""
-    p, n = exp_parts(at_least(x, -EXP_LIMIT))
-    return ldexp(p, n)
+    x = at_least(x, -EXP_LIMIT)
+    if TABLES:
+        p, n = exp_parts(x)
+        return ldexp(p, n)
+    r, n, key = reduce_by_ln2(x, STEP_ROUNDER + LOG2_MARGIN)
+    return exp_stepped(key, r) * (1.0 / MARGIN)

@@ -3,8 +3,8 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import round_to_steps, times_exp_of_sum
-    from fastact.formulas.logistic import product_slope, reduced_odds
+    from fastact.formulas.exp import times_exp_of_sum, usual_rounder
+    from fastact.formulas.logistic import over_one_plus_exp, product_slope, reduced_odds
     from fastact.formulas.prelude import *
 
 
@@ -65,8 +65,8 @@ def gelu_backward(grad: vec, x: vec) -> vec:
 
 
 @cython.cfunc
-def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec]:
-    """`odds` of gelu_tanh's argument z = CUBIC x (x*x + KNEE).
+def reduce_cubic(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
+    """`reduce_by_ln2` of gelu_tanh's argument z = CUBIC x (x*x + KNEE).
 
     exp would magnify any rounding of z, so z/CUBIC is carried in two parts until it is reduced.
     """
@@ -74,22 +74,27 @@ def cubic_odds(x: vec) -> tuple[vec, vec, vec, vec]:
     ratio_low = exact_fma(x, x, KNEE_HIGH - ratio) + KNEE_LOW
     high = x * ratio
     low = fma(x, ratio_low, exact_fma(x, ratio, -high))
-    n, key = round_to_steps(high, CUBIC_LOG2_E)
-    r = fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)
-    s, p, total = reduced_odds(CUBIC * r, n, key)
-    return s, p, total, n
+    key = fma(high, CUBIC_LOG2_E, rounder)
+    n = key - rounder
+    return CUBIC * (fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)), n, key
 
 
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
     x = at_least(x, -GELU_TANH_LIMIT)
-    _, _, total, n = cubic_odds(at_most(x, GELU_TANH_SATURATION))
-    return ldexp(x / total, n)
+    near = at_most(x, GELU_TANH_SATURATION)
+    if TABLES:
+        r, n, key = reduce_cubic(near, EXP_ROUNDER)
+        _, _, total = reduced_odds(r, n, key)
+        return ldexp(x / total, n)
+    r, n, key = reduce_cubic(-near, STEP_ROUNDER - LOG2_MARGIN)
+    return where(x > GELU_TANH_SATURATION, x, over_one_plus_exp(x, key, r))
 
 
 @cython.cfunc
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -GELU_TANH_LIMIT, GELU_TANH_SATURATION)
-    s, p, _, n = cubic_odds(x)
+    r, n, key = reduce_cubic(x, usual_rounder())
+    s, p, _ = reduced_odds(r, n, key)
     growth = exact_fma(x, exact_fma(THRICE_CUBIC, x * x, LINEAR), 1.0)
     return grad * product_slope(s, p, n, growth)

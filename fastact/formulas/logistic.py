@@ -7,9 +7,11 @@ if not cython.compiled:
         decay,
         exp_mantissa,
         exp_parts,
+        exp_stepped,
         reduce_by_ln2,
         times_exp,
         times_power_of_two,
+        usual_rounder,
     )
     from fastact.formulas.prelude import *
 
@@ -32,7 +34,7 @@ def reduced_odds(r: vec, n: vec, key: vec) -> tuple[vec, vec, vec]:
 @cython.cfunc
 def odds(z: vec) -> tuple[vec, vec, vec, vec]:
     """`reduced_odds` of z, and n."""
-    r, n, key = reduce_by_ln2(z)
+    r, n, key = reduce_by_ln2(z, usual_rounder())
     s, p, total = reduced_odds(r, n, key)
     return s, p, total, n
 
@@ -50,8 +52,26 @@ def product_slope(s: vec, p: vec, n: vec, growth: vec) -> vec:
 
 
 @cython.cfunc
+def over_one_plus_exp(a: vec, key: vec, r: vec) -> vec:
+    """a / (1 + 2**n exp(r)), for key = STEP_ROUNDER - LOG2_MARGIN + n. A huge `a` overflows."""
+    return a / (exp_stepped(key, r) + 1.0 / MARGIN) * (1.0 / MARGIN)
+
+
+@cython.cfunc
+def times_sigmoid(a: vec, z: vec) -> vec:
+    """Scaling comes last, since a division with a subnormal result is slow."""
+    if TABLES:
+        _, _, total, n = odds(z)
+        return ldexp(a / total, n)
+    r, n, key = reduce_by_ln2(-z, STEP_ROUNDER - LOG2_MARGIN)
+    return over_one_plus_exp(a, key, r)
+
+
+@cython.cfunc
 def sigmoid(x: vec) -> vec:
-    s, _, total, _ = odds(clip(x, -EXP_LIMIT, SATURATION))
+    if not TABLES or any_lane(x < LOG_SMALLEST):
+        return times_sigmoid(1.0, clip(x, -EXP_LIMIT, SATURATION))
+    s, _, total, _ = odds(at_most(x, SATURATION))
     return s / total
 
 
@@ -75,8 +95,8 @@ def sigmoid_backward_from_output(grad: vec, y: vec) -> vec:
 @cython.cfunc
 def silu(x: vec) -> vec:
     x = at_least(x, -EXP_LIMIT)
-    _, _, total, n = odds(at_most(x, SATURATION))
-    return ldexp(x / total, n)
+    y = times_sigmoid(x, at_most(x, SATURATION))
+    return y if TABLES else where(x > SATURATION, x, y)
 
 
 @cython.cfunc

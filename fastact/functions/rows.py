@@ -184,7 +184,7 @@ def softmax_cross_entropy(
     ignore_index: int | None = None,
     out: ArrayLike | None = None,
 ) -> Pair:
-    """The loss ``-sum(target * log_softmax(logits))`` and its gradient: ``(loss, dlogits)``.
+    """The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair.
 
     Parameters
     ----------

@@ -38,7 +38,7 @@ def raise_value_error(context: Any, builder: ir.IRBuilder, message: str) -> None
 
 
 class Vectorized(dufunc.DUFunc):  # type: ignore[misc]
-    """What `@vectorize` returns, so `@njit` code can call it too, but with inner loops of our own."""
+    """What `@vectorize` returns, so `@njit` code can call it, but with our own inner loops."""
 
     def __init__(self, function: Any, cache: bool, loops: dict[Any, Any], rebuild: Any) -> None:
         super().__init__(function, cache=cache, targetoptions={"nopython": True})

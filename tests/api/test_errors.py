@@ -179,7 +179,7 @@ def test_cross_entropy(error, argument, labels, options):
 
 @pytest.mark.parametrize("shape", [(3,), (3, 1)])
 def test_binary_labels_beside_one_logit_each(shape):
-    with pytest.raises(ValueError, match="sigmoid_cross_entropy"):
+    with pytest.raises(ValueError, match="sigmoid cross entropy"):
         fastact.softmax_cross_entropy(X[:, 0].reshape(shape), np.reshape([1, 0, 1], shape))
 
 

@@ -150,9 +150,11 @@ def test_a_failed_compile_fails_the_install_and_names_the_switch(sdist, tmp_path
     assert "FASTACT_NO_COMPILER=1" in result.stderr
 
 
-def test_without_a_compiler_numba_does_the_work(sdist, tmp_path):
+def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     environment = Environment(tmp_path)
-    environment.install(f"{sdist}[numba]", FASTACT_NO_COMPILER=1, **NO_COMPILER)
+    environment.install(
+        f"{sdist}[numba,test]", "numba==0.61.*", FASTACT_NO_COMPILER=1, **NO_COMPILER
+    )
     assert (
         environment.evaluate("*fastact.available_backends(), fastact.sigmoid(0.0)") == "numba 0.5"
     )
@@ -160,3 +162,5 @@ def test_without_a_compiler_numba_does_the_work(sdist, tmp_path):
     result = attempt(environment.bin / "fastact-config", "--libs", **CLEAN)
     assert result.returncode == 1
     assert "without its compiled backend" in result.stderr
+    tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in ("backend", "njit", "numba_ufuncs")]
+    environment.run("pytest", "-q", "-pno:cacheprovider", *tests)

@@ -113,7 +113,7 @@ ODD_OPTIONS = [None, True, 0, -1, 1, 3, 0.0, 1.0, 1e-50, np.nan, np.float32(0.5)
 
 
 def disturbed(call, rng):
-    """Valid or not. Each array owns its memory, so that a copy of the call has the same overlaps."""
+    """Valid or not. Each array owns its memory, so a copy of the call has the same overlaps."""
     common = TYPES[rng.integers(7)]
     arguments = dict(call.options)
     for name, array in call.arrays.items():

@@ -12,7 +12,7 @@ import fastact
 from oracle.cases import CASES, Case
 
 pytest.importorskip("numba")
-SWEEP = Path(__file__).parents[1] / "tools" / "sweep"
+SWEEP = Path(__file__).parents[2] / "tools" / "sweep"
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def run(call: Call, proceed: Proceed) -> Results:
 
 
 def _sample(operand: Operand, array: Any, geometry: Geometry) -> Any:
-    """One valid entry. A call on these raises now for bad arguments, and shows the results' types."""
+    """One valid entry. A call on these raises now for bad arguments, and shows result types."""
     placement = geometry.arrays[operand.name]
     shape = [2 if operand.halves and axis == geometry.halved else 1 for axis in placement]
     sample = np.full(shape, operand.kind is not Kind.INDEX).astype(array.dtype)
@@ -102,7 +102,7 @@ def _run_task(
 
 
 def _as_block(result: Any) -> Any:
-    return np.ma.masked_all(()) if result is np.ma.masked else np.asanyarray(result)
+    return np.ma.MaskedArray(0.0, True) if result is np.ma.masked else np.asanyarray(result)
 
 
 def _result(call: Call, geometry: Geometry, bundle: Any, index: int, sample: Any) -> Any:

@@ -128,7 +128,7 @@ def _stripped(call: Call, labelled: Labelled, dims: list[Hashable]) -> Call:
             arrays[operand.name] = _arranged(
                 call, operand.name, array, dims[:-1] if are_indices else dims
             )
-        elif added and np.ndim(plain := call.arrays.get(operand.name)):
+        elif added and np.ndim(plain := call.arrays.get(operand.name, 0)):
             arrays[operand.name] = np.expand_dims(plain, tuple(range(-added, 0)))  # it follows x
     return call.with_arrays(**arrays)
 

@@ -119,7 +119,8 @@ cdef class Binder:
         self.keeps_axes = not self.halves
         self.may_be_contiguous = not kernel.rowwise and self.axis < 0 and self.output_count == 1
         for index, operand in enumerate(function.operands):
-            first, second, *_ = [kernel.slots[name] for name in operand.halves or [operand.name]] + [-1]
+            names = operand.halves or [operand.name]
+            first, second, *_ = [kernel.slots[name] for name in names] + [-1]
             self.operands[index] = Slot(
                 first, second, operand.optional, operand.extent is Extent.ROW,
                 operand.kind is Kind.MASK, operand.kind is Kind.INDEX, operand.role is Role.TARGET,
@@ -164,7 +165,9 @@ cdef class Binder:
         if out is not None:
             note_written(out)
             return out
-        return tuple([wrap(each, x) for each in result]) if self.output_count > 1 else wrap(result, x)
+        if self.output_count > 1:
+            return tuple([wrap(each, x) for each in result])
+        return wrap(result, x)
 
     cdef object converted(self, PyObject** arguments):
         cdef list values = as_list(arguments, self.out + 1)
@@ -242,7 +245,8 @@ cdef class Binder:
         out = <object>arguments[self.out]
         if out is None:
             result = empty(x.descr, x.ndim, shape_of(x))
-        elif fits(out, storage, x.ndim, shape_of(x)) and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>out):
+        elif (fits(out, storage, x.ndim, shape_of(x))
+              and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>out)):
             result = <cnp.ndarray>out
         else:
             return None
@@ -279,7 +283,8 @@ cdef class Binder:
             if operand.is_target and not has_shape(array, x.ndim - operand.per_row, plan.shape):
                 return None
             if operand.per_row and self.channels:
-                if array.ndim == 1 < x.ndim - 1 and plan.spans[operand.first] and per_row == <Axes>ALL_AXES:
+                if (array.ndim == 1 < x.ndim - 1 and plan.spans[operand.first]
+                        and per_row == <Axes>ALL_AXES):
                     return None  # libraries disagree on its axis
                 like, plan.job.row_axes = array, first_axes(x.ndim) & ~plan.spans[operand.first]
             elif operand.per_row and plan.spans[operand.first] & plan.job.row_axes:
@@ -357,7 +362,7 @@ cdef class Binder:
         if out is not None:
             if not fits(out, plan.job.storage, ndim, shape):
                 return None
-            plan.given_outputs |= 1 << operand.first | (1 << operand.second if operand.second >= 0 else 0)
+            plan.given_outputs |= 1 << operand.first | 1 << max(operand.first, operand.second)
         elif runs_in_c_order(x) or (operand.per_row and (ndim < 2 or like is not None)):
             out = empty(x.descr, ndim, shape)
         elif has_shape(x, ndim, shape) and inputs_agree_on_order(plan, x):
@@ -370,7 +375,8 @@ cdef class Binder:
         return out
 
     cdef object loss(self, Plan* plan, PyObject** arguments, cnp.ndarray x, Axes per_row):
-        reduction, ignore_index = <object>arguments[self.reduction], <object>arguments[self.ignore_index]
+        reduction = <object>arguments[self.reduction]
+        ignore_index = <object>arguments[self.ignore_index]
         out = <object>arguments[self.out]
         cdef int slot = self.operands[self.input_count].first
         if type(reduction) is not str or reduction not in ("mean", "sum", "none"):
@@ -397,12 +403,14 @@ cdef class Binder:
             return None
         if reduction == "none":
             return delivered(losses, None), gradient
-        cdef double total = pairwise_sum(losses.data, cnp.PyArray_SIZE(losses), are_doubles) / divisor
+        cdef double total = pairwise_sum(losses.data, cnp.PyArray_SIZE(losses), are_doubles)
+        total /= divisor
         cdef float narrow = <float>total
-        return PyArray_Scalar(<void*>&total if are_doubles else <void*>&narrow, dtype, NULL), gradient
+        cdef void* value = <void*>&total if are_doubles else <void*>&narrow
+        return PyArray_Scalar(value, dtype, NULL), gradient
 
     cdef bint are_probabilities(self, Plan* plan, cnp.ndarray sums) noexcept:
-        """The check takes the targets, a mask and `sums`, which are among the loss's own operands."""
+        """The check takes the targets, a mask and `sums`, which are among the loss's operands."""
         cdef Job loss = plan.job
         cdef double total
         plan.job.kernel = self.target_check
@@ -414,7 +422,8 @@ cdef class Binder:
         run_plan(plan, &library)
         plan.job = loss
         for row in range(cnp.PyArray_SIZE(sums)):
-            total = (<double*>sums.data)[row] if loss.storage == STORAGE_F64 else (<float*>sums.data)[row]
+            total = ((<double*>sums.data)[row] if loss.storage == STORAGE_F64
+                     else (<float*>sums.data)[row])
             if not fabs(total - 1) <= TOLERANCE:
                 return False
         return True

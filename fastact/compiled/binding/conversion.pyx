@@ -1,4 +1,4 @@
-"""Turning small arguments into what a job takes. None leaves one to fastact.api, which has the rules."""
+"""Turning small arguments into what a job takes. None leaves one to fastact.api."""
 
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t

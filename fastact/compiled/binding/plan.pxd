@@ -84,7 +84,7 @@ cdef inline void begin(Plan* plan, int kernel, cnp.ndarray x, int storage) noexc
 
 
 cdef inline bint place(Plan* plan, int slot, cnp.ndarray array, Axes along) noexcept:
-    """Make `array` an operand, if it broadcasts to the axes in `along`. It repeats on the others."""
+    """Make `array` an operand, if it broadcasts to the axes in `along`. It repeats on others."""
     cdef int remaining = array.ndim
     plan.spans[slot] = 0
     for axis in reversed(range(plan.job.ndim)):

@@ -47,8 +47,9 @@ cdef inline View view_of(Row row, int slot, ptrdiff_t size, bint is_required) no
     cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
-    return View(row_start(row, slot), (grid.along if row.width == 1 else stride) * row.width, stride, gap,
-                   row.rows.onward[slot], stride == size, is_required)
+    cdef ptrdiff_t advance = grid.along if row.width == 1 else stride * row.width
+    return View(row_start(row, slot), advance, stride, gap, row.rows.onward[slot], stride == size,
+                is_required)
 
 
 cdef inline View numbers(Row row, int slot, bint is_required) noexcept:
@@ -59,10 +60,11 @@ cdef inline Entries no_entries() noexcept:
     return NULL
 
 
-cdef inline void open_cursor(Row row, const Rows* rows, bint plain, bint bare, bint paired) noexcept:
+cdef inline void open_cursor(Row row, const Rows* rows, bint plain, bint may_be_causal,
+                             bint paired) noexcept:
     """Each flag is a constant, which strips an algorithm of the cases that it rules out."""
     row.rows = rows
-    row.plain, row.causal = plain, not bare and rows.job.causal
+    row.plain, row.causal = plain, may_be_causal and rows.job.causal
     row.tile_rows = 2 if paired else rows.tile_rows
     row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
     row.storage = NATIVE if DOUBLE or plain else rows.job.storage

@@ -1,5 +1,5 @@
-# Walking a span, one vec at a time. Each formula is compiled twice: for `plain` vecs, which are
-# whole, hold `real`s and stay in cache, and for all others, which it tells apart at run time.
+# Walking a span, one vec at a time. Each formula is compiled for `plain` vecs of each storage type,
+# which are whole, and once for all others, which it tells apart at run time.
 from libc.stddef cimport ptrdiff_t
 
 from fastact.compiled.jobs cimport *
@@ -39,7 +39,7 @@ cdef inline Sweep open_sweep(const Span* span) noexcept:
     sweep.last_lanes = first_lanes(span.columns % LANES, REGISTER_LANES)
     sweep.row = 0
     cdef ptrdiff_t split = 0, end = (sweep.row_bytes + sweep.stride - 1) & -sweep.stride
-    if sweep.storage == NATIVE and not span.streaming:
+    if not span.streaming if sweep.storage == NATIVE else IS_TUNED:
         split = sweep.row_bytes & -sweep.stride
     sweep.plain = walk(0, split, sweep.stride, span.backwards)
     sweep.others = walk(split, end, sweep.stride, span.backwards)
@@ -65,34 +65,38 @@ cdef inline bint is_short(Sweep* sweep, Storage storage) noexcept:
     return masks_memory(storage) and sweep.offset + sweep.stride > sweep.row_bytes
 
 
-cdef inline vec take(Sweep* sweep, int operand, bint plain) noexcept:
+cdef inline bint streams(Sweep* sweep, bint plain, Storage storage) noexcept:
+    """Plain `real`s never do, so that the tightest loop is spared the test."""
+    return not (plain and storage == NATIVE) and unlikely(sweep.streaming)
+
+
+cdef inline vec take(Sweep* sweep, int operand, bint plain, Storage storage) noexcept:
     cdef char* address = sweep.data[operand] + sweep.offset
-    cdef Storage storage = sweep.storage
-    if not plain and sweep.streaming:
+    if streams(sweep, plain, storage):
         prefetch(address + PREFETCH_BYTES, REAL_GAP)
-    if plain or storage == NATIVE:
+    if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
             return load_some(address, sizeof(real), REAL_GAP, NATIVE, sweep.last_lanes)
         return load(address, REAL_GAP, NATIVE)
-    if unlikely(is_short(sweep, storage)):
+    if not plain and unlikely(is_short(sweep, storage)):
         return load_some(address, 2, HALF_GAP, storage, sweep.last_lanes)
     return load_in_any_order(address, storage)
 
 
-cdef inline vec take_with_bias(Sweep* sweep, int operand, int bias, bint plain) noexcept:
-    cdef vec x = take(sweep, operand, plain)
-    return x + take(sweep, bias, plain) if unlikely(sweep.data[bias] != NULL) else x
+cdef inline vec take_with_bias(Sweep* sweep, int operand, int bias, bint plain,
+                               Storage storage) noexcept:
+    cdef vec x = take(sweep, operand, plain, storage)
+    return x + take(sweep, bias, plain, storage) if unlikely(sweep.data[bias] != NULL) else x
 
 
-cdef inline void give(Sweep* sweep, int operand, bint plain, vec value) noexcept:
+cdef inline void give(Sweep* sweep, int operand, bint plain, Storage storage, vec value) noexcept:
     cdef char* address = sweep.data[operand] + sweep.offset
-    cdef Storage storage = sweep.storage
-    if plain or storage == NATIVE:
+    if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
             store_some(address, sizeof(real), REAL_GAP, NATIVE, sweep.last_lanes, value)
         else:
-            store(address, REAL_GAP, NATIVE, value, not plain and sweep.streaming)
-    elif unlikely(is_short(sweep, storage)):
+            store(address, REAL_GAP, NATIVE, value, streams(sweep, plain, storage))
+    elif not plain and unlikely(is_short(sweep, storage)):
         store_some(address, 2, HALF_GAP, storage, sweep.last_lanes, value)
     else:
         store_in_any_order(address, storage, value, sweep.streaming)

@@ -13,9 +13,11 @@ from fastact.compiled.scheduler.replay cimport *
 
 cdef extern from *:
     int bit_count "__builtin_popcount"(unsigned)
+    int lowest_bit "__builtin_ctzll"(uint64_t)
 
 cdef enum:
-    MEDIUM_ROW = 4096  # beyond this, reductions cost too little to be worth overlapping
+    MEDIUM_ROW = 3072  # bytes. Longer rows stream better one by one, if they come from memory
+    LONE_ROW = 4  # vecs. Up to here, a row that has no other to pair with pairs with itself
     PREFETCH_BYTES = 2048  # ahead, within a long row
     SEGMENT = 16384  # entries of a tile
     LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
@@ -57,12 +59,11 @@ cdef inline size_t divide_up(size_t a, size_t b) noexcept:
     return (a + b - 1) // b
 
 
-cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
+cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     """Up to `tiles` tiles, as far as their line goes."""
     cdef const Job* job = plan.job
     cdef size_t first = tile % plan.tiles_per_line * plan.tile_rows
     cdef char* data[MAX_OPERANDS]
-    cdef Rows rows
     for k in range(MAX_OPERANDS):
         data[k] = job.operands[k].data
     advance(data, &plan.outer.axis[0], first)
@@ -82,7 +83,6 @@ cdef Rows rows_at(const RowPlan* plan, size_t tile, size_t tiles) noexcept:
     rows.bare = plan.bare
     rows.spare_output = plan.spare_output
     rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
-    return rows
 
 
 cdef inline size_t kept_bytes(const RowPlan* plan, size_t length) noexcept:
@@ -129,7 +129,8 @@ cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t heig
                 block.grids[k] = (Grid(buffer, height * size, size) if plan.across
                                   else Grid(buffer, size, whole.length * size))
                 # Inputs of the next block, and outputs of this one.
-                block.onward[k] = cell(parts[k], height * (k < plan.kernel.first_output), 0) - buffer
+                ahead = height if k < plan.kernel.first_output else 0
+                block.onward[k] = cell(parts[k], ahead, 0) - buffer
                 buffer += room
                 if k < plan.kernel.first_output:
                     copy_rows(plan, block.grids[k], parts[k], block.count, block.length, size)
@@ -153,7 +154,7 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
     cdef char* memory = <char*>malloc(size + LINE) if size > ON_STACK else &on_stack[0]
     cdef Rows rows
     while tile < last:
-        rows = rows_at(plan, tile, last - tile)
+        find_rows(&rows, plan, tile, last - tile)
         rows.scratch = next_line(memory) if scratch else NULL
         if plan.scattered and memory:  # without memory, the loop gathers the lanes itself
             run_staged(plan, rows, next_line(next_line(memory) + scratch), tiles * plan.tile_rows,
@@ -224,7 +225,7 @@ cdef void run_long_rows(void* context, size_t first, size_t last) noexcept:
     cdef char* memory = <char*>malloc(size + LINE) if size else NULL
     cdef Rows rows
     for tile in range(first, last):
-        rows = rows_at(plan, tile, 1)
+        find_rows(&rows, plan, tile, 1)
         rows.scratch = next_line(memory)
         run_in_segments(plan, rows)
     free(memory)
@@ -260,10 +261,20 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
             and (outer.length >= 16 or row.length >= LONG_ROW))
 
 
+cdef bint go_in_pairs(const RowPlan* plan) noexcept:
+    cdef size_t length = plan.row.size, rows = plan.outer.axis[0].length
+    cdef size_t size = length * plan.real_bytes
+    if length != plan.row.axis[0].length or plan.job.causal and rows > length:
+        return False
+    if rows == 1:
+        return length <= LONE_ROW * plan.lanes
+    return size <= (5 if 2 * size * plan.outer.size < cache_bytes else 1) * MEDIUM_ROW
+
+
 cdef void classify_operands(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
-    plan.scattered, plan.spare_output, plan.bare = 0, -1, not job.causal
+    plan.scattered, plan.spare_output, plan.bare = 0, -1, True
     for k in range(plan.kernel.operand_count):
         plan.bare &= not (job.operands[k].data and plan.kernel.optional >> k & 1)
         plan.onward[k] = 0
@@ -281,6 +292,35 @@ cdef void classify_operands(RowPlan* plan) noexcept:
                     plan.spare_output = -1
 
 
+cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
+    """One short, plain row is done sooner than a plan, and gets the tile that a plan would give."""
+    cdef const Kernel* kernel = &kernels[job.kernel]
+    cdef char[(2 * LONE_ROW + 3) * VEC_BYTES] scratch
+    cdef Rows rows
+    if job.causal or not job.row_axes or item_bytes(job.storage) == 2:
+        return False
+    cdef int along = lowest_bit(job.row_axes)
+    for axis in range(job.ndim):
+        if axis != along and job.shape[axis] != 1:
+            return False
+    if not 1 < <size_t>job.shape[along] <= LONE_ROW * loops.lanes:
+        return False
+    for k in range(kernel.operand_count):
+        rows.grids[k] = Grid(job.operands[k].data, stride_of(job, k, along), 0)
+        rows.onward[k] = 0
+        if rows.grids[k].data and (kernel.optional >> k & 1 or not kernel.per_row >> k & 1
+                                   and rows.grids[k].along != <ptrdiff_t>item_bytes(job.storage)):
+            return False
+    rows.visible = rows.length = job.shape[along]
+    rows.count, rows.tile_rows, rows.first_position = 1, 2, 0
+    rows.job = job
+    rows.replay = NULL
+    rows.scratch, rows.spare_output = next_line(scratch), -1
+    rows.plain = rows.bare = True
+    loops.loops[job.kernel - FIRST_ROW_KERNEL](&rows)
+    return True
+
+
 cdef public void replay_record(Replay* replay, const double* values, int kind) noexcept:
     record(replay, values, kind)
 
@@ -288,6 +328,8 @@ cdef public void replay_record(Replay* replay, const double* values, int kind) n
 cdef public void schedule_rows(const Job* job) noexcept:
     cdef const RowLoops* loops = row_variants[active_isa][job.storage == STORAGE_F64]
     cdef RowPlan plan
+    if ran_lone_row(job, loops):
+        return
     plan.job, plan.loops = job, loops
     plan.kernel = &kernels[job.kernel]
     plan.loop = loops.loops[job.kernel - FIRST_ROW_KERNEL]
@@ -295,6 +337,9 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output & 1:
         plan.short_row *= 2  # nothing has to be transposed back
+    for k in range(plan.kernel.operand_count):
+        if job.operands[k].data and operand_bytes(job, k) == 1:
+            plan.short_row = plan.lanes * 3 // 8  # a mask is transposed byte by byte
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:
@@ -302,13 +347,7 @@ cdef public void schedule_rows(const Job* job) noexcept:
     if plan.row.axis[0].length < 8:
         promote_longest(&plan.row, 0)
     plan.across = lies_across(&plan)
-    plan.tile_rows = 1
-    if plan.across:
-        plan.tile_rows = loops.lanes
-    elif (plan.row.size == plan.row.axis[0].length
-          <= (MEDIUM_ROW if plan.outer.axis[0].length > 1 else 4 * plan.lanes)
-          and not (job.causal and plan.outer.axis[0].length > plan.row.size)):
-        plan.tile_rows = 2
+    plan.tile_rows = loops.lanes if plan.across else 2 if go_in_pairs(&plan) else 1
     classify_operands(&plan)
     plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)
 

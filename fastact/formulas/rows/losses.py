@@ -55,19 +55,19 @@ def entropy_against(row: Row, z: Logits, labels: Entries, chosen: vec, dlogits: 
     if soft:
         mass = fma(weighing.extra, 1.0 - smoothing, smoothing)
     ignored: mask = (chosen == 0.0) | (classes == 0.0)
-    share = 1.0 / total_weight(weighing)
+    shares = shares_of(weighing)
     most = at_least(weighing.most, 1.0)
     depths = empty_total()
     dense = soft or is_masked(row) or any_lane((uniform != 0.0) | ignored)
     for i in range(writing_steps(row, dlogits, 0.0)):
-        w = weight_again(row, z, i, weighing.gauge)
-        slope = w * mass * share * loss_grad
+        w = unless_faint(weight_again(row, z, i, weighing.gauge), shares)
+        slope = w * mass * shares.each * loss_grad
         if dense or any_lane(position(row, i) == chosen):
             t = if_present(row, i, target(row, labels, i, chosen, smoothing, uniform), 0.0)
             depths = add_term(depths, i, chain(depth(logit(row, z, i), weighing), t))
             # In this order, a confident and right row keeps the digits of its tiny gradient.
             excess = fma(-t, weighing.rest, fma(w, mass, -t * most))
-            slope = where(ignored, 0.0, excess * share * loss_grad)
+            slope = where(ignored, 0.0, excess * shares.each * loss_grad)
         put_unless(row, dlogits, z.bias, i, slope, is_masked(row), 0.0)
     mean_depth = row_total(row, depths) * weighing.gauge.scale
     if not soft:  # a class that is left out has probability 0

@@ -53,5 +53,6 @@ class Shares(NamedTuple):
 
     unusual: bool  # whether `each` alone will not do, which includes rows that are NaN
     each: vec  # per unit of weight
+    least: vec  # the weight of the smallest normal probability
     most: vec  # the largest weight
     top: vec  # its probability

@@ -16,11 +16,8 @@ def probabilities(row: Row, z: Logits, out: Entries, weighted: bool, factor: vec
     """softmax, times `factor` if `weighted`."""
     weighing = weigh(row, z, out, True, no_entries(), False)
     shares = shares_of(weighing)
-    # Subnormal probabilities would slow whatever multiplies by them next.
-    least = SMALLEST * total_weight(weighing)
     for i in range(writing_steps(row, out, 0.0)):
-        w = weight_again(row, z, i, weighing.gauge)
-        p = where(not_below(w, least), probability(w, shares), 0.0)
+        p = probability(weight_again(row, z, i, weighing.gauge), shares)
         put_unless(row, out, z.bias, i, chain(factor, p) if weighted else p, shares.unusual, 0.0)
 
 

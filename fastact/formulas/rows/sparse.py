@@ -11,7 +11,8 @@ if not cython.compiled:
 def elevation(row: Row, x: Entries, i: Index, top: vec, coarse: vec, fine: vec) -> vec:
     """How far an entry lies above top + coarse + fine."""
     z = entry(row, x, i, -INFINITY)
-    return (where(z == top, 0.0, z - top) if any_lane(top == INFINITY) else z - top) - coarse - fine
+    height = where(z == top, 0.0, z - top) if any_lane(top == INFINITY) else z - top
+    return height - coarse - fine
 
 
 @cython.cfunc

@@ -7,7 +7,7 @@ lies below the top. Most rows lie near 0, and need no pass to find their top fir
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import exp2_stepped
+    from fastact.formulas.exp import times_exp2
     from fastact.formulas.rows.logits import counted_entry, logit, row_top
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.softplus import log1p
@@ -17,7 +17,7 @@ if not cython.compiled:
 def usual_gauge(scale: vec) -> Gauge:
     rate = scale * LOG2_E
     low = fma(scale, LOG2_E_LOW, exact_fma(scale, LOG2_E, -rate))
-    floor = (LOG2_SMALLEST + 1.0 - LOG2_LIFT) / rate
+    floor = (LOG2_SMALLEST + 12.0 - LOG2_LIFT) / rate
     return Gauge(False, INFINITY, 1.0, 0.0, 1.0, scale, rate, low, STEP_ROUNDER + LOG2_LIFT, floor)
 
 
@@ -26,7 +26,9 @@ def lies_outside(top: vec, scale: vec, lowest: vec, highest: vec) -> mask:
     """The limits are in octaves. With an extreme scale, every top does."""
     extreme: mask = (scale < SQUARE_MIN) | (scale > SQUARE_MAX)
     octave = LN2 / scale
-    return (top < where(extreme, INFINITY, lowest * octave)) | (top > where(extreme, -INFINITY, highest * octave))
+    return (top < where(extreme, INFINITY, lowest * octave)) | (
+        top > where(extreme, -INFINITY, highest * octave)
+    )
 
 
 @cython.cfunc
@@ -74,7 +76,9 @@ def weight(z: vec, gauge: Gauge) -> vec:
     z = prepared(z, gauge)
     key = fma(z, gauge.rate, gauge.rounder)
     r = fma(z, gauge.rate_low, exact_fma(z, gauge.rate, gauge.rounder - key))
-    return where(not_below(z, gauge.floor), exp2_stepped(key, r), 0.0)
+    counts: mask = not_below(z, gauge.floor)
+    power = where(counts, stepped_power(key), 0.0)  # garbage could be subnormal, which is slow
+    return where(counts, times_exp2(power, r), 0.0)
 
 
 @cython.cfunc
@@ -125,7 +129,10 @@ def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
                 keep(row, i, w)
             if is_given(extra):
                 term = counted_entry(row, extra, z.bias, i, 0.0)
-                extras = add_product(extras, i, term, w) if weighted else add_finite(extras, i, term)
+                if weighted:
+                    extras = add_product(extras, i, term, w)
+                else:
+                    extras = add_finite(extras, i, term)
                 fetch(row, extra, i)
             fetch(row, z.x, i)
             fetch(row, out, i)
@@ -156,12 +163,18 @@ def shares_of(weighing: Weighing) -> Shares:
     quotient = weighing.most / total
     product = weighing.most * each
     top = where(exact_fma(quotient, total, -weighing.most) == 0.0, quotient, product)
-    return Shares(any_lane(top != product), each, weighing.most, top)
+    return Shares(any_lane(top != product), each, SMALLEST * total, weighing.most, top)
+
+
+@cython.cfunc
+def unless_faint(w: vec, shares: Shares) -> vec:
+    """Subnormal probabilities are slow to make, and would slow whatever multiplies by them next."""
+    return where(not_below(w, shares.least), w, 0.0)
 
 
 @cython.cfunc
 def probability(w: vec, shares: Shares) -> vec:
-    p = w * shares.each
+    p = unless_faint(w, shares) * shares.each
     if seldom(shares.unusual):
         p = where(w == shares.most, shares.top, p)
     return p

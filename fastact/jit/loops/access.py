@@ -91,7 +91,9 @@ class Pass:
 
         def along_run(run: Value, state: State) -> State:
             start = row.runs.start(run, row.origins)
-            return fold(limited(row.steps_per_run), lambda i, s: body(Step(row, run, start, i), s), state)
+            return fold(
+                limited(row.steps_per_run), lambda i, s: body(Step(row, run, start, i), s), state
+            )
 
         return fold(limited(row.runs.count), along_run, state)
 

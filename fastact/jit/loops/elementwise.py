@@ -30,7 +30,7 @@ def evaluate(kernel: Kernel, numbers: Mapping[str, Value]) -> tuple[Value, ...]:
 def loop(
     kernel: Kernel, codes: dict[str, str], addresses: Addresses, strides: Addresses, count: Value
 ) -> None:
-    """`codes` has the type of each operand that is present, by name. Parameters are operands too."""
+    """`codes` has the type of each operand that is present, by name. That includes parameters."""
     lanes = trace().lanes
     parameters = [parameter.name for parameter in kernel.parameters]
     sources = [o.name for o in kernel.operands[: kernel.first_output] if o.name in codes]

@@ -23,7 +23,7 @@ def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Ax
 def make_loop(kernel: Kernel, codes: dict[str, str], row_table: Value) -> Loop:
     """A loop over rows. `codes` has the type of each operand that is present, by name.
 
-    Parameters are operands too, as are "ignore_index" and, for causal rows, their "visible" lengths.
+    Parameters are operands, as are "ignore_index" and, for causal rows, their "visible" lengths.
     At `row_table` is whether lanes go across, and then a table of the axes along a row.
     """
     across, runs = load(row_table) != 0, Runs(row_table + 8, len(codes))

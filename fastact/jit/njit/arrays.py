@@ -105,7 +105,7 @@ def _only(axes: Sequence[Axis], chosen: Sequence[Value]) -> list[Axis]:
 
 @cache
 def array_call(function: Function, names: tuple[str, ...], ndim: int, has_axis: bool) -> Any:
-    """An intrinsic that takes a tuple of the operands with these names, the job's shape, and an axis.
+    """An intrinsic that takes a tuple of the named operands, the job's shape, and an axis.
 
     It raises unless they all broadcast to that shape.
     """
@@ -165,7 +165,8 @@ def array_call(function: Function, names: tuple[str, ...], ndim: int, has_axis: 
                 loop = partial(elementwise.loop, kernel, codes)
             walk(words(addresses, len(names)), outer_table, 0, count, loop)
 
-        tables = map(table_on_stack, ([view.address for view in views], table(axes), row_table))
+        origins = [view.address for view in views]
+        tables = table_on_stack(origins), table_on_stack(table(axes)), table_on_stack(row_table)
         arguments = *tables, reduce(mul, [axis.length for axis in axes])
         vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
         call_traced(builder, views[leader].code, vector_bytes, emit, [a.llvm for a in arguments])

@@ -1,4 +1,4 @@
-"""Overlap between the arrays of `@njit` code. Where no quick proof shows there is none, there is."""
+"""Overlap between the arrays of `@njit` code. It is assumed unless a quick proof rules it out."""
 
 from functools import reduce
 from operator import and_, or_

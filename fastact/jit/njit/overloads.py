@@ -100,7 +100,7 @@ class Writer:
         elif "out" in self.given:
             raise self.refuse("out must be an array, and so must an input")
         else:
-            names = tuple(named.name for named in (*self.inputs, *function.parameters))
+            names = (*(o.name for o in self.inputs), *(p.name for p in function.parameters))
             self.run = inlined(self.kernel, names, self.real)
             self.lines += [f"return run({_tuple(*names)})"]
 
@@ -159,7 +159,8 @@ class Writer:
                     )
         if "causal" not in self.given:
             return {}
-        fault = f"causal needs {self.function.principal} to have two dimensions or more, and axis to be the last"
+        x = self.function.principal
+        fault = f"causal needs {x} to have two dimensions or more, and axis to be the last"
         self.fail_if(f"causal and ({ndim} < 2 or axis_ != {ndim - 1})", fault)
         return {"visible": f"visible({self.function.principal}.shape, axis_, causal)"}
 

@@ -1,4 +1,4 @@
-"""The operands of `@njit` code, arrays and scalars alike, as traced addresses, shapes and strides."""
+"""The operands of `@njit` code, scalars too, as traced addresses, shapes and strides."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ def views_of(context: Any, builder: ir.IRBuilder, kinds: Any, values: ir.Value) 
 
 
 def predicate(test: Callable[..., Value]) -> Callable[..., Any]:
-    """The type and the code of an intrinsic that asks a question about the views of its arguments."""
+    """The type and the code of an intrinsic that asks about the views of its arguments."""
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         with tracing(builder, double=True):

@@ -1,4 +1,4 @@
-"""Every function, through every adapter and every pair of them, equals the plain call on the aligned
+"""Every function, through every adapter and every pair, equals the plain call on the aligned
 data, or raises before it writes."""
 
 import itertools
