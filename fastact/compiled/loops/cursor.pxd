@@ -69,7 +69,8 @@ cdef inline void open_cursor(Row row, const Rows* rows, bint plain, bint may_be_
     row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
     row.storage = NATIVE if DOUBLE or plain else rows.job.storage
     row.replay = <Replay*>NULL if paired else rows.replay
-    row.wary = True
+    # For one short row, a wrong guess costs no more than looking first.
+    row.wary = not paired or rows.count > 1
     row.first = row.count = 0
 
 
