@@ -29,8 +29,8 @@ def bind(call: Call) -> Bound:
     arrays, dtype = as_operands(function, values)
     geometry = lay_out(function, {name: array.shape for name, array in arrays.items()}, options)
     kernel = geometry.function.kernel
-    lengths = (geometry.shape[axis] for axis in geometry.rows.axes)
-    if kernel.counts_positions and dtype.itemsize < 8 and max(lengths, default=0) > MAX_POSITIONS:
+    counts = kernel.counts_positions and dtype.itemsize < 8
+    if counts and any(geometry.shape[axis] > MAX_POSITIONS for axis in geometry.rows.axes):
         raise ValueError(
             f"{function.name}: rows of {function.principal} longer than {MAX_POSITIONS}"
             f" need float64, not {dtype}"
@@ -42,11 +42,14 @@ def bind(call: Call) -> Bound:
 def execute(bound: Bound) -> list[Array]:
     call, arrays, dtype, geometry, parameters = bound
     function = geometry.function
-    results = [
-        _new_result(bound, index) if out is None else checked_out(call, index, geometry)
-        for index, out in enumerate(call.out)
-    ]
-    operands = [arrays.get(operand.name) for operand in function.inputs] + [*results]
+    results, given = [], []
+    for index, out in enumerate(call.out):
+        if out is None:
+            results.append(_new_result(bound, index))
+        else:
+            results.append(checked_out(call, index, geometry))
+            given.append(out)
+    operands = [*map(arrays.get, function.arguments[: len(function.inputs)]), *results]
     if function.split_operands:
         operands = _halves(geometry, operands)
     elif function.kernel.per_row:
@@ -54,7 +57,6 @@ def execute(bound: Bound) -> list[Array]:
         for slot in function.kernel.per_row:
             if (array := operands[slot]) is not None:
                 operands[slot] = spread(array, placements[slot] or (), geometry.ndim)
-    given = [result for result, out in zip(results, call.out, strict=True) if out is not None]
     launch.run(function.kernel, operands, dtype, parameters, geometry.rows, given)
     return results
 

@@ -43,12 +43,12 @@ def proceed(call: Call) -> Results:
     if adapter := interop.find_adapter([*call.arrays.values(), *call.out]):
         return adapter(call, proceed)
     results = losses.compute(call) if call.function.is_loss else execute(bind(call))
-    return tuple(
-        [
-            out if out is not None else result if result.ndim else result[()]
-            for result, out in zip(results, call.out)  # noqa: B905
-        ]
-    )
+    return tuple(map(_delivered, results, call.out))
+
+
+def _delivered(result: Array, out: Any) -> Any:
+    """A new 0-d array goes back as a NumPy scalar."""
+    return out if out is not None else result if result.ndim else result[()]
 
 
 def _one_per_result(function: Function, out: Any) -> Results:

@@ -33,14 +33,20 @@ def run(
     given: Sequence[Array],
 ) -> None:
     """`given` lists the caller's own arrays for results, which inputs may overlap."""
-    backend = dispatch.current()
     if given:
         outputs: Any = operands[kernel.first_output :]
         for slot, array in enumerate(operands[: kernel.first_output]):
             operands[slot] = None if array is None else detached(array, outputs)
-    if not _misfits(kernel, operands, dtype):
-        backend.run(kernel, operands, parameters, rows)
-        return
+    for array in operands:
+        if array is not None and array.dtype is not dtype and _misfits(kernel, operands, dtype):
+            return _run_converted(kernel, operands, dtype, parameters, rows)
+    return dispatch.current().run(kernel, operands, parameters, rows)
+
+
+def _run_converted(
+    kernel: Kernel, operands: Operands, dtype: DType, parameters: Sequence[float], rows: Rows
+) -> None:
+    backend = dispatch.current()
 
     def run_block(block: Slots) -> None:
         backend.run(kernel, [*map(block.get, range(len(operands)))], parameters, rows)

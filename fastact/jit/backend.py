@@ -45,9 +45,16 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
     if rows.causal:
         queries, keys = np.shape(operands[kernel.leader])[-2:]  # type: ignore[arg-type]
         operands = [*operands, np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]]
-    layouts = [None if a is None else (a.dtype, a.shape, a.strides) for a in operands]
+    layouts: list[Any] = []
+    identities = []
+    for operand in operands:
+        if operand is None:
+            layouts.append(None)
+        else:
+            layouts.append((operand.dtype, operand.shape, operand.strides))
+            identities.append(id(operand))
     function, pack, tables, items, size = _plan(kernel, rows.axes, *layouts)
-    packed = pack(*[id(a) for a in operands if a is not None], *parameters, rows.ignore_index)
+    packed = pack(*identities, *parameters, rows.ignore_index)
     if size < 2 * threads.ELEMENTS_PER_THREAD:
         function(packed, tables, 0, items)
     else:
