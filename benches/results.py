@@ -63,7 +63,8 @@ def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     models = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    installed = {package.name: package.version for package in metadata.distributions()}
+    packages = reversed([*metadata.distributions()])  # the first on the path counts
+    installed = {package.name: package.version for package in packages}
     info = fastact.info()
     return (
         f"{next(models, platform.machine())}, {ALL_THREADS} cores, {platform.system()}; "

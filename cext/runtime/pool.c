@@ -24,6 +24,7 @@ enum {
     WAKE_NS = 100000,      /* less than this does not repay waking a thread */
     SPIN_NS = 50000,       /* how long a thread with nothing to do stays awake */
     RETRY_NS = 1000000000, /* how long to do without a thread that could not be created */
+    MAX_SLOWDOWN = 4,      /* beyond this, a job was more likely interrupted than underestimated */
     MAX_CHUNKS = 1 << 30,
     MAX_CLAIM = 128, /* chunks: enough to stream well, few enough to even out the finish */
     FAN_OUT = 4,     /* how many workers each thread wakes */
@@ -74,6 +75,7 @@ static struct {
     int size; /* of the part of `threads` that is set up */
     int64_t retry_at, idle_since;
     double recent_ns;
+    double excess; /* how much longer than its estimate a long job took lately, as a fraction */
 } pool __attribute__((aligned(CACHE_LINE)));
 
 static int64_t now(void) {
@@ -239,6 +241,13 @@ static bool is_in_demand(double nanoseconds, int64_t time) {
     return pool.recent_ns >= WAKE_NS;
 }
 
+/* Estimates assume a fast CPU and data in its cache. Only a job on one thread shows the truth, so
+ * the correction fades until one is run again. */
+static void correct_estimates(double estimate, int64_t elapsed, int team) {
+    double slowdown = least((double)elapsed / estimate, MAX_SLOWDOWN);
+    pool.excess = team > 1 ? pool.excess * 0.998 : slowdown > 1 ? slowdown - 1 : 0;
+}
+
 static void share(Task task, void *context, size_t count, uint32_t chunks, int team) {
     job.task = task;
     job.context = context;
@@ -269,7 +278,9 @@ void pool_run(Task task, void *context, size_t count, double nanoseconds) {
     int64_t time = now();
     uint32_t chunks = (uint32_t)least(least(nanoseconds / CHUNK_NS, (double)count), MAX_CHUNKS);
     int wanted = (int)least(chunks, fastact_get_num_threads());
-    int team = is_in_demand(nanoseconds, time) ? grow(wanted, time) : 1;
+    bool is_long = nanoseconds * MAX_SLOWDOWN >= WAKE_NS;
+    double expected = is_long ? nanoseconds * (1 + pool.excess) : nanoseconds;
+    int team = is_in_demand(expected, time) ? grow(wanted, time) : 1;
 
     if (team > 1) {
         /* Equal runs matter more than the exact size of a chunk. */
@@ -278,5 +289,6 @@ void pool_run(Task task, void *context, size_t count, double nanoseconds) {
         task(context, 0, count);
     }
     pool.idle_since = now();
+    if (is_long) correct_estimates(nanoseconds, pool.idle_since - time, team);
     atomic_store_explicit(&pool.busy, false, memory_order_release);
 }

@@ -60,6 +60,10 @@ inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
             } else if constexpr (SIDE == 4) {
                 mixed[2 * i] = SHUFFLE(a, b, 0, 4, 1, 5);
                 mixed[2 * i + 1] = SHUFFLE(a, b, 2, 6, 3, 7);
+            } else if constexpr (SIDE == 16) {
+                mixed[2 * i] = SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+                mixed[2 * i + 1] =
+                    SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
             } else {
                 mixed[2 * i] = SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
                 mixed[2 * i + 1] = SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15);

@@ -17,6 +17,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))  # the references live there
 
+import emulated
 import report
 from measure import CASE, PEER_STRIDE, Task, measure
 from oracle.cases import Verdict
@@ -38,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
         "--on",
         nargs="+",
         default=available_isas() or ["numba"],
-        choices=[*available_isas(), "numba", *PEERS],
+        choices=[*available_isas(), "numba", emulated.TARGET, *PEERS],
         help="default: each instruction set",
     )
     add("--types", nargs="+", default=["float32", "float64"], choices=["float32", "float64"])
@@ -88,6 +89,8 @@ def run(tasks: list[Task], jobs: int) -> Iterator[tuple[Task, Verdict | None]]:
 
 def main() -> int:
     arguments = parse_arguments()
+    if emulated.TARGET in arguments.on:
+        emulated.build()
     tasks = list(plan(arguments))
     earlier = read_log(arguments.log) if arguments.resume else {}
     results: dict[Task, Verdict | None] = {}

@@ -3,6 +3,7 @@
 import sys
 from typing import NamedTuple
 
+import emulated
 import fastact
 import float32
 import float64
@@ -31,13 +32,14 @@ def measure(task: Task) -> Verdict | None:
 
     fastact.set_num_threads(1)
     fastact.set_backend("numba" if task.target == "numba" else "cython")
-    if task.target not in ("numba", fastact.info()["isa"]):
+    if task.target not in ("numba", emulated.TARGET, fastact.info()["isa"]):
         raise RuntimeError(f"fastact runs on {fastact.info()['isa']}, not {task.target}")
+    kernel = emulated.Kernel(case, task.dtype) if task.target == emulated.TARGET else case
     if task.dtype == "float64":
         x = float64.inputs(case, task.samples)
-        return case.judge(x, case(x), second_opinions=max(4, task.samples // 5000))
+        return case.judge(x, kernel(x), second_opinions=max(4, task.samples // 5000))
 
-    for done, verdict in float32.Sweep(case, case, task.stride):  # noqa: B007
+    for done, verdict in float32.Sweep(case, kernel, task.stride):  # noqa: B007
         if sys.stderr.isatty():
             print(f"{task.kernel} {done:.0%}\033[K", end="\r", file=sys.stderr)
     return verdict

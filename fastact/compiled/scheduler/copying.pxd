@@ -50,14 +50,13 @@ cdef inline void transpose(Item kind, Grid to, Grid source, size_t rows, size_t 
 cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t columns) noexcept:
     cdef ptrdiff_t size = sizeof(Item)
     cdef size_t row
-    if Item is not uint8_t:
-        if min(rows, columns) * size >= 16:
-            if source.along == size and to.next == size:
-                transpose(kind, to, source, rows, columns)
-                return
-            if source.next == size and to.along == size:
-                transpose(kind, flipped(to), flipped(source), columns, rows)
-                return
+    if min(rows, columns) * size >= 16:
+        if source.along == size and to.next == size:
+            transpose(kind, to, source, rows, columns)
+            return
+        if source.next == size and to.along == size:
+            transpose(kind, flipped(to), flipped(source), columns, rows)
+            return
     if columns < 8 and rows > columns:
         to, source, rows, columns = flipped(to), flipped(source), columns, rows
     for row in range(rows):

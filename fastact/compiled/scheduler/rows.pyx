@@ -236,7 +236,7 @@ cdef void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef Axes* outer = &plan.outer
     if not job.causal:
         arrange(outer, job, ~job.row_axes, plan.kernel.leader)
-        if outer.axis[0].length < 8 and plan.row.axis[0].length < plan.short_row:
+        if outer.axis[0].length < plan.lanes and plan.row.axis[0].length < plan.short_row:
             promote_longest(outer, 0)
         return
     # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
@@ -337,9 +337,6 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output & 1:
         plan.short_row *= 2  # nothing has to be transposed back
-    for k in range(plan.kernel.operand_count):
-        if job.operands[k].data and operand_bytes(job, k) == 1:
-            plan.short_row = plan.lanes * 3 // 8  # a mask is transposed byte by byte
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:
