@@ -26,6 +26,12 @@ inline bool has_lane(Flags flags, int lane) { return flags >> lane & 1; }
 inline bool any(Flags flags) { return flags != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) { return X86(mask_mov)(b, flags, a); }
 
+inline Words only(Flags flags, Words a) {
+    a = (Words)PICK(_mm512_maskz_mov_epi32, _mm512_maskz_mov_epi64)(flags, (__m512i)a);
+    asm("" : "+v"(a));  // or GCC drops the mask, if a later result has the same one
+    return a;
+}
+
 inline Flags first_lanes(int count) { return Flags(_bzhi_u32(~0u, count < 0 ? 0 : count)); }
 
 inline Flags nonzero_bytes(const char *address) {

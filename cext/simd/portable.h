@@ -17,6 +17,8 @@ inline Flags unequal(Reals a, Reals b) { return (Flags)(a != b); }
 inline Flags both(Flags a, Flags b) { return a & b; }
 inline Flags either(Flags a, Flags b) { return a | b; }
 
+inline Words only(Flags flags, Words a) { return a & (Words)flags; }
+
 inline bool has_lane(Flags flags, int lane) { return flags[lane] != 0; }
 inline Flags first_lanes(int count) { return (Flags)(lane_numbers() < signed_word(count)); }
 

@@ -67,8 +67,12 @@ constexpr double STEP_ROUNDER = PICK(0x1.8p23, 0x1.8p52) / reg::OCTAVE_STEPS;
 
 // The key's low bits hold n in fixed point. Shifted, its whole part adds to a step's exponent, and
 // its fraction to the step's own bits, from which the table has taken that much beforehand.
-inline vec stepped_power(vec key) {
-    RETURN_EACH(vec, (Reals)((Words)reg::lookup(OCTAVE.steps, key.r[i]) + ((Words)key.r[i] << STEP_SHIFT)));
+inline Words stepped_bits(Reals key) {
+    return (Words)reg::lookup(OCTAVE.steps, key) + ((Words)key << STEP_SHIFT);
+}
+inline vec stepped_power(vec key) { RETURN_EACH(vec, (Reals)stepped_bits(key.r[i])); }
+inline vec stepped_power_if(mask m, vec key) {
+    RETURN_EACH(vec, (Reals)reg::only(m.r[i], stepped_bits(key.r[i])));
 }
 
 inline vec with_sign(vec size, vec sign) {

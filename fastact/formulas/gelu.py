@@ -26,13 +26,14 @@ def far_out(a: vec) -> tuple[vec, vec]:
 @cython.cfunc
 def gelu_dip(x: vec) -> vec:
     """-gelu(-|x|)."""
-    a = at_most(fabs(x), GELU_LIMIT)
     if not TABLES:
+        a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
         w = a / (a + 3.5)  # of the variables and centres tried, these round the least
         return times_gaussian(fma(w, polynomial(w - 0.375, GELU_DIP_SERIES), w), a)
     dip = piecewise(fabs(x), GELU_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
+        a = at_most(fabs(x), GELU_LIMIT)
         _, ratio = far_out(a)
         dip = where(far, times_gaussian(ratio, a), dip)
     return dip

@@ -98,6 +98,11 @@ def stepped_power(key: vec) -> vec:
     return ldexp(1.0, min(max(key - STEP_ROUNDER, -1100.0), 1023.0)) if key == key else key
 
 
+def stepped_power_if(condition: mask, key: vec) -> vec:
+    """Else 0. A key out of range could give a subnormal number, which is slow to multiply."""
+    return stepped_power(key) if condition else 0.0
+
+
 def exponent(a: vec) -> vec:
     """floor(log2(a)) of a positive normal number."""
     return math.frexp(a)[1] - 1.0

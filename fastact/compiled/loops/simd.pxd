@@ -31,6 +31,7 @@ cdef extern from "simd/vec.h":
     bint any_lane "lanes::any_lane"(mask)
     vec power_of_two "lanes::power_of_two"(vec)
     vec stepped_power "lanes::stepped_power"(vec)
+    vec stepped_power_if "lanes::stepped_power_if"(mask, vec)
     vec ldexp "lanes::ldexp"(vec, vec)
     vec exponent "lanes::exponent"(vec)
     vec polynomial "lanes::polynomial"(vec, const real*)

@@ -77,7 +77,7 @@ def weight(z: vec, gauge: Gauge) -> vec:
     key = fma(z, gauge.rate, gauge.rounder)
     r = fma(z, gauge.rate_low, exact_fma(z, gauge.rate, gauge.rounder - key))
     counts: mask = not_below(z, gauge.floor)
-    power = where(counts, stepped_power(key), 0.0)  # garbage could be subnormal, which is slow
+    power = stepped_power_if(counts, key)
     return where(counts, times_exp2(power, r), 0.0)
 
 

@@ -94,6 +94,10 @@ def stepped_power(key: Number) -> Value:
     return from_bits((bits_of(key) << float_format()[0]) + bits_of(1.0))
 
 
+def stepped_power_if(condition: Number, key: Number) -> Value:
+    return where(condition, stepped_power(key), 0.0)
+
+
 def ldexp(a: Number, n: Number) -> Value:
     if x86.has("avx512"):
         return x86.instruction("scalef", a, n)
