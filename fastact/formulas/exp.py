@@ -64,10 +64,12 @@ def times_exp_of_sum(factor: vec, high: vec, low: vec) -> vec:
         r, n, key = reduce_by_ln2(high, EXP_ROUNDER)
         return ldexp(factor * exp_mantissa(r + low, key), n)
     r, n, key = reduce_by_ln2(high, STEP_ROUNDER + LOG2_MARGIN)
-    if SMALL_TABLES:
-        return factor * exp_stepped(key, r + low) * (1.0 / MARGIN)
     r = r + low
-    return fma(factor, r * polynomial(r, EXP_SERIES), factor) * stepped_power(key) * (1.0 / MARGIN)
+    power = stepped_power(key)
+    if SMALL_TABLES:  # a step is no power of two, so its product must not be rounded by itself
+        growth = (factor * power) * (r * polynomial(r, EXP_EIGHTH_SERIES))
+        return fma(factor, power, growth) * (1.0 / MARGIN)
+    return fma(factor, r * polynomial(r, EXP_SERIES), factor) * power * (1.0 / MARGIN)
 
 
 @cython.cfunc
