@@ -108,12 +108,14 @@ def times_expm1(factor: vec, x: vec) -> vec:
     return fma(base, fma(r * r, polynomial(r, EXPM1_SERIES), r), base - factor)
 
 
+# Worst in float32: 1.17 ULP at 59.293243, on generic.
 @cython.cfunc
 def exponential(x: vec) -> vec:
     p, n = exp_parts(clip(x, -EXP_LIMIT, EXP_LIMIT))
     return ldexp(p, n)
 
 
+# Worst in float32: 1.17 ULP at 59.293243, on generic.
 @cython.cfunc
 def exponential_backward(grad: vec, x: vec) -> vec:
     # A zero grad must not meet an exp that overflowed.

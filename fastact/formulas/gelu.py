@@ -54,11 +54,13 @@ def gelu_left_slope(x: vec) -> vec:
     return slope
 
 
+# Worst in float32: 3.88 ULP at -0.33551416, on generic.
 @cython.cfunc
 def gelu(x: vec) -> vec:
     return at_least(x, 0.0) - gelu_dip(x)
 
 
+# Worst in float32: 3.43 ULP at -6.8084817, on avx512.
 @cython.cfunc
 def gelu_backward(grad: vec, x: vec) -> vec:
     left = gelu_left_slope(x)
@@ -80,6 +82,7 @@ def reduce_cubic(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
     return CUBIC * (fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)), n, key
 
 
+# Worst in float32: 3.13 ULP at -8.346653, on avx512.
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
     x = at_least(x, -GELU_TANH_LIMIT)
@@ -92,6 +95,7 @@ def gelu_tanh(x: vec) -> vec:
     return where(x > GELU_TANH_SATURATION, x, over_one_plus_exp(x, key, r))
 
 
+# Worst in float32: 5.52 ULP at -3.751927, on avx512.
 @cython.cfunc
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -GELU_TANH_LIMIT, GELU_TANH_SATURATION)

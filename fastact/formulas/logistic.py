@@ -67,6 +67,7 @@ def times_sigmoid(a: vec, z: vec) -> vec:
     return over_one_plus_exp(a, key, r)
 
 
+# Worst in float32: 3.08 ULP at -6.282353, on avx512.
 @cython.cfunc
 def sigmoid(x: vec) -> vec:
     if not TABLES or any_lane(x < LOG_SMALLEST):
@@ -82,6 +83,7 @@ def sigmoid_slope(x: vec, divisor: vec) -> vec:
     return e / fma(e, fma(e, divisor, divisor + divisor), divisor)
 
 
+# Worst in float32: 3.03 ULP at 3.4053154, on avx512.
 @cython.cfunc
 def sigmoid_backward(grad: vec, x: vec) -> vec:
     return grad * sigmoid_slope(x, 1.0)
@@ -92,6 +94,7 @@ def sigmoid_backward_from_output(grad: vec, y: vec) -> vec:
     return grad * (y * (1.0 - y))
 
 
+# Worst in float32: 3.14 ULP at -66.588066, on avx512.
 @cython.cfunc
 def silu(x: vec) -> vec:
     x = at_least(x, -EXP_LIMIT)
@@ -99,6 +102,7 @@ def silu(x: vec) -> vec:
     return y if TABLES else where(x > SATURATION, x, y)
 
 
+# Worst in float32: 4.26 ULP at -6.6007056, on generic.
 @cython.cfunc
 def silu_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)
@@ -106,6 +110,7 @@ def silu_backward(grad: vec, x: vec) -> vec:
     return grad * product_slope(s, p, n, 1.0 + x)
 
 
+# Worst in float32: 3.15 ULP at -16.68141, on avx512.
 @cython.cfunc
 def swish(x: vec, beta: vec) -> vec:
     z = times(beta, x)
@@ -118,6 +123,7 @@ def swish(x: vec, beta: vec) -> vec:
     return y
 
 
+# Worst in float32: 4.26 ULP at -6.6007056, on generic.
 @cython.cfunc
 def swish_backward(grad: vec, x: vec, beta: vec) -> vec:
     return silu_backward(grad, times(beta, x))
@@ -129,6 +135,7 @@ def mish_divisor(s: vec, p: vec) -> vec:
     return fma(s, 1.0 - p / fma(2.0, p, s), p)
 
 
+# Worst in float32: 3.15 ULP at -15.966577, on avx512.
 @cython.cfunc
 def mish(x: vec) -> vec:
     x = at_least(x, -EXP_LIMIT)
@@ -136,6 +143,7 @@ def mish(x: vec) -> vec:
     return ldexp(x / mish_divisor(s, p), n)
 
 
+# Worst in float32: 3.36 ULP at -0.39408484, on generic.
 @cython.cfunc
 def mish_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)

@@ -37,6 +37,7 @@ def softplus_tail(x: vec) -> vec:
     return tail
 
 
+# Worst in float32: 2.28 ULP at -0.46493182, on avx2.
 @cython.cfunc
 def softplus(x: vec, beta: vec) -> vec:
     z = beta * x
@@ -51,16 +52,19 @@ def softplus(x: vec, beta: vec) -> vec:
     return at_least(x, 0.0) + tail
 
 
+# Worst in float32: 3.08 ULP at -6.282353, on avx512.
 @cython.cfunc
 def softplus_backward(grad: vec, x: vec, beta: vec) -> vec:
     return grad * sigmoid(beta * x)
 
 
+# Worst in float32: 2.28 ULP at 0.46493182, on avx2.
 @cython.cfunc
 def log_sigmoid(x: vec) -> vec:
     return at_most(x, 0.0) - softplus_tail(x)
 
 
+# Worst in float32: 3.08 ULP at 6.282353, on avx512.
 @cython.cfunc
 def log_sigmoid_backward(grad: vec, x: vec) -> vec:
     return grad * sigmoid(-x)

@@ -8,6 +8,7 @@ if not cython.compiled:
     from fastact.formulas.prelude import *
 
 
+# Worst in float32: 2.61 ULP at 0.062424507, on generic.
 @cython.cfunc
 def tanh(x: vec) -> vec:
     a = at_most(fabs(x), TANH_LIMIT)
@@ -17,6 +18,7 @@ def tanh(x: vec) -> vec:
     return with_sign(rise / (rise + 2.0), x)
 
 
+# Worst in float32: 3.15 ULP at 44.21872, on avx2.
 @cython.cfunc
 def tanh_backward(grad: vec, x: vec) -> vec:
     return grad * sigmoid_slope(x + x, 0.25)
@@ -27,6 +29,7 @@ def tanh_backward_from_output(grad: vec, y: vec) -> vec:
     return grad * ((1.0 - y) * (1.0 + y))
 
 
+# Worst in float32: 2.93 ULP at 0.36262867, on generic.
 @cython.cfunc
 def tanh_shrink(x: vec) -> vec:
     # Below 1, a - tanh(a) is a**3 over a short series. From there on, it is the sum of two
@@ -39,6 +42,7 @@ def tanh_shrink(x: vec) -> vec:
     return with_sign(where(near, a * square, 2.0) / divisor + at_least(a - 1.0, 0.0), x)
 
 
+# Worst in float32: 4.48 ULP at 0.062375993, on avx512.
 @cython.cfunc
 def tanh_shrink_backward(grad: vec, x: vec) -> vec:
     rise = times_expm1(1.0, at_most(fabs(x + x), SATURATION))
