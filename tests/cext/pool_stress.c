@@ -54,7 +54,24 @@ static void *call_repeatedly(void *argument) {
     return NULL;
 }
 
+static void dawdle(void *caller, size_t begin, size_t end) {
+    if (!pthread_equal(pthread_self(), *(pthread_t *)caller)) chunks_on_workers++;
+    usleep(100 * (end - begin));
+}
+
+/* By its estimate, and this far apart, the job would never repay waking a worker. */
+static void check_an_underestimated_job(void) {
+    pthread_t caller = pthread_self();
+    fastact_set_num_threads(2);
+    for (int round = 0; round < 500 && !chunks_on_workers; round++) {
+        pool_run(dawdle, &caller, 20, 70000);
+        usleep(1000);
+    }
+    assert(atomic_exchange(&chunks_on_workers, 0) > 0);
+}
+
 int main(void) {
+    check_an_underestimated_job();
     call_repeatedly(NULL);
     pthread_t callers[CALLERS];
     for (size_t i = 0; i < CALLERS; i++)
