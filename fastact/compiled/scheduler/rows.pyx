@@ -268,7 +268,7 @@ cdef bint go_in_pairs(const RowPlan* plan) noexcept:
         return False
     if rows == 1:
         return length <= LONE_ROW * plan.lanes
-    return size <= (5 if 2 * size * plan.outer.size < cache_bytes else 1) * MEDIUM_ROW
+    return size <= (2 if 2 * size * plan.outer.size < cache_bytes else 1) * MEDIUM_ROW
 
 
 cdef void classify_operands(RowPlan* plan) noexcept:
