@@ -100,7 +100,7 @@ def current_name() -> str:
 
 
 def current() -> Backend:
-    return _load(_override.get(_default))
+    return _load(current_name())
 
 
 def require(asker: str, name: str) -> None:

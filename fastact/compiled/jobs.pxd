@@ -38,3 +38,6 @@ cdef extern from "jobs.h" nogil:
 cdef extern from *:
     bint likely(bint)
     bint unlikely(bint)
+
+cdef extern from *:
+    int lowest_bit "__builtin_ctzll"(uint64_t)  # the first of a set of axes

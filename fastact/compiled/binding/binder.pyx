@@ -37,9 +37,6 @@ cdef extern from "Python.h":
     long long PyLong_AsLongLongAndOverflow(object value, int* overflow) noexcept
     PyObject** PySequence_Fast_ITEMS(object values)
 
-cdef extern from *:
-    int lowest_bit "__builtin_ctzll"(Axes)
-
 cnp.import_array()
 
 cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT)

@@ -13,7 +13,6 @@ from fastact.compiled.scheduler.replay cimport *
 
 cdef extern from *:
     int bit_count "__builtin_popcount"(unsigned)
-    int lowest_bit "__builtin_ctzll"(uint64_t)
 
 cdef enum:
     MEDIUM_ROW = 3072  # bytes. Longer rows stream better one by one, if they come from memory

@@ -47,7 +47,7 @@ def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
 
 
 def is_wary(row: Row) -> bool:
-    """A hint from the rows before, which no result may depend on. With none, it is true."""
+    """A hint, mostly from the rows before, that a guess may fail. No result may depend on it."""
     return True
 
 
