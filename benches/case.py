@@ -12,13 +12,14 @@ DIRECTIONS = tuple(SUFFIXES)
 ELEMENTWISE = tuple(ACTIVATION)
 SOFTMAX_FAMILY = ("softmax", "log_softmax", "softmin", "logsumexp")
 ROWWISE = tuple(name for name in ROW_KERNEL if f"{name}_backward" in ROW_KERNEL)
-FUNCTIONS = (*ELEMENTWISE, "prelu", *ROWWISE, *GATES, "softmax_cross_entropy")
+LOSSES = ("softmax_cross_entropy", "sigmoid_cross_entropy")
+FUNCTIONS = (*ELEMENTWISE, "prelu", "logaddexp", *ROWWISE, *GATES, *LOSSES)
 SMOOTH_ELEMENTWISE = tuple(activation.name for activation in ACTIVATIONS if activation.smooth)
 SMOOTH = (*SMOOTH_ELEMENTWISE, *SOFTMAX_FAMILY)
 
 # Defaults are used elsewhere. These have none, or one that makes them another function.
-BETA, SLOPE, THRESHOLD = 1.702, 1.5, 1.0
-ARGUMENTS = {"swish": (BETA,), "linear": (SLOPE,), "threshold": (THRESHOLD,)}
+BETA, SLOPE, THRESHOLD, CAP = 1.702, 1.5, 1.0, 3.0
+ARGUMENTS = {"swish": (BETA,), "linear": (SLOPE,), "threshold": (THRESHOLD,), "softcap": (CAP,)}
 
 K, M = 2**10, 2**20
 
@@ -36,6 +37,9 @@ class Case:
     centre: float = 0
     scale: float = 1  # softmax's
     bias: bool = False
+    weighted: bool = False  # a loss by class and by sample; logsumexp by `b`
+    alone: bool = False  # a loss without its gradient
+    smoothing: float = 0
     mask: str = ""  # "causal", "where", or "-inf" for half of the entries set to that
     holder: str = ""  # contestants/held.py puts the input in one, and passes no `out`
     company: str = ""  # "between matmuls" or "then read": work that is timed with the call
@@ -69,6 +73,9 @@ class Case:
             f"around {self.centre:g}": self.centre,
             f"scale {self.scale:g}": self.scale != 1,
             "bias": self.bias,
+            "weighted": self.weighted,
+            "loss alone": self.alone,
+            f"smoothing {self.smoothing:g}": self.smoothing,
             self.mask: self.mask,
             self.layout: self.layout,
             self.holder: self.holder,

@@ -30,12 +30,14 @@ def _as_numpy(result: object) -> NDArray:
     if hasattr(result, "copy_to_host"):
         return result.copy_to_host()
     is_bfloat16 = str(getattr(result, "dtype", "")) == "torch.bfloat16"
+    result = result.detach() if hasattr(result, "detach") else result
     return np.asarray(result.float() if is_bfloat16 else result)
 
 
 def _sample(results: object) -> list[NDArray]:
     """Some thousands of entries from all over each result."""
     arrays = map(_as_numpy, results if isinstance(results, tuple) else [results])
+    arrays = (array for array in arrays if array.dtype != object)  # a loss alone comes with None
     return [array.flat[:: array.size // 4099 | 1].astype(float) for array in arrays]
 
 

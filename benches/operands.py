@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import fastact
-from case import ARGUMENTS, Case
-from fastact.catalogue import GATES
+from case import ARGUMENTS, LOSSES, Case
+from fastact.catalogue import ACTIVATION, GATES
 
 PAGE = 4096
 # For a strided layout: how much wider than its view the whole array is, and the view's step.
@@ -24,6 +24,7 @@ class Operands:
     grad: NDArray | None = None
     second: NDArray | None = None  # `up`, prelu's weight, or the labels
     bias: NDArray | None = None
+    weights: tuple[NDArray, ...] = ()  # a loss's, by class and by sample; or logsumexp's `b`
     keep: NDArray | None = None  # the mask of a causal or masked softmax
     wide: NDArray | None = None  # in a strided layout, x is wide[..., columns]
     columns: slice | None = None
@@ -79,14 +80,28 @@ def _output_shapes(case: Case, second: NDArray | None) -> list[tuple[int, ...]]:
 
 
 def _second(case: Case, wide: NDArray) -> NDArray | None:
-    *rows, length = case.shape
+    length = case.shape[-1]
     if case.function == "prelu":
         return normal((length,), case, 0.25, seed=2)
     if case.function == "softmax_cross_entropy":
-        return np.random.default_rng(2).integers(length, size=rows)
+        size = np.delete(case.shape, case.axis)
+        return np.random.default_rng(2).integers(case.shape[case.axis], size=size)
+    if case.function == "sigmoid_cross_entropy":
+        targets = normal(case.shape, case, 1, seed=2)
+        return np.greater(targets, 0.5, out=targets)
+    if case.function == "logaddexp":
+        return normal(case.shape, case, case.sigma, seed=2)
     if case.function in GATES and case.function != "glu":
         return wide[..., length:] if case.layout == "halves" else normal(case.shape, case, 2, 2)
     return None
+
+
+def _weights(case: Case) -> tuple[NDArray, ...]:
+    shapes = [case.shape]
+    if case.function in LOSSES:
+        trailing = (1,) * (len(case.shape) - 2) if case.function != LOSSES[0] else ()
+        shapes = [(case.shape[case.axis], *trailing), case.shape[:1]]
+    return tuple(np.exp(array := normal(shape, case, 0.5, seed=4), out=array) for shape in shapes)
 
 
 def _keep(case: Case) -> NDArray:
@@ -104,6 +119,8 @@ def make(case: Case) -> Operands:
     wide = normal((*rows, round(length * widening)), case, case.sigma, seed=0)
     if case.centre:
         wide += case.centre
+    if case.function in ACTIVATION and (domain := ACTIVATION[case.function].domain)[0] == 0:
+        wide[...] = 1 / (1 + np.exp(-wide)) if domain[1] == 1 else abs(wide)
     columns = slice(0, length * step, step)
     second = _second(case, wide)
     outs = tuple(empty(shape, case.dtype, case.layout) for shape in _output_shapes(case, second))
@@ -120,6 +137,8 @@ def make(case: Case) -> Operands:
         getattr(fastact, case.function)(data.x, *ARGUMENTS.get(case.function, ()), out=data.x)
     if case.bias:
         data.bias = normal((length,), case, 0.5, seed=3)
+    if case.weighted:
+        data.weights = _weights(case)
     if case.mask == "-inf":
         np.copyto(data.x, -np.inf, where=~_keep(case))
     elif case.mask:

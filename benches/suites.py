@@ -7,6 +7,7 @@ from itertools import product
 
 from case import (
     ELEMENTWISE,
+    LOSSES,
     SMOOTH,
     SMOOTH_ELEMENTWISE,
     SOFTMAX_FAMILY,
@@ -138,6 +139,38 @@ BLAS = grid(
     threads=[ALL_THREADS],
     company=["between matmuls"],
 )
+BATCHES = [(1, 10), (64, 10), (100_000, 2), (20_000, 7), (4096, 37), (512, 100), (256, 1000)]
+BATCHES += [(1, 32_000), (32, 50_257), (4, 150_000)]
+IMAGES = [(4, 21, 96, 96), (2, 150, 40, 40), (8, 2, 128, 128)]
+SOFTMAX_LOSS, SIGMOID_LOSS, EITHER = LOSSES[:1], LOSSES[1:], [False, True]
+LOSS_CASES = [
+    *grid(SOFTMAX_LOSS, shape=BATCHES, weighted=EITHER),
+    *grid(SOFTMAX_LOSS, shape=IMAGES, axis=[1], weighted=EITHER),
+    *grid(SOFTMAX_LOSS, shape=[(256, 1000)], smoothing=[0.1]),
+    *grid(SOFTMAX_LOSS, shape=[(4096, 37), (256, 1000)], dtype=["float64"]),
+    *grid(SIGMOID_LOSS, shape=[(64, 1), (100_000, 1), (5000, 14), (256, 1000)], weighted=EITHER),
+    *grid(SIGMOID_LOSS, shape=IMAGES[:1], axis=[1], weighted=EITHER),
+    *grid(SIGMOID_LOSS, shape=[(100_000, 1)], dtype=["float64"]),
+]
+ALONE = [
+    *grid(SOFTMAX_LOSS, shape=BATCHES[2:], alone=[True]),
+    *grid(SOFTMAX_LOSS, shape=IMAGES, axis=[1], alone=[True]),
+]
+LOG_SPACE = [
+    *grid(["logit", "logaddexp"], dtype=WIDE),
+    *grid(["logsumexp"], dtype=WIDE, shape=[(64, K), (4 * K, 16)], weighted=[True]),
+]
+SPECIAL = ("sigmoid", "log_sigmoid", "logit", "softplus", "softmax", "log_softmax", "logsumexp")
+SPECIAL_CASES = [
+    *grid(SPECIAL, dtype=["float64"], shape=sizes(8, 100, 64 * K)),
+    *grid(["logsumexp"], dtype=["float64"], shape=sizes(8, 64 * K), weighted=[True]),
+]
+IN_TORCH = [n for n in SMOOTH if n not in ("swish", "softcap", "log1mexp", "softplus_inverse")]
+TRAINED = ("sigmoid", "tanh", "gelu", "silu", "softmax", *LOSSES)
+AUTOGRAD = [
+    *grid((*IN_TORCH, *LOSSES), threads=THREADS),
+    *grid(TRAINED, shape=sizes(M), threads=THREADS),
+]
 ANY_SIZE = sizes(64, K, 4 * K, 16 * K, 64 * K, M)
 
 
@@ -182,6 +215,24 @@ _SUITES = (
           mean=2, worst=0.95),
     Suite("fused", "Fused kernels against jax.jit and PyTorch", FUSED,
           mean=3, worst=2, rivals=("torch", "jax")),
+    Suite("losses", "Loss and gradient, against jax.jit and PyTorch", LOSS_CASES,
+          mean=3, worst=2, rivals=("torch", "jax"), beside=()),
+    Suite("loss-alone", "The loss alone, against fastact's logsumexp", ALONE,
+          mean=0.8, rivals=("logsumexp",), beside=()),
+    Suite("log-space", "logit, logaddexp and logsumexp with b", LOG_SPACE, mean=3, worst=2),
+    Suite("special", "fastact.special against scipy.special", SPECIAL_CASES,
+          worst=1, subject="special", rivals=("scipy.special",), beside=()),
+    Suite("special-scalars", "The same on a Python float",
+          grid(SPECIAL, dtype=["float64"], shape=sizes(1)),
+          worst=0.5, subject="special", rivals=("scipy.special",), beside=()),
+    Suite("autograd", "Forward and backward in autograd, against eager PyTorch", AUTOGRAD,
+          worst=1, subject="autograd", rivals=("eager",), beside=()),
+    Suite("small-autograd", "The same under 64K elements",
+          grid(TRAINED, shape=sizes(K, 16 * K)), subject="autograd", rivals=("eager",), beside=()),
+    Suite("njit", "Calls on arrays inside @njit, against the peers",
+          grid(("gelu", "logit", "logaddexp", "softmax", "logsumexp", *LOSSES))
+          + grid(("logsumexp", *SOFTMAX_LOSS), shape=[(6553, 10)]),
+          worst=1, subject="njit", beside=("fastact",)),
     Suite("gpt2", "A GPT-2 block's activations against in-place NumPy", GPT2,
           mean=5, rivals=("numpy",)),
     Suite("16-bit", "float16 and bfloat16 against PyTorch", SIXTEEN_BIT,

@@ -21,16 +21,23 @@ static inline size_t item_bytes(Storage storage) {
     return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
 }
 
+static inline Storage compute_storage(Storage storage) {
+    return storage == STORAGE_F64 ? STORAGE_F64 : STORAGE_F32;
+}
+
 /* fastact/catalogue/schema.py explains these two, and the build fills `kernels` from there. */
 typedef struct {
     double lowest, highest;
     bool has_zero, above_previous, is_quotient;
+    int8_t dividend; /* a parameter's index, or -1 for the number 1 */
 } Domain;
 
 typedef struct {
     uint8_t operand_count, first_output, leader, parameter_count;
-    uint16_t per_row, masks, indices, optional; /* sets of operands, with a bit for each slot */
-    bool smooth, counts_positions;
+    /* Sets of operands, with a bit for each slot. */
+    uint16_t per_row, columns, masks, indices, wide, nonnegative, unused, extras, may_repeat;
+    bool smooth, counts_positions, keeps;
+    int tally; /* of a loss: an index into `kernels` */
     Domain domains[MAX_PARAMETERS];
 } Kernel;
 
@@ -53,6 +60,7 @@ typedef struct {
     uint64_t row_axes;      /* bit a is set if axis a runs along a row; none: rows of one entry */
     Storage result_storage; /* of an output with one value per row: `storage`, or its compute type */
     int causal;             /* needs ndim >= 2, and the last axis as the only row axis */
+    bool ignores;           /* the rows whose label is: */
     int64_t ignore_index;
 } Job;
 
@@ -60,8 +68,9 @@ static inline size_t operand_bytes(const Job *job, int slot) {
     const Kernel *kernel = &kernels[job->kernel];
     if (kernel->masks >> slot & 1) return 1;
     if (kernel->indices >> slot & 1) return sizeof(int64_t);
-    bool is_result = slot >= kernel->first_output && kernel->per_row >> slot & 1;
-    return item_bytes(is_result ? job->result_storage : job->storage);
+    if (slot >= kernel->first_output && kernel->per_row >> slot & 1)
+        return item_bytes(job->result_storage);
+    return item_bytes(kernel->wide >> slot & 1 ? compute_storage(job->storage) : job->storage);
 }
 
 /* These check nothing: see abi/checks.h. Data needs no alignment, and a job may be empty. */

@@ -48,9 +48,11 @@ struct Rows {
     ptrdiff_t onward[MAX_OPERANDS];  // bytes from a step to what is worth fetching meanwhile
     char *scratch;  // room to `keep` a vec for each step, or NULL
     int spare_output;  // if so, the slot of an output that will do instead, or -1
-    bool plain;  // every lane of a vec lies beside the last, and holds a `real`
-    bool bare;   // the rows are not causal, and have no optional operand
+    bool plain;  // lanes hold `real`s, side by side. Those of an optional input may be one and the same
+    bool bare;   // the rows are not causal, and have none of the kernel's extras
+    bool keeps;  // the algorithm wants that room
     size_t count, length;
+    double whole_length;    // of a row, all of its segments together
     size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
     size_t first_position;  // of the segment within its row
     ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one more

@@ -15,6 +15,7 @@ import typing
 
 from fastact import dispatch
 from fastact import jit as jit
+from fastact import special as special
 from fastact.c_api import (
     cdef,
     get_include,
@@ -55,8 +56,12 @@ from fastact.functions.activations import (
     leaky_relu_backward_from_output,
     linear,
     linear_backward,
+    log1mexp,
+    log1mexp_backward,
     log_sigmoid,
     log_sigmoid_backward,
+    logit,
+    logit_backward,
     mish,
     mish_backward,
     relu,
@@ -76,8 +81,12 @@ from fastact.functions.activations import (
     silu_backward,
     soft_shrink,
     soft_shrink_backward,
+    softcap,
+    softcap_backward,
     softplus,
     softplus_backward,
+    softplus_inverse,
+    softplus_inverse_backward,
     softsign,
     softsign_backward,
     sparse_plus,
@@ -108,6 +117,14 @@ from fastact.functions.gated import (
     swiglu,
     swiglu_backward,
 )
+from fastact.functions.logaddexp import (
+    logaddexp,
+    logaddexp_backward,
+)
+from fastact.functions.losses import (
+    sigmoid_cross_entropy,
+    softmax_cross_entropy,
+)
 from fastact.functions.prelu import (
     prelu,
     prelu_backward,
@@ -117,7 +134,6 @@ from fastact.functions.rows import (
     hardmax_backward,
     logsumexp,
     logsumexp_backward,
-    softmax_cross_entropy,
     sparsemax,
     sparsemax_backward,
 )
@@ -173,11 +189,17 @@ __all__ = [
     "leaky_relu_backward_from_output",
     "linear",
     "linear_backward",
+    "log1mexp",
+    "log1mexp_backward",
     "log_sigmoid",
     "log_sigmoid_backward",
     "log_softmax",
     "log_softmax_backward",
     "log_softmax_backward_from_output",
+    "logaddexp",
+    "logaddexp_backward",
+    "logit",
+    "logit_backward",
     "logsumexp",
     "logsumexp_backward",
     "mish",
@@ -201,10 +223,13 @@ __all__ = [
     "sigmoid",
     "sigmoid_backward",
     "sigmoid_backward_from_output",
+    "sigmoid_cross_entropy",
     "silu",
     "silu_backward",
     "soft_shrink",
     "soft_shrink_backward",
+    "softcap",
+    "softcap_backward",
     "softmax",
     "softmax_backward",
     "softmax_backward_from_output",
@@ -214,6 +239,8 @@ __all__ = [
     "softmin_backward_from_output",
     "softplus",
     "softplus_backward",
+    "softplus_inverse",
+    "softplus_inverse_backward",
     "softsign",
     "softsign_backward",
     "sparse_plus",

@@ -3,7 +3,7 @@
 A backend checks nothing. Its caller makes sure that:
 
 - operands are plain ndarrays in native byte order, of the kinds that the catalogue declares. The
-  floats have one type, but an output with one value per row may have its compute type;
+  floats have one type or, where they are wide, its compute type, as may a result for each row;
 - parameters lie in their domains, and are rounded to the compute type;
 - each output is an input, element for element, or shares no memory with any other operand.
 
@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
     axes: tuple[int, ...] = ()  # that a row spans, ascending. With none, each entry is a row
     causal: bool = False
-    ignore_index: int = -1
+    ignore_index: int | None = None
 
 
 class Backend(Protocol):

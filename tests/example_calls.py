@@ -41,6 +41,19 @@ def example_calls():
         ("softmax_cross_entropy", {"logits": x, "labels": labels}, {"ignore_index": 2}),
         ("softmax_cross_entropy", {"logits": x, "labels": labels}, {"reduction": "none"}),
         ("softmax_cross_entropy", {"logits": x, "labels": probabilities}, {"label_smoothing": 0.1}),
+        (
+            "softmax_cross_entropy",
+            {"logits": x, "labels": labels, "weight": per_column**2, "sample_weight": per_row**2},
+            {"temperature": 2, "grad": 4},
+        ),
+        ("sigmoid_cross_entropy", {"logits": x, "targets": probabilities}, {}),
+        (
+            "sigmoid_cross_entropy",
+            {"logits": x, "targets": where, "pos_weight": per_column**2, "sample_weight": per_row**2},
+            {"reduction": "none"},
+        ),
+        ("logaddexp_backward", {"grad": grad, "a": x, "b": up}, {}),
+        ("logsumexp", {"x": x, "b": up}, {"return_sign": True}),
     ]
 
 
@@ -56,7 +69,7 @@ class Example:
 
     def written(self, results):
         """The results that `out` can receive."""
-        return results[1:] if self.name == "softmax_cross_entropy" else results
+        return results[1:] if "logits" in self.arrays else results
 
     def out(self, make):
         """Arrays from `make(shape)` for the results, and the `out` argument that holds them."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import fastact
-from fastact.catalogue import Axis, Domain, Extent, Kind, Role
+from fastact.catalogue import ACTIVATION, Axis, Domain, Extent, Fit, Kind, Role
 
 
 class RandomCall(NamedTuple):
@@ -16,7 +16,8 @@ class RandomCall(NamedTuple):
 
     def __call__(self, **replacements):
         results = getattr(fastact, self.name)(**self.arrays | self.options | replacements)
-        return results if isinstance(results, tuple) else (results,)
+        results = results if isinstance(results, tuple) else (results,)
+        return tuple(result for result in results if result is not None)
 
 
 def random_call(function, rng, max_ndim=3):
@@ -24,32 +25,58 @@ def random_call(function, rng, max_ndim=3):
     ndim = int(rng.integers(1, max_ndim + 1))
     shape = tuple(int(n) for n in rng.choice([2, 4, 4, 6], ndim))  # equal ones hide a transposition
     options, row_axes = _options(function, ndim, rng)
-    if function.soft and rng.random() < 0.5:
+    if is_soft := function.soft and rng.random() < 0.5:
         function, options = function.soft, options | {"ignore_index": None}
 
     arrays, axes = {}, {}
     for operand in function.inputs:
         if operand.optional and rng.random() < 0.4:
             continue
-        own = [a for a in range(ndim) if operand.extent is Extent.ENTRY or a not in row_axes]
-        if operand.role not in (Role.PRINCIPAL, Role.TARGET) and function.axis is not Axis.CHANNELS:
-            own = own[rng.integers(len(own)) :] if own and rng.random() < 0.5 else own
+        if operand.or_scalar:
+            if options.get("reduction", "none") != "none" or options[operand.name] is None:
+                continue
+            del options[operand.name]
+        own = _own_axes(function, operand, ndim, row_axes, rng)
         halved = () if operand.halves or function.axis is not Axis.HALVES else row_axes
         lengths = [shape[a] // 2 if a in halved else shape[a] for a in own]
+        if operand.fit is Fit.KEPT:
+            lengths = [1 if a in row_axes else shape[a] for a in own]
         if operand.kind is Kind.MASK:
             values = rng.random(lengths) < 0.8
         elif operand.kind is Kind.INDEX:
-            values = rng.integers(shape[-1], size=lengths)
+            values = rng.integers(shape[min(row_axes)], size=lengths)
+        elif operand.nonnegative or operand.role is Role.TARGET or is_bounded(function):
+            values = rng.uniform(0.1, 0.9, lengths)
         else:
             values = rng.normal(0, 2, lengths)
-        arrays[operand.name], axes[operand.name] = np.asarray(values), own
+        if np.ndim(values) == 0 and operand.or_scalar:
+            options[operand.name] = float(values)
+        else:
+            arrays[operand.name], axes[operand.name] = np.asarray(values), own
 
-    if function.target_check:
+    if is_soft:
         weights = np.exp(arrays["labels"]) * arrays.get("where", True)
-        arrays["labels"] = weights / weights.sum(-1, keepdims=True).clip(1e-9)
-    if "keepdims" in options and len(function.inputs) > 2:
+        arrays["labels"] = weights / weights.sum(options["axis"], keepdims=True).clip(1e-9)
+    if "keepdims" in options and "grad" in arrays:
         options["keepdims"] = False  # the gradient above has none of the summed axes
     return RandomCall(function.name, arrays, options, axes)
+
+
+def is_bounded(function):
+    activation = ACTIVATION.get(function.name.removesuffix("_backward"))
+    return activation and activation.domain[0] == 0
+
+
+def _own_axes(function, operand, ndim, row_axes, rng):
+    if operand.extent is Extent.COLUMN:
+        return list(row_axes)
+    has_all = operand.extent is Extent.ENTRY or operand.fit is Fit.KEPT
+    own = [axis for axis in range(ndim) if has_all or axis not in row_axes]
+    is_whole = operand.role in (Role.PRINCIPAL, Role.TARGET) or function.axis is Axis.CHANNELS
+    if is_whole or not own or rng.random() < 0.5:
+        return own
+    cut = rng.integers(len(own))
+    return own[: cut + 1] if operand.fit is Fit.LEADING else own[cut:]
 
 
 def _options(function, ndim, rng):
@@ -74,6 +101,10 @@ def _options(function, ndim, rng):
     }
     for name in filter(choices.__contains__, function.scalars):
         options[name] = choices[name][rng.integers(len(choices[name]))]
+    if function.signed:
+        options["return_sign"] = bool(rng.integers(2))
+    if function.alone and rng.random() < 0.2:
+        options["grad"] = None
     if function.approximated:
         options["approximate"] = ["none", "tanh"][rng.integers(2)]
     return options, row_axes

@@ -7,8 +7,9 @@ entries.c only print what is worked out here.
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
-from catalogue import Axis, Extent, Function, Kernel, Kind, Operand, Role, Source
+from catalogue import Axis, Extent, Fit, Function, Kernel, Kind, Operand, Role
 
 TYPES = {"f32": "float", "f64": "double", "f16": "uint16_t", "bf16": "uint16_t"}
 _OWN_TYPES = {Kind.MASK: "uint8_t", Kind.INDEX: "int64_t"}
@@ -29,6 +30,13 @@ class Entry:
     strides: list[str] = field(default_factory=list)
     options: dict[str, str] = field(default_factory=dict)  # C type by name; they are Job's fields
     renamed: dict[str, str] = field(default_factory=dict)
+    parameters: list[str] = field(default_factory=list)  # the kernel's others are 1
+    nullable: bool = False  # its optional operands may be NULL, as a mask always may
+    gives_total: bool = False  # of a loss
+
+    def __post_init__(self) -> None:
+        arrays = self.function.scalars_or_arrays  # C has those as arrays alone
+        self.parameters = [p.name for p in self.function.parameters if p.name not in arrays]
 
     @property
     def kernel(self) -> Kernel:
@@ -42,16 +50,8 @@ class Entry:
         return "mask" if operand.kind is Kind.MASK else self.renamed.get(operand.name, operand.name)
 
     @property
-    def parameters(self) -> list[str]:
-        """Without a bias, scale / temperature is one number, so C has no temperature."""
-        return [p.name for p in self.function.parameters if p.name != "temperature"]
-
-    @property
     def parameter_values(self) -> list[str]:
-        return [
-            p.name if p.source is Source.ARGUMENT and p.name in self.parameters else "1"
-            for p in self.kernel.parameters
-        ]
+        return [p.name if p.name in self.parameters else "1" for p in self.kernel.parameters]
 
     @property
     def scalars(self) -> list[str]:
@@ -63,14 +63,14 @@ class Entry:
 
     @property
     def argument_names(self) -> list[str]:
-        return [*map(self.c_name, self.operands), *(scalar.split()[1] for scalar in self.scalars)]
+        return [argument.split()[-1].lstrip("*") for argument in self.pointers("") + self.scalars]
 
     def pointers(self, real: str) -> list[str]:
+        types = _OWN_TYPES | {Kind.WIDE: real.replace("uint16_t", "float")}
         return [
-            "const " * (o.role is not Role.OUTPUT)
-            + f"{_OWN_TYPES.get(o.kind, real)} *{self.c_name(o)}"
+            "const " * (o.role is not Role.OUTPUT) + f"{types.get(o.kind, real)} *{self.c_name(o)}"
             for o in self.operands
-        ]
+        ] + ["double *loss"] * self.gives_total
 
     def signature(self, suffix: str) -> str:
         """The order is always inputs, outputs, sizes, parameters."""
@@ -81,17 +81,24 @@ class Entry:
         if len(self.name + "".join(pointers) + ", ".join(["", *self.scalars])) <= 95:
             return f"{head}{', '.join(pointers + self.scalars)})"
         # A tilde holds each type to its name while the line is wrapped.
-        scalars = textwrap.wrap(", ".join(scalar.replace(" ", "~") for scalar in self.scalars), 100)
-        return "\n    ".join([head, f"{', '.join(pointers)},", *scalars]).replace("~", " ") + ")"
+        lines = [
+            line
+            for group, end in ((pointers, ","), (self.scalars, ")"))
+            for line in textwrap.wrap(", ".join(a.replace(" ", "~") for a in group) + end, 104)
+        ]
+        return "\n    ".join([head, *lines]).replace("~", " ")
 
     def add(self, operand: Operand, how: str, *layout: str) -> None:
         name, slot = self.c_name(operand), self.kernel.slots[operand.name]
-        size = f"sizeof *{name}" if operand.kind in _OWN_TYPES else "item_bytes(storage)"
+        storage = "compute_storage(storage)" if operand.kind is Kind.WIDE else "storage"
+        size = f"sizeof *{name}" if operand.kind in _OWN_TYPES else f"item_bytes({storage})"
         statement = f"call_add_{how}(&call, {slot}, {name}, {size}, {', '.join(layout)});"
-        self.placements[name] = f"if ({name}) " * (operand.kind is Kind.MASK) + statement
+        may_be_null = operand.kind is Kind.MASK or (self.nullable and operand.optional)
+        self.placements[name] = f"if ({name}) " * may_be_null + statement
 
     def add_dense(self, operand: Operand) -> None:
-        spans = (a for a in range(3) if operand.extent is Extent.ENTRY or a not in self.row_axes)
+        left_out = {Extent.ROW: self.row_axes, Extent.COLUMN: {0, 1, 2} - {*self.row_axes}}
+        spans = (axis for axis in range(3) if axis not in left_out.get(operand.extent, ()))
         self.add(operand, "dense", " | ".join(_AXES[axis] for axis in spans))
 
     def add_strided(self, operand: Operand) -> None:
@@ -126,24 +133,20 @@ def _per_channel(function: Function) -> Iterator[Entry]:
         yield entry
 
 
-def _dense(name: str, section: str, function: Function, sizes: tuple[str, ...], axis: int) -> Entry:
+def _dense(function: Function) -> Entry:
     operands = [operand for operand in function.operands if not operand.optional]
-    entry = Entry(name, section, function, operands, sizes, (axis,))
-    if function.is_loss:
-        soft = function.target_check is not None
-        entry.renamed = {"loss": "losses"} | ({"labels": "targets"} if soft else {})
-        entry.options = ({} if soft else {"ignore_index": "int64_t"}) | {"mean": "int"}
+    entry = Entry(function.name, "axis", function, operands, ("outer", "len", "inner"), (1,))
     for operand in operands:
         entry.add_dense(operand)
     return entry
 
 
-def _on_matrices(function: Function, operands: list[Operand], name: str, section: str) -> Entry:
+def _on_matrices(function: Function, operands: list[Operand], section: str) -> Entry:
     """Only a causal mask needs to know where one matrix ends and the next begins."""
     batched = "causal" in function.scalars
     sizes = ("batch",) * batched + ("rows", "cols")
-    entry = Entry(name, section, function, operands, sizes, (2,))
-    entry.options = {"causal": "int"} if batched else {}
+    entry = Entry(f"{function.name}_{section}", section, function, operands, sizes, (2,))
+    entry.options, entry.nullable = {"causal": "int"} if batched else {}, True
     for operand in operands:
         (entry.add_dense if operand.extent is Extent.ROW else entry.add_strided)(operand)
     for operand in operands:
@@ -154,21 +157,60 @@ def _on_matrices(function: Function, operands: list[Operand], name: str, section
 
 
 def _rowwise(function: Function) -> Iterator[Entry]:
-    yield _dense(function.name, "axis", function, ("outer", "len", "inner"), 1)
-    extras = [o for o in function.operands if o.optional and o.kind is not Kind.MASK]
+    yield _dense(function)
+    operands = list(function.kernel.operands)
+    masked = [operand for operand in operands if operand.kind is Kind.MASK or not operand.optional]
     if function.kernel.takes_mask:
-        operands = [operand for operand in function.operands if operand not in extras]
-        yield _on_matrices(function, operands, f"{function.name}_masked", "masked")
-    if extras:
-        name = "_".join([function.name, *(operand.name for operand in extras)])
-        yield _on_matrices(function, list(function.operands), name, "extras")
+        yield _on_matrices(function, masked, "masked")
+    if masked != operands:
+        # The gradient of an optional input is for autograd alone.
+        shown = [o for o in operands if not (o.optional and o.gradient_of)]
+        yield _on_matrices(function, shown, "full")
+
+
+def _loss(function: Function) -> Iterator[Entry]:
+    kernel = function.kernel
+    has_indices = any(operand.kind is Kind.INDEX for operand in kernel.operands)
+
+    def entry(name: str, section: str, operands: list[Operand], *layout: Any) -> Entry:
+        made = Entry(name, section, function, operands, *layout)
+        made.renamed = {"loss": "losses"} | ({} if has_indices else {"labels": "targets"})
+        made.options = ({"ignore_index": "int64_t"} if has_indices else {}) | {"mean": "int"}
+        return made
+
+    if function.axis is Axis.ONE:
+        logits, labels, *_, losses, dlogits = kernel.operands
+        operands = [logits, labels, losses._replace(kind=Kind.FLOAT), dlogits]
+        simple = entry(kernel.name, "loss", operands, ("rows", "classes"), (2,))
+        simple.parameters = ["label_smoothing"]
+        for operand in operands:
+            simple.add_dense(operand)
+        yield simple
+
+    # Both losses take their weights alike: one for each class, and one for each sample.
+    operands = [
+        o._replace(optional=True) if o.role is Role.OUTPUT else o
+        for o in function.operands
+        if not o.or_scalar
+    ]
+    name = kernel.name + "_full" * (function.axis is Axis.ONE)
+    full = entry(name, "full loss", operands, ("outer", "classes", "inner"), (1,))
+    full.parameters = [parameter.name for parameter in function.parameters]
+    full.nullable = full.gives_total = True
+    for operand in operands:
+        extent = Extent.ROW if operand.fit is Fit.LEADING else Extent.COLUMN
+        full.add_dense(operand._replace(extent=extent) if operand.nonnegative else operand)
+    yield full
 
 
 def entries(forms: tuple[Function, ...]) -> Iterator[Entry]:
-    for function in {form.kernel: form for form in forms}.values():
+    firsts: dict[Kernel, Function] = {}
+    for form in forms:
+        firsts.setdefault(form.kernel, form)
+    for function in firsts.values():
         if function.axis is Axis.CHANNELS:
             yield from _per_channel(function)
         elif function.is_loss:
-            yield _dense(function.kernel.name, "loss", function, ("rows", "classes"), 2)
+            yield from _loss(function)
         else:
             yield from (_rowwise if function.kernel.rowwise else _elementwise)(function)

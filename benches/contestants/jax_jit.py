@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, nn
 
-from case import BETA, ROWWISE, SLOPE, THRESHOLD, Case
+from case import BETA, CAP, LOSSES, ROWWISE, SLOPE, THRESHOLD, Case
 from fastact.catalogue import GATES
 from operands import Operands
 from timing import Call
@@ -24,9 +24,21 @@ def sparsemax(x: Array, axis: int) -> Array:
     return nn.relu(x - ((jnp.cumsum(ranked, axis) - 1) / counts).max(axis, keepdims=True))
 
 
-def cross_entropy(logits: Array, labels: Array) -> Array:
-    picked = jnp.take_along_axis(logits, labels[..., None], -1)[..., 0]
-    return (nn.logsumexp(logits, -1) - picked).mean()
+def mean_loss(case: Case, logits: Array, labels: Array, *weights: Array) -> Array:
+    if case.function == "sigmoid_cross_entropy":
+        positive, shares = labels * weights[0] if weights else labels, jnp.ones_like(logits)
+        losses = (positive + 1 - labels) * nn.softplus(logits) - positive * logits
+    else:
+        picked = jnp.take_along_axis(logits, jnp.expand_dims(labels, case.axis), case.axis)
+        picked = picked.squeeze(case.axis)
+        if case.smoothing:
+            picked += case.smoothing * (logits.mean(case.axis) - picked)
+        losses = nn.logsumexp(logits, case.axis) - picked
+        shares = weights[0][labels] if weights else None
+    if not weights:
+        return losses.mean()
+    shares *= weights[1].reshape(-1, *[1] * (losses.ndim - 1))
+    return (losses * shares).sum() / shares.sum()
 
 
 # What jax.nn lacks, or has under another name or with other defaults.
@@ -48,7 +60,10 @@ FORWARD: dict[str, Callable] = {
     "softmin": lambda x, axis: nn.softmax(-x, axis),
     "sparsemax": sparsemax,
     "hardmax": lambda x, axis: nn.one_hot(x.argmax(axis), x.shape[axis], dtype=x.dtype, axis=axis),
-    "softmax_cross_entropy": jax.value_and_grad(cross_entropy),
+    "softcap": lambda x: CAP * jnp.tanh(x / CAP),
+    "logit": lambda x: jnp.log(x / (1 - x)),
+    "softplus_inverse": lambda x: jnp.log(jnp.expm1(x)),
+    "logaddexp": jnp.logaddexp,
 }
 FROM_OUTPUT: dict[str, Callable] = {
     "relu": lambda grad, y: jnp.where(y > 0, grad, 0),
@@ -73,16 +88,23 @@ def _forward(function: str, axis: int) -> Callable:
 
 @cache
 def _jitted(case: Case, columns: tuple[int, int, int] | None) -> tuple[Callable, Callable]:
-    forward = _forward(case.function, case.axis)
+    forward = partial(mean_loss, case)
+    if case.function not in LOSSES:
+        forward = _forward(case.function, case.axis)
+    elif not case.alone:
+        forward = jax.value_and_grad(forward)
 
-    def compute(x: Array, grad: Array, second: Array, bias: Array, keep: Array) -> object:
+    def compute(
+        x: Array, grad: Array, second: Array, bias: Array, keep: Array, *weights: Array
+    ) -> object:
         x = x if columns is None else x[..., slice(*columns)]
         x = x if case.scale == 1 else x * case.scale
         x = x if bias is None else x + bias
         x = x if keep is None else jnp.where(keep, x, -jnp.inf)
         inputs = (x,) if second is None else (x, second)
         if case.direction == "forward":
-            return forward(*inputs)
+            by_name = {"b": weights[0]} if weights and second is None else {}
+            return forward(*inputs, **by_name) if by_name else forward(*inputs, *weights)
         if case.direction == "from_output":
             return FROM_OUTPUT[case.function](grad, x)
         y, pull_back = jax.vjp(forward, *inputs)
@@ -100,7 +122,7 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
     x, columns = data.x, None
     if data.wide is not None:
         x, columns = data.wide, data.columns.indices(data.wide.shape[-1])
-    arrays = jax.tree.map(jnp.array, (x, data.grad, data.second, data.bias, data.keep))
+    arrays = jax.tree.map(jnp.array, (x, data.grad, data.second, data.bias, data.keep, *data.weights))
     allocating, donating = _jitted(replace(case, sigma=2), columns)
     result = allocating(*arrays)
     # jax.block_until_ready walks a tree, which would double the time of a small call.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numba  # noqa: F401 (so that its absence is reported by name)
+import numba
 
 import fastact.jit
-from case import ELEMENTWISE, Case
-from contestants.python_api import bound, ufunc_arguments
+from case import ARGUMENTS, ELEMENTWISE, Case
+from contestants.python_api import bound, keywords, ufunc_arguments
 from operands import Operands
 from timing import Call
 
@@ -20,3 +20,13 @@ def ufunc(case: Case, data: Operands) -> Iterator[Call]:
     if case.function in ELEMENTWISE and data.x.itemsize > 2:
         mirror = fastact.jit.ufunc(case.name, target="cpu" if case.threads == 1 else "parallel")
         yield Call(partial(mirror, *ufunc_arguments(case, data)))
+
+
+def inside_njit(case: Case, data: Operands) -> Iterator[Call]:
+    if data.x.itemsize > 2:
+        options = keywords(case, data)
+        arguments = (*data.inputs, *ARGUMENTS.get(case.function, ()), *options.values())
+        names = [f"a{i}" for i in range(len(arguments) - len(options))]
+        call = f"fastact.{case.name}({', '.join(names + [f'{o}={o}' for o in options])})"
+        compiled = numba.njit(eval(f"lambda {', '.join([*names, *options])}: {call}"))
+        yield Call(partial(compiled, *arguments))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy import add, divide, exp, log1p, maximum, multiply, negative, subtract, tanh
 from numpy.typing import NDArray
 
-from case import BETA, ROWWISE, SLOPE, Case
+from case import BETA, CAP, ROWWISE, SLOPE, Case
 from operands import Operands, empty
 from timing import Call
 
@@ -73,6 +73,11 @@ def logsumexp(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
     return add(np.log(exp(subtract(x, top, t), t).sum(axis)), top.squeeze(axis), y)
 
 
+def weighted_logsumexp(x: NDArray, b: NDArray, y: NDArray, t: NDArray) -> NDArray:
+    top = x.max(-1, keepdims=True)
+    return add(np.log(np.vecdot(exp(subtract(x, top, t), t), b)), top[..., 0], y)
+
+
 FORWARD: dict[str, Callable] = {
     "step": lambda x, y, t: np.greater(x, 0, y),
     "identity": lambda x, y, t: np.positive(x, y),
@@ -97,6 +102,10 @@ FORWARD: dict[str, Callable] = {
     "gelu_tanh": lambda x, y, t: multiply(x, gelu_tanh_gate(x, t), y),
     "softplus": lambda x, y, t: log1p(exp(x, t), y),
     "log_sigmoid": lambda x, y, t: negative(log1p(exp(negative(x, t), t), t), y),
+    "softcap": lambda x, y, t: multiply(tanh(multiply(x, 1 / CAP, t), t), CAP, y),
+    "logit": lambda x, y, t: np.log(divide(x, subtract(1, x, t), t), y),
+    "log1mexp": lambda x, y, t: np.log(negative(np.expm1(negative(x, t), t), t), y),
+    "softplus_inverse": lambda x, y, t: np.log(np.expm1(x, t), y),
     "softmax": softmax,
     "log_softmax": log_softmax,
     "softmin": lambda x, y, t, axis: softmax(negative(x, y), y, t, axis),
@@ -153,6 +162,10 @@ SLOPES: dict[str, Callable] = {
     "gelu_tanh": gelu_tanh_slope,
     "softplus": lambda x, d, t: sigmoid(x, d, d),
     "log_sigmoid": lambda x, d, t: divide(1, add(exp(x, d), 1, d), d),
+    "softcap": lambda x, d, t: SLOPES["tanh"](multiply(x, 1 / CAP, d), d, t),
+    "logit": lambda x, d, t: divide(1, multiply(x, subtract(1, x, d), d), d),
+    "log1mexp": lambda x, d, t: divide(1, np.expm1(x, d), d),
+    "softplus_inverse": lambda x, d, t: divide(-1, np.expm1(negative(x, d), d), d),
 }
 
 
@@ -191,7 +204,7 @@ def _forward(form: Callable, case: Case, data: Operands, spare: NDArray) -> Call
 def calls_from(
     forward: dict, slopes: dict, row_backward: dict, case: Case, data: Operands
 ) -> Iterator[Call]:
-    if data.x.itemsize == 2:  # NumPy converts those one element at a time.
+    if data.x.itemsize == 2 or case.weighted:  # NumPy converts 16-bit types one by one.
         return
     grad, x, d, spare = data.grad, data.x, data.out, empty(case.shape, case.dtype, case.layout)
     if case.direction == "forward" and (form := forward.get(case.function)):
@@ -204,4 +217,9 @@ def calls_from(
 
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    return calls_from(FORWARD, SLOPES, ROW_BACKWARD, case, data)
+    x, y, t = data.x, data.out, empty(case.shape, case.dtype)
+    if case.name == "logaddexp":
+        yield Call(partial(np.logaddexp, x, data.second, y))
+    if case.name == "logsumexp" and case.weighted:
+        yield Call(partial(weighted_logsumexp, x, data.weights[0], y, t))
+    yield from calls_from(FORWARD, SLOPES, ROW_BACKWARD, case, data)

@@ -41,6 +41,7 @@ GRAPHS = {
     "gelu": ["y = Gelu(x)"],
     "gelu_tanh": ['y = Gelu<approximate="tanh">(x)', "y = com.microsoft.FastGelu(x)"],
     "softplus": ["y = Softplus(x)"],
+    "logit": ["t = Sub(one, x) u = Div(x, t) y = Log(u)"],
     "softmax": ["y = Softmax<axis={axis}>(x)"],
     "log_softmax": ["y = LogSoftmax<axis={axis}>(x)"],
     "softmin": ["t = Neg(x) y = Softmax<axis={axis}>(t)"],
@@ -90,7 +91,7 @@ def _call(session: ort.InferenceSession, case: Case, data: Operands) -> Call:
 
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    if case.direction != "forward" or case.dtype not in TYPES:
+    if case.direction != "forward" or case.dtype not in TYPES or case.weighted:
         return
     axis = ~case.axis % 2 if case.layout == "Fortran" else case.axis
     first, constants = _first_nodes(case, data, axis)

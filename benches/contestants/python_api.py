@@ -12,15 +12,27 @@ from case import ARGUMENTS, ELEMENTWISE, ROWWISE, Case, K
 from operands import Operands
 from timing import Call
 
+WEIGHTS = {
+    "softmax_cross_entropy": ("weight", "sample_weight"),
+    "sigmoid_cross_entropy": ("pos_weight", "sample_weight"),
+    "logsumexp": ("b",),
+}
 
-def _options(case: Case, data: Operands) -> dict[str, object]:
+
+def keywords(case: Case, data: Operands) -> dict[str, object]:
     """Only the keywords that a user would write, since each costs time in a small call."""
     options: dict[str, object] = {}
-    if case.layout != "no out":
+    if case.alone:
+        options["grad"] = None
+    elif case.layout != "no out":
         options["out"] = data.outs if len(data.outs) > 1 else data.out
     if case.function == "geglu_tanh":
         options["approximate"] = "tanh"
-    if case.function in ROWWISE and case.axis != -1:
+    if case.weighted:
+        options |= dict(zip(WEIGHTS[case.function], data.weights, strict=True))
+    if case.smoothing:
+        options["label_smoothing"] = case.smoothing
+    if case.function in (*ROWWISE, "softmax_cross_entropy") and case.axis != -1:
         options["axis"] = case.axis
     if case.scale != 1:
         options["scale"] = case.scale
@@ -35,7 +47,7 @@ def _options(case: Case, data: Operands) -> dict[str, object]:
 
 def bound(case: Case, data: Operands) -> Callable[[], object]:
     public = getattr(fastact, case.name.replace("geglu_tanh", "geglu"))
-    arguments, options = (*data.inputs, *ARGUMENTS.get(case.function, ())), _options(case, data)
+    arguments, options = (*data.inputs, *ARGUMENTS.get(case.function, ())), keywords(case, data)
     # Passing keywords from a dict adds 100 ns, so the usual calls are spelt out as users do.
     match arguments, options:
         case [first], {"out": out, **others} if not others:
@@ -103,3 +115,20 @@ def as_float32(case: Case, data: Operands) -> Iterator[Call]:
 
 def unmasked(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(bound(replace(case, mask="", bias=False), data), checked=False)
+
+
+def its_logsumexp(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(lambda: fastact.logsumexp(data.x, case.axis), checked=False)
+
+
+def scipy_style(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(special_call(fastact.special, case, data))
+
+
+def special_call(module: object, case: Case, data: Operands) -> Callable[[], object]:
+    """One element stands for a Python float."""
+    name = {"sigmoid": "expit", "log_sigmoid": "log_expit"}.get(case.function, case.function)
+    function, x = getattr(module, name), data.x.item() if case.size == 1 else data.x
+    if case.weighted:
+        return lambda: function(x, b=data.weights[0])
+    return lambda: function(x)

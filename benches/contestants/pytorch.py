@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch._C import _nn as nn  # what torch.nn.functional calls, and it takes `out`
 
-from case import BETA, ROWWISE, SLOPE, THRESHOLD, Case
+from case import BETA, CAP, LOSSES, ROWWISE, SLOPE, THRESHOLD, Case
+from contestants import pytorch_losses
 from fastact.catalogue import GATES
 from operands import Operands
 from timing import Call
@@ -46,6 +47,10 @@ FORWARD: dict[str, Callable] = {
     "gelu_tanh": lambda x, y: nn.gelu(x, approximate="tanh", out=y),
     "softplus": lambda x, y: nn.softplus(x, out=y),
     "log_sigmoid": lambda x, y: nn.log_sigmoid(x, out=y),
+    "softcap": lambda x, y: torch.mul(x, 1 / CAP, out=y).tanh_().mul_(CAP),
+    "logit": lambda x, y: torch.logit(x, out=y),
+    "log1mexp": lambda x, y: torch.neg(x, out=y).expm1_().neg_().log_(),
+    "softplus_inverse": lambda x, y: torch.expm1(x, out=y).log_(),
     "glu": lambda x, y: nn.glu(x, out=y),
     "softmax": lambda x, y, axis: torch._softmax(x, axis, False, out=y),
     "log_softmax": lambda x, y, axis: torch._log_softmax(x, axis, False, out=y),
@@ -114,6 +119,10 @@ BACKWARD: dict[str, Callable] = {
     "gelu_tanh": lambda g, x, d: _gelu(g, x, approximate="tanh", grad_input=d),
     "softplus": lambda g, x, d: _softplus(g, x, 1, 20, grad_input=d),
     "log_sigmoid": lambda g, x, d: torch.neg(x, out=d).sigmoid_().mul_(g),
+    "softcap": lambda g, x, d: _tanh(g, torch.mul(x, 1 / CAP, out=d).tanh_(), grad_input=d),
+    "logit": lambda g, x, d: aten.logit_backward.grad_input(g, x, grad_input=d),
+    "log1mexp": lambda g, x, d: torch.div(g, torch.expm1(x, out=d), out=d),
+    "softplus_inverse": lambda g, x, d: torch.div(g, torch.neg(x, out=d).expm1_(), out=d).neg_(),
     "glu": lambda g, x, d: _glu(g, x, -1, grad_input=d),
     "logsumexp": lambda g, x, d, axis: FORWARD["softmax"](x, d, axis).mul_(g.unsqueeze(axis)),
 } | {
@@ -122,11 +131,9 @@ BACKWARD: dict[str, Callable] = {
 }
 
 
-def cross_entropy(logits: Tensor, labels: Tensor, d: Tensor) -> tuple[Tensor, Tensor]:
-    """Fewer passes than F.cross_entropy and autograd make."""
-    picked = torch._softmax(logits, -1, False, out=d).gather(-1, labels[:, None])
-    d.scatter_(-1, labels[:, None], picked - 1).mul_(1 / len(d))
-    return -picked.log().mean(), d
+def weighted_logsumexp(x: Tensor, b: Tensor, spare: Tensor) -> Tensor:
+    top = x.amax(-1, keepdim=True)
+    return torch.sub(x, top, out=spare).exp_().mul_(b).sum(-1).log_().add_(top[..., 0])
 
 
 def prelu_backward(g: Tensor, x: Tensor, weight: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
@@ -145,7 +152,11 @@ def _gated(activation: str, direction: str) -> Callable:
 
 
 FORWARD["prelu"] = lambda x, weight, y: torch.prelu(x, weight)
-FORWARD["softmax_cross_entropy"] = cross_entropy
+FORWARD["logaddexp"] = lambda a, b, y: torch.logaddexp(a, b, out=y)
+BACKWARD["logaddexp"] = lambda g, a, b, da, db: (
+    torch.sub(a, b, out=da).sigmoid_().mul_(g),
+    torch.sub(g, da, out=db),
+)
 BACKWARD["prelu"] = prelu_backward
 for name in GATES.keys() - {"glu"}:
     FORWARD[name], BACKWARD[name] = _gated(GATES[name], "forward"), _gated(GATES[name], "backward")
@@ -168,6 +179,8 @@ def _first_step(case: Case, data: Operands, x: Tensor, y: Tensor) -> Callable[[]
 
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
+    if case.function in LOSSES:
+        yield from pytorch_losses.calls(case, *map(_tensor, (*data.inputs, data.out, *data.weights)))
     operation = OPERATIONS[case.direction].get(case.function)
     if operation is None:
         return
@@ -176,7 +189,9 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
     if case.layout == "broadcast grad":
         inputs[0] = inputs[0].expand(case.shape)
 
-    if first_step := _first_step(case, data, inputs[-1], outs[0]):
+    if case.weighted:
+        yield Call(partial(weighted_logsumexp, *inputs, _tensor(data.weights[0]), torch.empty_like(inputs[0])))
+    elif first_step := _first_step(case, data, inputs[-1], outs[0]):
         rest = partial(operation, *inputs[:-1], outs[0], *outs, *axis)
         yield Call(lambda: (first_step(), rest())[1])
     elif case.layout == "no out":

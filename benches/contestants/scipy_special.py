@@ -9,6 +9,7 @@ from scipy import special
 
 from case import Case
 from contestants.numpy_in_place import calls_from
+from contestants.python_api import special_call
 from operands import Operands
 from timing import Call
 
@@ -25,6 +26,7 @@ def gelu_slope(x: NDArray, d: NDArray, t: NDArray) -> NDArray:
 FORWARD: dict[str, Callable] = {
     "sigmoid": lambda x, y, t: special.expit(x, y),
     "log_sigmoid": lambda x, y, t: special.log_expit(x, y),
+    "logit": lambda x, y, t: special.logit(x, y),
     "gelu": lambda x, y, t: np.multiply(x, special.ndtr(x, t), y),
     "softmax": lambda x, y, t, axis: special.softmax(x, axis),
 }
@@ -35,4 +37,10 @@ SLOPES: dict[str, Callable] = {
 
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    return calls_from(FORWARD, SLOPES, {}, case, data)
+    if case.function == "logsumexp" and case.weighted:
+        yield Call(lambda: special.logsumexp(data.x, case.axis, data.weights[0]))
+    yield from calls_from(FORWARD, SLOPES, {}, case, data)
+
+
+def as_users_call_it(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(special_call(special, case, data))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import erf, exp, expm1, log1p, pi, sqrt, tanh
+from math import erf, exp, expm1, log, log1p, pi, sqrt, tanh
 
 import numba
 
-from case import BETA, Case
+from case import BETA, CAP, Case
 from operands import Operands
 from timing import Call
 
@@ -52,6 +52,10 @@ FORWARD: dict[str, Callable] = {
     "gelu_tanh": lambda x: x * (1 + tanh(LINEAR * x + CUBIC * x**3)) / 2,
     "softplus": lambda x: log1p(exp(x)),
     "log_sigmoid": lambda x: -log1p(exp(-x)),
+    "softcap": lambda x: CAP * tanh(x / CAP),
+    "logit": lambda x: log(x / (1 - x)),
+    "log1mexp": lambda x: log(-expm1(-x)),
+    "softplus_inverse": lambda x: log(expm1(x)),
 }
 BACKWARD: dict[str, Callable] = {
     "exponential": lambda g, x: g * exp(x),
@@ -68,6 +72,10 @@ BACKWARD: dict[str, Callable] = {
     "gelu_tanh": gelu_tanh_backward,
     "softplus": lambda g, x: g / (1 + exp(-x)),
     "log_sigmoid": lambda g, x: g / (1 + exp(x)),
+    "softcap": lambda g, x: g * (1 - tanh(x / CAP) ** 2),
+    "logit": lambda g, x: g / (x * (1 - x)),
+    "log1mexp": lambda g, x: g / expm1(x),
+    "softplus_inverse": lambda g, x: -g / expm1(-x),
 }
 
 

@@ -1,5 +1,10 @@
 #include "call.h"
 
+#include <math.h>
+#include <stdlib.h>
+
+#include "loss.h"
+
 uint32_t fastact_abi_version(void) { return FASTACT_ABI_VERSION; }
 
 const char *fastact_status_string(fastact_status status) {
@@ -8,8 +13,9 @@ const char *fastact_status_string(fastact_status status) {
     case FASTACT_NULL_POINTER: return "a buffer is NULL";
     case FASTACT_OVERLAP: return "an output overlaps itself, another output, or part of an input";
     case FASTACT_BAD_SIZE: return "the sizes or strides are too large";
-    case FASTACT_BAD_PARAMETER: return "a parameter is outside its domain";
-    case FASTACT_BAD_LABEL: return "a label is neither a class nor ignore_index";
+    case FASTACT_BAD_PARAMETER: return "a parameter or a weight is outside its domain";
+    case FASTACT_BAD_LABEL: return "a label or a target is out of range";
+    case FASTACT_NO_MEMORY: return "out of memory";
     }
     return "unknown status";
 }
@@ -18,27 +24,55 @@ static unsigned outputs_of(const Call *call) {
     return call->present & ~0u << kernels[call->job.kernel].first_output;
 }
 
-static fastact_status check(Call *call) {
+static fastact_status check(Call *call, bool is_loss) {
     Job *job = &call->job;
     if (!check_parameters(job->kernel, job->storage, job->parameters)) return FASTACT_BAD_PARAMETER;
     if (call->overflowed) return FASTACT_BAD_SIZE;
-    if (call->missing && outputs_of(call)) return FASTACT_NULL_POINTER;
+    if (call->missing && (is_loss || outputs_of(call))) return FASTACT_NULL_POINTER;
+    if ((is_loss || outputs_of(call)) && !check_values(job)) return FASTACT_BAD_PARAMETER;
     return check_layout(job, outputs_of(call));
 }
 
 fastact_status call_run(Call *call) {
-    fastact_status status = check(call);
+    fastact_status status = check(call, false);
     if (status == FASTACT_OK && outputs_of(call)) run_job(&call->job);
     return status;
 }
 
-fastact_status call_run_loss(Call *call, bool mean) {
-    fastact_status status = check(call);
-    if (status != FASTACT_OK || !outputs_of(call)) return status;
-    ptrdiff_t counted = count_labelled_rows(&call->job, true);
-    if (counted < 0) return FASTACT_BAD_LABEL;
-    int loss_grad = kernels[call->job.kernel].parameter_count - 1;
-    if (mean && counted) call->job.parameters[loss_grad] /= (double)counted;
-    run_job(&call->job);
+/* The tally must not write to the caller's buffers, so the rows' sums go to memory of our own. */
+static fastact_status run_checked_loss(Call *call, char *own, bool checks, bool mean, double *loss) {
+    Job *job = &call->job;
+    int slot = sums_slot(job);
+    Job callers = *job;
+    ptrdiff_t strides[3] = {0};
+    ptrdiff_t rows = 1, size = (ptrdiff_t)item_bytes(compute_storage(job->storage));
+    for (int axis = 2; axis >= 0; axis--) {
+        if (job->row_axes >> axis & 1) continue;
+        strides[axis] = rows * size;
+        rows *= job->shape[axis];
+    }
+    job->operands[slot] = (Operand){own, strides};
+    job->result_storage = compute_storage(job->storage);
+    double divisor = checks ? tally_loss(job) : (double)rows;
+    if (!isfinite(divisor)) return FASTACT_BAD_LABEL;
+    if (callers.operands[slot].data) job = &callers;
+    run_loss(job, mean ? divisor : 1);
+    if (loss) *loss = !mean ? total_of_rows(job) : divisor ? total_of_rows(job) / divisor : 0;
     return FASTACT_OK;
+}
+
+fastact_status call_run_loss(Call *call, bool checks, bool mean, double *loss) {
+    fastact_status status = check(call, true);
+    if (status != FASTACT_OK) return status;
+    size_t rows = 1;
+    for (int axis = 0; axis < 3; axis++)
+        rows = scaled(call, rows, call->job.row_axes >> axis & 1 ? 1 : (size_t)call->shape[axis], 0);
+    size_t bytes = scaled(call, rows, item_bytes(compute_storage(call->job.storage)), 0);
+    if (call->overflowed) return FASTACT_BAD_SIZE;
+    double on_stack[256];
+    char *own = bytes <= sizeof on_stack ? (char *)on_stack : malloc(bytes);
+    if (!own) return FASTACT_NO_MEMORY;
+    status = run_checked_loss(call, own, checks, mean, loss);
+    if (own != (char *)on_stack) free(own);
+    return status;
 }

@@ -33,7 +33,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
     job->ndim = 3;
     job->shape = call->shape;
     job->row_axes = row_axes;
-    job->causal = call->present = call->missing = call->overflowed = 0;
+    job->causal = job->ignores = call->present = call->missing = call->overflowed = 0;
     UNROLLED for (int slot = 0; slot < MAX_OPERANDS; slot++) job->operands[slot].data = NULL;
     const size_t shape[3] = {first, middle, last};
     size_t bytes = item_bytes(storage);
@@ -85,7 +85,8 @@ static inline void call_add_strided(Call *call, int slot, const void *data, size
 
 /* Check the call, and run it if it has anything to write. */
 fastact_status call_run(Call *call);
-fastact_status call_run_loss(Call *call, bool mean);
+/* `checks` says whether the targets are checked, and `loss` may be NULL. */
+fastact_status call_run_loss(Call *call, bool checks, bool mean, double *loss);
 
 /* Small elementwise calls come this way, which does without a Call. `data` has MAX_OPERANDS. */
 static inline fastact_status call_contiguous(int kernel, Storage storage, char *const *data,

@@ -1,5 +1,7 @@
 #include "checks.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +9,11 @@ bool check_parameters(int kernel, Storage storage, double *parameters) {
     double previous = 0;
     for (int i = 0; i < kernels[kernel].parameter_count; i++) {
         const Domain *domain = &kernels[kernel].domains[i];
-        if (domain->is_quotient) parameters[i] = parameters[i - 2] / parameters[i - 1];
+        if (domain->is_quotient) {
+            double dividend = domain->dividend < 0 ? 1 : parameters[domain->dividend];
+            parameters[i] = previous == 0 ? INFINITY : dividend / parameters[i - 1];
+            if (previous == 0) continue;
+        }
         double value = storage == STORAGE_F64 ? parameters[i] : (float)parameters[i];
         double lowest = domain->above_previous ? previous : domain->lowest;
         if (!(value >= lowest && value <= domain->highest && (domain->has_zero || value != 0)))
@@ -17,11 +23,49 @@ bool check_parameters(int kernel, Storage storage, double *parameters) {
     return true;
 }
 
+#define ALL_NONNEGATIVE(real, LARGEST, data, stride, count)                                        \
+    ({                                                                                             \
+        int valid = -1;                                                                            \
+        for (ptrdiff_t i = 0; i < (count); i++) {                                                  \
+            real value;                                                                            \
+            memcpy(&value, (data) + i * (stride), sizeof value);                                   \
+            valid &= -(value >= 0) & -(value <= LARGEST);                                          \
+        }                                                                                          \
+        valid;                                                                                     \
+    })
+
+/* Over the axes from `axis` on. `last` is the last one that the operand moves along. */
+static bool is_nonnegative(const Job *job, const char *data, const ptrdiff_t *strides, int axis,
+                           int last) {
+    ptrdiff_t stride = last < 0 ? 0 : strides[axis], count = stride ? job->shape[axis] : 1;
+    if (axis < last) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            if (!is_nonnegative(job, data + i * stride, strides, axis + 1, last)) return false;
+        return true;
+    }
+    if (job->storage == STORAGE_F64) return ALL_NONNEGATIVE(double, DBL_MAX, data, stride, count);
+    if (stride == sizeof(float)) return ALL_NONNEGATIVE(float, FLT_MAX, data, 4, count); /* SIMD */
+    return ALL_NONNEGATIVE(float, FLT_MAX, data, stride, count);
+}
+
+bool check_values(const Job *job) {
+    for (unsigned slots = kernels[job->kernel].nonnegative; slots; slots &= slots - 1) {
+        Operand operand = job->operands[__builtin_ctz(slots)];
+        if (!operand.data) continue;
+        int last = job->ndim - 1;
+        while (last >= 0 && (job->shape[last] == 1 || !operand.strides[last])) last--;
+        if (!is_nonnegative(job, operand.data, operand.strides, 0, last)) return false;
+    }
+    return true;
+}
+
 /* ---- Overlap ---- */
 
-/* How many steps an operand takes along an axis. A value per row takes none along the row. */
+/* How many steps an operand takes along an axis. A value per row takes none along the row, and
+ * a value per column none across. */
 static inline ptrdiff_t steps_along(const Job *job, int slot, int axis) {
-    bool stays = kernels[job->kernel].per_row >> slot & job->row_axes >> axis & 1;
+    const Kernel *kernel = &kernels[job->kernel];
+    bool stays = (job->row_axes >> axis & 1 ? kernel->per_row : kernel->columns) >> slot & 1;
     return stays ? 0 : job->shape[axis] - 1;
 }
 
@@ -128,24 +172,4 @@ fastact_status check_layout(const Job *job, unsigned outputs) {
         }
     }
     return FASTACT_OK;
-}
-
-/* ---- Labels ---- */
-
-ptrdiff_t count_labelled_rows(const Job *job, bool may_ignore) {
-    ptrdiff_t rows = 1, classes = job->shape[job->ndim - 1];
-    for (int axis = 0; axis < job->ndim - 1; axis++) rows *= job->shape[axis];
-    unsigned indices = kernels[job->kernel].indices;
-    if (!indices) return rows;
-    const char *labels = job->operands[__builtin_ctz(indices)].data;
-    ptrdiff_t counted = rows;
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        int64_t label;
-        memcpy(&label, labels + row * sizeof label, sizeof label);
-        if (may_ignore && label == job->ignore_index)
-            counted--;
-        else if ((uint64_t)label >= (uint64_t)classes)
-            return -1;
-    }
-    return counted;
 }

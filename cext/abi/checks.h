@@ -9,9 +9,8 @@ bool check_parameters(int kernel, Storage storage, double *parameters);
 /* The row's length, and overlap. `outputs` has a bit for each that may share memory. */
 fastact_status check_layout(const Job *job, unsigned outputs);
 
-/* How many rows of a loss are not ignored, or -1 if a label is out of range. The classes must lie
- * along the last axis, and index labels must be contiguous. */
-ptrdiff_t count_labelled_rows(const Job *job, bool may_ignore);
+/* Whether the operands that must be finite and not negative are. */
+bool check_values(const Job *job);
 
 /* For an elementwise kernel with one output: whether that is each input or lies apart from it. */
 static inline bool check_contiguous(char *const *data, int inputs, size_t bytes) {

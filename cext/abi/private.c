@@ -3,7 +3,12 @@
 __attribute__((visibility("default"))) const Library fastact_private_library = {
     .check_parameters = check_parameters,
     .check_layout = check_layout,
-    .count_labelled_rows = count_labelled_rows,
+    .check_values = check_values,
+    .choose_rows = choose_rows,
+    .tally_loss = tally_loss,
+    .run_loss = run_loss,
+    .total_of_rows = total_of_rows,
+    .pairwise_sum = pairwise_sum,
     .run_job = run_job,
     .run_contiguous = run_contiguous,
     .isa = fastact_isa,

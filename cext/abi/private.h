@@ -6,11 +6,17 @@
  */
 #pragma once
 #include "checks.h"
+#include "loss.h"
 
 typedef struct {
     bool (*check_parameters)(int, Storage, double *);
     fastact_status (*check_layout)(const Job *, unsigned);
-    ptrdiff_t (*count_labelled_rows)(const Job *, bool);
+    bool (*check_values)(const Job *);
+    void (*choose_rows)(Job *);
+    double (*tally_loss)(const Job *);
+    void (*run_loss)(const Job *, double);
+    double (*total_of_rows)(const Job *);
+    double (*pairwise_sum)(const char *, ptrdiff_t, bool);
     void (*run_job)(const Job *);
     void (*run_contiguous)(int, Storage, char *const *, size_t, const double *);
     const char *(*isa)(void);

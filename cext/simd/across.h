@@ -1,6 +1,7 @@
 // The primitives that look across the lanes of a `vec`. Each row has `width` of its lanes: one, a
 // register's, or all.
 #pragma once
+#include "../jobs.h"
 #include "vec.h"
 
 namespace {
@@ -73,9 +74,32 @@ inline vec one_per_row(vec a, int width) {
 // Positions are the normal numbers in order, so float32 tells far more than 2**24 of them apart.
 constexpr word FIRST_POSITION = word(1) << FRACTION_BITS;
 
-inline real position_of(size_t index) {
-    word bits = FIRST_POSITION + word(index);
-    return read<real>(&bits);
+inline size_t index_in_lane(vec positions, int lane) {
+    return word(read<word>((char *)&positions + lane * sizeof(word)) - FIRST_POSITION);
+}
+
+// The lower or upper words of a register's worth of int64 numbers.
+template <int half, int... lane>
+inline Words words_of(const char *address, bool repeated, std::integer_sequence<int, lane...>) {
+    if (VARIANT_DOUBLE && half) return Words{};
+    if (repeated) return Words{} + read<word>(address + half * sizeof(word));
+    Words first = read<Words>(address);
+    return PICK(PERMUTE(first, read<Words>(address + REGISTER_BYTES), 2 * lane + half), first);
+}
+
+// A label's position, but 0 if it is to be ignored, and NaN if it is no class. A register's labels
+// are contiguous, or else one is `repeated`.
+inline vec label_positions(const Job *job, const char *address, ptrdiff_t gap, bool repeated) {
+    word classes = job->shape[__builtin_ctzll(job->row_axes)], ignored = job->ignore_index;
+    word ignored_high = PICK(job->ignore_index >> 32, 0);
+    auto convert = [&](const char *labels) {
+        Words low = words_of<0>(labels, repeated, EACH_LANE);
+        Words high = words_of<1>(labels, repeated, EACH_LANE);
+        Words found = (low + FIRST_POSITION) | (Words)(low >= classes) | (Words)(high != 0);
+        if (job->ignores) found &= (Words)(((low ^ ignored) | (high ^ ignored_high)) != 0);
+        return (Reals)found;
+    };
+    RETURN_EACH(vec, convert(address + i * gap));
 }
 
 // The positions of each row's entries from `index` on.

@@ -88,6 +88,18 @@ inline void store_in_any_order(char *address, Storage storage, vec a, bool strea
     store(address, sizeof(Halves), storage, a, streaming);
 }
 
+// One number in all the lanes of each register.
+inline vec load_repeated(const char *address, ptrdiff_t gap, Storage storage) {
+#if !VARIANT_DOUBLE
+    if (storage != NATIVE) {
+        Packed a;
+        EACH(a.r[i] = Halves{} + read<uint16_t>(address + i * gap))
+        return unpack(a, storage);
+    }
+#endif
+    RETURN_EACH(vec, splat(read<real>(address + i * gap)));
+}
+
 inline mask nonzero_bytes(const char *address, ptrdiff_t gap) {
     RETURN_EACH(mask, reg::nonzero_bytes(address + i * gap));
 }

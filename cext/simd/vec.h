@@ -83,6 +83,10 @@ inline bool any_lane(mask m) {
     return __builtin_expect(reg::any(reg::either(m.r[0], m.r[1])), false);
 }
 
+inline bool all_lanes(mask m) {
+    return __builtin_expect(!reg::any(reg::Flags(~reg::both(m.r[0], m.r[1]))), false);
+}
+
 inline vec upper_half(vec a) {
     RETURN_EACH(vec, (Reals)((Words)a.r[i] & ~word(0) << PICK(12, 27)));
 }

@@ -27,6 +27,14 @@ class Call(NamedTuple):
         """The array whose axes the others follow."""
         return self.arrays[self.function.principal]
 
+    def arguments(self) -> list[Any]:
+        """As the public function hands them on."""
+        function, out = self.function, None
+        if any(each is not None for each in self.out):
+            out = self.out[-1] if function.is_loss else self.out if self.out[1:] else self.out[0]
+        arrays = [self.arrays.get(operand.name) for operand in function.inputs]
+        return [*arrays, *map(self.options.__getitem__, function.scalars), out]
+
     def geometry(self) -> Geometry:
         """Reads the arrays' shapes alone, so they may belong to any library."""
         shapes = {name: tuple(np.shape(array)) for name, array in self.arrays.items()}

@@ -1,16 +1,17 @@
 """A call on plain data: check it, find room for its results, and run its kernel."""
 
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
 
 from fastact.api import launch
 from fastact.api.call import Call
-from fastact.api.dtypes import DType, as_operands, compute_type
+from fastact.api.dtypes import DType, as_operands, compute_type, extremes
 from fastact.api.geometry import Geometry, lay_out, spread
 from fastact.api.memory import allocate, checked_out
-from fastact.api.scalars import parameter_values
-from fastact.catalogue import MAX_POSITIONS, Axis, Extent, Kind, Operand, Role
+from fastact.api.scalars import checked, parameter_values
+from fastact.catalogue import MAX_POSITIONS, Axis, Domain, Extent, Kind, Operand, Role
 from fastact.protocol import Array
 
 
@@ -39,26 +40,46 @@ def bind(call: Call) -> Bound:
     return Bound(call, arrays, dtype, geometry, parameters)
 
 
+def check_values(bound: Bound) -> None:
+    for operand in bound.geometry.function.inputs:
+        if operand.nonnegative and (array := bound.arrays.get(operand.name)) is not None:
+            for extreme in extremes(array):
+                checked(bound.call.name, operand.name, extreme, Domain.NONNEGATIVE, bound.dtype)
+
+
 def execute(bound: Bound) -> list[Array]:
     call, arrays, dtype, geometry, parameters = bound
     function = geometry.function
-    results, given = [], []
-    for index, out in enumerate(call.out):
-        if out is None:
-            results.append(_new_result(bound, index))
-        else:
-            results.append(checked_out(call, index, geometry))
-            given.append(out)
-    operands = [*map(arrays.get, function.arguments[: len(function.inputs)]), *results]
-    if function.split_operands:
-        operands = _halves(geometry, operands)
-    elif function.kernel.per_row:
-        placements = [*(geometry.arrays.get(o.name) for o in function.inputs), *geometry.results]
-        for slot in function.kernel.per_row:
-            if (array := operands[slot]) is not None:
-                operands[slot] = spread(array, placements[slot] or (), geometry.ndim)
-    launch.run(function.kernel, operands, dtype, parameters, geometry.rows, given)
+    results = [room_for_result(bound, index) for index in range(len(call.out))]
+    if function.takes_arrays_as_given and len(arrays) == len(function.kernel.inputs):
+        operands = [*map(arrays.get, function.arguments[: len(function.inputs)]), *results]
+    else:
+        check_values(bound)
+        named = spread_inputs(bound)
+        for output, result, placement in zip(
+            function.outputs, results, geometry.results, strict=True
+        ):
+            named[output.name] = spread(result, placement, geometry.ndim)
+        operands = _by_slot(geometry, named)
+    overlaps = any(map(is_, results, call.out))
+    launch.run(function.kernel, operands, dtype, parameters, geometry.rows, overlaps)
     return results
+
+
+def spread_inputs(bound: Bound) -> dict[str, Array]:
+    """Each with all the axes of x. A row kernel's x does not broadcast."""
+    geometry = bound.geometry
+    function, placements = geometry.function, geometry.arrays
+    named = {name: spread(a, placements[name], geometry.ndim) for name, a in bound.arrays.items()}
+    if function.kernel.rowwise and named[function.principal].shape != geometry.shape:
+        named[function.principal] = np.broadcast_to(named[function.principal], geometry.shape)
+    return named
+
+
+def room_for_result(bound: Bound, index: int) -> Array:
+    if bound.call.out[index] is None:
+        return _new_result(bound, index)
+    return checked_out(bound.call, index, bound.geometry)
 
 
 def _new_result(bound: Bound, index: int) -> Array:
@@ -68,7 +89,10 @@ def _new_result(bound: Bound, index: int) -> Array:
     dtype = compute_type(bound.dtype) if output.kind is Kind.WIDE else bound.dtype
     if x.flags.c_contiguous and x.ndim == len(bound.geometry.shape) and x.size > 1:
         return np.empty(shape, dtype)
-    if output.extent is Extent.ROW and (function.axis is not Axis.SEVERAL or not x.size):
+    is_broadcast = function.kernel.rowwise and x.shape != bound.geometry.shape
+    if is_broadcast or (
+        output.extent is Extent.ROW and (function.axis is not Axis.SEVERAL or not x.size)
+    ):
         return np.empty(shape, dtype)
     if output.extent is Extent.ROW or function.axis is Axis.HALVES:
         firsts = [
@@ -87,15 +111,12 @@ def _orders(operand: Operand) -> bool:
     )
 
 
-def _halves(geometry: Geometry, arrays: list[Array | None]) -> list[Array | None]:
-    parts = {}
-    for operand, array in zip(geometry.function.operands, arrays, strict=True):
-        if operand.halves and array is not None and (axis := geometry.halved) is not None:
-            before, half = (slice(None),) * axis, array.shape[axis] // 2
-            parts[operand.halves[0]], parts[operand.halves[1]] = (
-                array[*before, :half],
-                array[*before, half:],
-            )
-        elif array is not None:
-            parts[operand.name] = array
-    return [parts.get(operand.name) for operand in geometry.function.kernel.operands]
+def _by_slot(geometry: Geometry, named: dict[str, Array]) -> list[Array | None]:
+    if (axis := geometry.halved) is not None:
+        for operand in geometry.function.operands:
+            if operand.halves:
+                array = named[operand.name]
+                before, half = (slice(None),) * axis, array.shape[axis] // 2
+                halves = array[*before, :half], array[*before, half:]
+                named |= dict(zip(operand.halves, halves, strict=True))
+    return [*map(named.get, geometry.function.kernel.slots)]

@@ -39,6 +39,12 @@ def cast(array: Array, dtype: DType) -> Array:
         return array.astype(dtype)
 
 
+def extremes(array: Array) -> tuple[float, ...]:
+    """The least and the greatest value, or none. NaN if there is one."""
+    with np.errstate(all="ignore"):
+        return (float(array.min()), float(array.max())) if array.size else ()
+
+
 def as_array(function: str, name: str, value: Any) -> Array:
     """An array of floats, integers or booleans. It keeps its type, so nothing is copied."""
     try:
@@ -49,9 +55,12 @@ def as_array(function: str, name: str, value: Any) -> Array:
         raise ValueError(f"{function}: {name} is not an array of numbers: {error}") from None
     if not is_float(array.dtype) and not is_whole(array.dtype):
         found = type(value).__name__ if array.dtype == object and not array.ndim else array.dtype
+        advice = ""
+        if name == "labels" and array.dtype.kind in "OSTU":
+            advice = ". For class names, pass the logits as a data frame that has them as columns"
         raise TypeError(
             f"{function}: {name} must be float16, bfloat16, float32, float64, integer or boolean,"
-            f" not {found}"
+            f" not {found}{advice}"
         )
     return array
 
@@ -84,15 +93,16 @@ def as_operands(function: Function, values: Mapping[str, Any]) -> tuple[dict[str
         if (name := operand.name) not in values:
             continue
         array = value = values[name]
+        decides = operand.kind is Kind.FLOAT and operand.role is not Role.TARGET
         if operand.kind is Kind.MASK:
             array = as_mask(function, name, value)
         elif type(value) is np.ndarray and is_float(value.dtype):
-            floats += [value.dtype] * (operand.role is not Role.TARGET)
+            floats += [value.dtype] * decides
         else:
             array = as_array(function.name, name, value)
-            if operand.role is not Role.TARGET and is_python_number(value):
+            if decides and is_python_number(value):
                 numbers.append(name)
-            elif operand.role is not Role.TARGET and is_float(array.dtype):
+            elif decides and is_float(array.dtype):
                 floats.append(array.dtype)
         arrays[name] = array
     dtype = promote(*floats)

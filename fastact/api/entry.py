@@ -1,7 +1,7 @@
 """The way in, for every public function: the compiled binder if it takes the call, else this."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 from fastact import dispatch
@@ -12,19 +12,23 @@ from fastact.catalogue import FUNCTION, Function
 from fastact.protocol import Array, Pair
 
 
-def way_in(name: str, approximate: bool = False) -> Callable[..., Array]:
-    """A function of the catalogue's `arguments`, all by position."""
-    function = (approximate and FUNCTION[name].approximated) or FUNCTION[name]
-    if not dispatch.COMPILED:
+def way_in(name: str, form: str = "") -> Callable[..., Array]:
+    """A function of the catalogue's `arguments`, all by position. `form` names one of its fields."""
+    return _way_into(getattr(FUNCTION[name], form) if form else FUNCTION[name])
+
+
+@cache
+def _way_into(function: Function) -> Callable[..., Any]:
+    if not dispatch.COMPILED or (function.is_loss and not function.tally):
         return partial(general_way, function)
     from fastact.compiled.binding.binder import quick_way
 
     return quick_way(function, partial(general_way, function))
 
 
-def way_in_to_pair(name: str, approximate: bool = False) -> Callable[..., Pair]:
+def way_in_to_pair(name: str, form: str = "") -> Callable[..., Pair]:
     """The same, typed for two results."""
-    return cast(Callable[..., Pair], way_in(name, approximate))
+    return cast(Callable[..., Pair], way_in(name, form))
 
 
 def general_way(function: Function, *arguments: Any) -> Any:
@@ -35,15 +39,24 @@ def general_way(function: Function, *arguments: Any) -> Any:
         if value is not None or not operand.optional
     }
     options = dict(zip(function.scalars, arguments[len(inputs) :]))  # noqa: B905
+    for name in function.scalars_or_arrays:
+        if isinstance(options[name], list | tuple) or getattr(options[name], "ndim", 0):
+            arrays[name], options[name] = options[name], 1.0
     results = proceed(Call(function, arrays, options, _one_per_result(function, out)))
     return results if len(results) > 1 else results[0]
 
 
 def proceed(call: Call) -> Results:
     if adapter := interop.find_adapter([*call.arrays.values(), *call.out]):
-        return adapter(call, proceed)
+        return adapter(call, resume)
     results = losses.compute(call) if call.function.is_loss else execute(bind(call))
     return tuple(map(_delivered, results, call.out))
+
+
+def resume(call: Call) -> Results:
+    """What an adapter has unwrapped comes in anew, and so may take the quick way."""
+    results = _way_into(call.function)(*call.arguments())
+    return results if len(call.out) > 1 else (results,)  # type: ignore[no-any-return]
 
 
 def _delivered(result: Array, out: Any) -> Any:
@@ -56,6 +69,8 @@ def _one_per_result(function: Function, out: Any) -> Results:
     if out is None:
         return (None,) * count
     if function.is_loss:
+        if count == 1:
+            raise ValueError(f"{function.name}: out receives dlogits, so grad must not be None")
         return None, out
     if not isinstance(out, tuple) and count == 1:
         return (out,)

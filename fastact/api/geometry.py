@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numpy.exceptions import AxisError
 
 from fastact.api import scalars
-from fastact.catalogue import Axis, Extent, Function, Operand, Role
+from fastact.catalogue import Axis, Extent, Fit, Function, Operand, Role
 from fastact.protocol import Array, Rows
 
 Shape = tuple[int, ...]
@@ -36,7 +36,7 @@ class Geometry(NamedTuple):
         """An entry's result depends on its neighbours along these."""
         if self.halved is not None:
             return (self.halved,)
-        if self.function.axis is Axis.CHANNELS:
+        if self.function.axis in (Axis.CHANNELS, Axis.NONE):
             return ()
         return (self.ndim - 2, self.ndim - 1) if self.rows.causal else self.rows.axes
 
@@ -82,7 +82,7 @@ def _lay_out(
 ) -> Geometry:
     shapes = dict(named_shapes)
     if function.soft:
-        function = _form_of_loss(function, function.soft, shapes)
+        function = _form_of_loss(function, function.soft, shapes, axis)
     inputs = [operand for operand in function.inputs if operand.name in shapes]
     joint = [o.name for o in inputs if o.role in (Role.PRINCIPAL, Role.PEER)]
     whole = _common_shape(function, {name: shapes[name] for name in joint})
@@ -103,7 +103,7 @@ def _lay_out(
         spanned = {a for a, length in zip(per_row, per_row_shape, strict=True) if length != 1}
         row_axes = tuple(a for a in range(ndim) if a not in spanned)
     else:
-        row_axes = _row_axes(function, axis, ndim) if function.kernel.rowwise else ()
+        row_axes = _row_axes(function, axis, shape, shapes) if function.kernel.rowwise else ()
         per_row = _reduced(ndim, row_axes, keepdims)
         per_row_shape = _lengths(shape, per_row)
     if causal and (ndim < 2 or row_axes != (ndim - 1,)):
@@ -115,27 +115,52 @@ def _lay_out(
     arrays = {}
     for operand in inputs:
         own, axes = shapes[operand.name], every_axis
+        # With all of x's dimensions, it can only have come from keepdims.
+        is_kept = len(own) == ndim and function.axis is not Axis.CHANNELS
         if operand.extent is Extent.ROW:
-            # With all of x's dimensions, it can only have come from keepdims.
-            is_kept = len(own) == ndim and function.axis is not Axis.CHANNELS
-            axes = _reduced(ndim, row_axes, True) if is_kept else per_row
-        if not _broadcasts(own, wanted := _lengths(whole if operand.halves else shape, axes)):
-            raise ValueError(
-                f"{function.name}: {operand.name} of shape {own} does not broadcast to {wanted}"
-            )
-        arrays[operand.name] = axes[len(axes) - len(own) :]
+            axes = _reduced(ndim, row_axes, True) if is_kept or operand.fit is Fit.KEPT else per_row
+        elif operand.extent is Extent.COLUMN:
+            axes = tuple(a if a in row_axes else None for a in range(ndim)) if is_kept else row_axes
+        if operand.or_scalar and own and reduces:
+            raise ValueError(f'{function.name}: {operand.name} is an array, so it needs reduction="none"')
+        lengths = whole if operand.halves else shape
+        arrays[operand.name] = _placed(function, operand, own, axes, lengths)
 
     results = [
-        (every_axis, whole if operand.halves else shape)
+        ((), ())
+        if reduces and operand is function.outputs[0]
+        else (every_axis, whole if operand.halves else shape)
         if operand.extent is Extent.ENTRY
-        else ((), ())
-        if reduces
         else (per_row, per_row_shape)
         for operand in function.outputs
     ]
     placements, result_shapes = zip(*results, strict=True)
     rows = Rows(row_axes, causal)
     return Geometry(function, whole, arrays, placements, result_shapes, rows, halved)
+
+
+def _placed(
+    function: Function, operand: Operand, own: Shape, axes: Placement, shape: Shape
+) -> Placement:
+    """Which of the `axes` that it may have the operand does have."""
+    wanted = _lengths(shape, axes)
+    is_column = len(wanted) == 1 and own[1:] == (1,)
+    if operand.fit is Fit.LEADING:
+        axes = (*axes, None) if is_column else axes[: len(own)]
+    else:
+        axes = axes[max(0, len(axes) - len(own)) :]
+    lengths, prefix = _lengths(shape, axes), f"{function.name}: {operand.name}"
+    if operand.role is Role.TARGET or operand.extent is Extent.COLUMN:
+        is_whole = len(own) >= len(wanted) or (len(own) == 1 and wanted[1:] == (1,))
+        if not (is_whole and len(own) == len(lengths) and all(map(_same, own, lengths))):
+            raise ValueError(f"{prefix} must have the shape {wanted}, not {own}")
+    elif not _broadcasts(own, lengths):
+        advice = {
+            Fit.LEADING: ", counting from the first axis",
+            Fit.KEPT: f". For one value a row, add an axis, as in {operand.name}[:, None]",
+        }.get(operand.fit, "")
+        raise ValueError(f"{prefix} of shape {own} does not broadcast to {wanted}{advice}")
+    return axes
 
 
 def _same(length: int, other: int) -> bool:
@@ -172,9 +197,13 @@ def _one_axis(function: Function, axis: int, ndim: int) -> int:
     return axis % ndim
 
 
-def _row_axes(function: Function, axis: Any, ndim: int) -> tuple[int, ...]:
-    if function.axis is Axis.NONE:
-        return (ndim - 1,)
+def _row_axes(
+    function: Function, axis: Any, shape: Shape, shapes: dict[str, Shape]
+) -> tuple[int, ...]:
+    ndim = len(shape)
+    if function.axis is Axis.NONE:  # as `choose_rows` does in cext/abi/loss.h
+        long = tuple(a for a in range(ndim) if shape[a] != 1)
+        return long[-1:] if any(o.name in shapes for o in function.kernel.extras) else long
     if axis is None:
         return tuple(range(ndim))
     if isinstance(axis, tuple):
@@ -207,13 +236,28 @@ def _channels(function: Function, name: str, own: Shape, shape: Shape, axis: Any
     return placement
 
 
-def _form_of_loss(function: Function, soft: Function, shapes: dict[str, Shape]) -> Function:
+def _form_of_loss(
+    function: Function, soft: Function, shapes: dict[str, Shape], axis: int
+) -> Function:
     logits, labels = (shapes[operand.name] for operand in function.inputs[:2])
     if not logits:
         raise ValueError(f"{function.name}: logits needs an axis of classes, but is a scalar")
-    if len(logits) - len(labels) not in (0, 1) or not all(map(_same, logits, labels)):
-        raise ValueError(
-            f"{function.name}: labels must be indices of shape {logits[:-1]}"
-            f" or probabilities of shape {logits}, not of shape {labels}"
-        )
-    return soft if len(labels) == len(logits) else function
+
+    def fit(*lengths: int) -> bool:
+        return len(lengths) == len(labels) and all(map(_same, lengths, labels))
+
+    def are_indices(axis: int) -> bool:
+        before, after = logits[:axis], logits[axis + 1 :]
+        return fit(*before, *after) or fit(*before, 1, *after)
+
+    axis = _one_axis(function, axis, len(logits))
+    if fit(*logits):
+        return soft
+    if are_indices(axis):
+        return function
+    others = [f"axis={other}" for other in range(len(logits)) if are_indices(other)]
+    raise ValueError(
+        f"{function.name}: labels must be indices of shape {logits[:axis] + logits[axis + 1 :]}"
+        f" or probabilities of shape {logits}, not of shape {labels}"
+        + (f". They would fit classes along {others[0]}" if others else "")
+    )

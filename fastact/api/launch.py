@@ -19,6 +19,7 @@ from fastact.overlap import overlap
 from fastact.protocol import Array, Operands, Rows
 
 BLOCK_SIZE = 1 << 14  # elements
+ROW_BLOCK_SIZE = 1 << 15  # since a block of rows costs more to set up
 
 Slots = dict[int, Array]  # the operands that are present
 Runner = Callable[[Slots], None]
@@ -30,16 +31,18 @@ def run(
     dtype: DType,
     parameters: Sequence[float],
     rows: Rows,
-    given: Sequence[Array],
+    may_overlap: bool,
 ) -> None:
-    """`given` lists the caller's own arrays for results, which inputs may overlap."""
-    if given:
-        outputs: Any = operands[kernel.first_output :]
+    """Inputs `may_overlap` the outputs if the caller brought one."""
+    if may_overlap:
+        outputs = [out for out in operands[kernel.first_output :] if out is not None]
         for slot, array in enumerate(operands[: kernel.first_output]):
             operands[slot] = None if array is None else detached(array, outputs)
+    is_uniform = dtype.itemsize > 2  # else the wide operands must differ
     for array in operands:
-        if array is not None and array.dtype is not dtype and _misfits(kernel, operands, dtype):
-            return _run_converted(kernel, operands, dtype, parameters, rows)
+        is_uniform &= array is None or array.dtype is dtype
+    if not is_uniform and _misfits(kernel, operands, dtype):
+        return _run_converted(kernel, operands, dtype, parameters, rows)
     return dispatch.current().run(kernel, operands, parameters, rows)
 
 
@@ -66,8 +69,8 @@ def _misfits(kernel: Kernel, operands: Operands, dtype: DType) -> list[int]:
         slot
         for slot, array in enumerate(operands)
         if array is not None
-        and array.dtype != dtype
         and (operand := kernel.operands[slot]).kind not in (Kind.MASK, Kind.INDEX)
+        and array.dtype != (compute_type(dtype) if operand.kind is Kind.WIDE else dtype)
         and not (
             operand.role is Role.OUTPUT
             and operand.extent is Extent.ROW
@@ -81,7 +84,7 @@ def _working_type(kernel: Kernel, operands: Slots, dtype: DType) -> DType:
     for slot, array in operands.items():
         operand = kernel.operands[slot]
         counts = operand.role in (Role.OUTPUT, Role.TARGET) and operand.extent is Extent.ENTRY
-        if counts and is_float(array.dtype) and array.dtype.type is not dtype.type:
+        if counts and operand.kind is Kind.FLOAT and is_float(array.dtype) and array.dtype.type is not dtype.type:
             return compute_type(dtype)
     return dtype
 
@@ -104,6 +107,9 @@ def _in_rows(kernel: Kernel, operands: Slots, dtype: DType, rows: Rows, run_bloc
     def misfits() -> list[int]:
         return _misfits(kernel, [*map(operands.get, range(len(kernel.operands)))], dtype)
 
+    for slot in misfits():  # one that broadcasts is better converted once
+        if kernel.operands[slot].kind is Kind.WIDE and operands[slot].size <= BLOCK_SIZE:
+            operands[slot] = operands[slot].astype(compute_type(dtype))
     swapped = _convert_within_out(kernel, operands, misfits(), dtype)
     if converted := misfits():
         shape = operands[kernel.leader].shape
@@ -112,10 +118,12 @@ def _in_rows(kernel: Kernel, operands: Slots, dtype: DType, rows: Rows, run_bloc
         for index in _blocks(shape, whole_axes):
             block = {slot: _part(array, index) for slot, array in operands.items()}
             for slot in {*converted, *sums}:
+                operand = kernel.operands[slot]
+                is_wide = operand.kind is Kind.WIDE or operand in kernel.row_results
+                own_type = compute_type(dtype) if is_wide else dtype
                 if slot < kernel.first_output:
-                    block[slot] = block[slot].astype(dtype)
+                    block[slot] = block[slot].astype(own_type)
                 else:
-                    own_type = compute_type(dtype) if slot in kernel.per_row else dtype
                     block[slot] = np.empty_like(block[slot], own_type)
             run_block(block)
             for slot in {*converted, *sums}:
@@ -142,7 +150,8 @@ def _convert_within_out(
         slot for slot in operands if slot >= kernel.first_output and slot not in kernel.per_row
     ]
     inputs = [slot for slot in misfits if slot < kernel.first_output]
-    if not outputs or len(inputs) > 1 or any(slot in kernel.per_row for slot in inputs):
+    involved = (kernel.operands[slot] for slot in (*inputs, *outputs))
+    if not outputs or len(inputs) > 1 or any(o.kind is Kind.WIDE or o.extent is Extent.ROW for o in involved):
         return None
     out = operands[outputs[0]]
     others = (array for slot, array in operands.items() if slot not in (*outputs, *inputs))
@@ -160,7 +169,7 @@ def _convert_within_out(
 
 def _blocks(shape: Shape, whole_axes: Sequence[int]) -> Iterator[tuple[slice, ...]]:
     """Slices that cover `shape` and never cut one of `whole_axes`."""
-    room = BLOCK_SIZE // max(1, math.prod(shape[axis] for axis in whole_axes))
+    room = ROW_BLOCK_SIZE // max(1, math.prod(shape[axis] for axis in whole_axes))
     cuts: list[list[slice]] = []
     for axis, length in reversed(list(enumerate(shape))):
         if axis in whole_axes or length <= 1:

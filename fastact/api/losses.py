@@ -1,5 +1,6 @@
-"""What a loss adds to a row function: checks of its labels, and the reduction over rows."""
+"""What a loss adds to a row function: a tally of its targets first, and the reduction after."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,89 +8,128 @@ import numpy as np
 from fastact import dispatch
 from fastact.api import launch, scalars
 from fastact.api.call import Call
-from fastact.api.compute import Bound, bind, execute
-from fastact.api.dtypes import DType, cast, compute_type, is_float
-from fastact.catalogue import PROBABILITY_TOLERANCE, Kernel
+from fastact.api.compute import Bound, bind, check_values, room_for_result, spread_inputs
+from fastact.api.dtypes import FLOAT64, cast, compute_type, extremes
+from fastact.catalogue import Axis, Extent, Kernel, Kind
 from fastact.protocol import Array
 
 _INT64 = np.iinfo(np.int64)
 
 
 def compute(call: Call) -> list[Array]:
-    reduction = scalars.reduction(call.name, call.options["reduction"])
-    bound, counts = checked(bind(call.with_options(reduction="none")))
-    divisor = max(int(np.count_nonzero(counts)), 1) if reduction == "mean" else 1
-    bound.parameters[-1] = float(compute_type(bound.dtype).type(1 / divisor))
-    losses, gradient = execute(bound)
-    if reduction == "none":
-        return [losses, gradient]
-    return [cast(np.asarray(dispatch.current().total(losses) / divisor), losses.dtype), gradient]
+    bound = bind(call)
+    geometry, real, reduction = bound.geometry, compute_type(bound.dtype), call.options["reduction"]
+    function = geometry.function
+    if reduction == "mean" and function.tally:
+        _bring_weights_into_range(bound)
+    check_values(bound)
+    rows = geometry.rows._replace(ignore_index=_ignore_index(bound))
+    given = spread_inputs(bound)
+    operands = given | _indices(bound, given, rows.ignore_index)
+    sums = np.empty([1 if a in rows.axes else n for a, n in enumerate(geometry.shape)], real)
+    operands[function.kernel.row_results[0].name] = sums
+
+    def run(kernel: Kernel, parameters: list[float]) -> float:
+        by_slot = [*map(operands.get, kernel.slots)]
+        launch.run(kernel, by_slot, bound.dtype, parameters, rows, call.out[-1] is not None)
+        return dispatch.current().total(sums)
+
+    divisor = run((function.tally or function).kernel, [])
+    if not math.isfinite(divisor):
+        raise ValueError(f"{call.name}: {_fault(bound, given, sums)}")
+    if not function.tally:  # then it is the tally, by which Dask finds the divisor of all chunks
+        return [np.asarray(divisor)]
+
+    divisor = divisor if reduction == "mean" else 1
+    grad = scalars.rounded(bound.parameters[0] / divisor, real) if divisor else 0.0
+    results = {}
+    for index, output in enumerate(function.outputs):
+        if output.extent is Extent.ENTRY and (index or reduction == "none"):
+            results[index] = operands[output.name] = room_for_result(bound, index)
+    total = run(function.kernel, [grad, *bound.parameters[1:]])
+    if reduction != "none":
+        results[0] = cast(np.asarray(total / divisor if divisor else 0.0), real)
+    elif 0 not in results:
+        results[0] = sums.reshape(geometry.result_shapes[0])
+    return [results[index] for index in range(len(results))]
 
 
-def checked(bound: Bound) -> tuple[Bound, Array]:
-    """The call with its labels as the kernel takes them, and whether each row counts."""
-    call, arrays, _, geometry, _ = bound
-    counts = np.ones(geometry.shape[:-1], bool)
-    if "where" in arrays:
-        counts &= np.any(arrays["where"], -1) if arrays["where"].ndim else arrays["where"]
-    if check := geometry.function.target_check:
-        if call.options["ignore_index"] is not None:
-            raise ValueError(f"{call.name}: ignore_index needs labels that are indices")
-        _check_probabilities(bound, check, counts)
-        return bound, counts
-
-    labels, ignore_index = arrays["labels"], _ignore_index(call)
-    if labels.size and is_float(labels.dtype):
-        raise TypeError(
-            f"{call.name}: labels that are indices must be integers, not {labels.dtype}"
-        )
-    if ignore_index is not None:
-        counts &= labels != ignore_index
-    _check_indices(call, labels[counts], geometry.shape[-1])
-    arrays["labels"] = np.where(counts, labels.astype(np.int64), geometry.rows.ignore_index)
-    return bound, counts
+def _bring_weights_into_range(bound: Bound) -> None:
+    """A mean does not depend on their scale, and those of importance sampling can be extreme."""
+    if (weights := bound.arrays.get("sample_weight")) is not None and weights.size:
+        least, greatest = extremes(weights)
+        if least >= 0 and abs(exponent := math.frexp(greatest)[1]) > 64:
+            with np.errstate(all="ignore"):
+                scaled = np.ldexp(cast(weights, FLOAT64), -exponent)
+            bound.arrays["sample_weight"] = np.asarray(scaled)
 
 
-def _ignore_index(call: Call) -> int | None:
-    if call.options["ignore_index"] is None:
+def _ignore_index(bound: Bound) -> int | None:
+    name, given = bound.call.name, bound.call.options.get("ignore_index")
+    if given is None:
         return None
-    index = scalars.integer(call.name, "ignore_index", call.options["ignore_index"])
+    if bound.geometry.function.inputs[1].kind is not Kind.INDEX:
+        raise ValueError(f"{name}: ignore_index needs labels that are indices")
+    index = scalars.integer(name, "ignore_index", given)
     if not _INT64.min <= index <= _INT64.max:
-        raise ValueError(f"{call.name}: ignore_index must fit in int64, not be {index}")
+        raise ValueError(f"{name}: ignore_index must fit in int64, not be {index}")
     return index
 
 
-def _check_indices(call: Call, labels: Array, classes: int) -> None:
-    for label in map(int, (labels.min(), labels.max()) if labels.size else ()):
-        if not 0 <= label < classes:
-            advice = f"; to skip such rows, pass ignore_index={label}" if label < 0 else ""
-            raise ValueError(
-                f"{call.name}: labels holds {label}, which is out of range for {classes}"
-                f" classes{advice}"
-            )
-
-
-def _check_probabilities(bound: Bound, check: Kernel, counts: Array) -> None:
-    labels, where = bound.arrays["labels"], bound.arrays.get("where")
-    dtype: DType = (
-        np.dtype(labels.dtype.type) if is_float(labels.dtype) else compute_type(bound.dtype)
-    )
-    sums = np.empty((*counts.shape, 1), compute_type(dtype))
-    launch.run(check, [labels, where, sums], dtype, [], bound.geometry.rows, [])
+def _indices(bound: Bound, given: dict[str, Array], ignore_index: int | None) -> dict[str, Array]:
+    """The labels as int64, if they are indices. One that does not fit comes out of range."""
+    operand = bound.geometry.function.inputs[1]
+    if operand.kind is not Kind.INDEX:
+        return {}
+    labels = given[operand.name]
+    if np.can_cast(labels.dtype, np.int64):
+        return {operand.name: labels.astype(np.int64, copy=False)}
     with np.errstate(all="ignore"):
-        wrong = counts & ~(abs(sums[..., 0] - 1) <= PROBABILITY_TOLERANCE)
-    if wrong.any():
-        index: Any = tuple(map(int, np.argwhere(wrong)[0])) if wrong.ndim else ()
-        row = labels[index][... if where is None else np.broadcast_to(where, labels.shape)[index]]
-        with np.errstate(all="ignore"):
-            row = row.astype(float)
-            found = (
-                f"holds {row.min():.6g} and " * bool((row < 0).any()) + f"sums to {row.sum():.6g}"
-            )
-            found += " over the classes that are not left out" * (where is not None)
-        raise ValueError(
-            f"{bound.call.name}: labels has the shape of logits, so it must hold probabilities, but"
-            f" its row {list(index)} {found}. For labels of 0 and 1 that are independent of each"
-            " other, use the sigmoid cross entropy, softplus(logits) - labels * logits. If the"
-            " classes lie along another axis, move that axis to the end"
-        )
+        indices = labels.astype(np.int64)
+        fits = (indices == labels) & (indices != _INT64.min)
+    return {operand.name: np.where(fits, indices, -2 if ignore_index == -1 else -1)}
+
+
+def _fault(bound: Bound, given: dict[str, Array], terms: Array) -> str:
+    """What is wrong with the first row whose tally is NaN."""
+    geometry = bound.geometry
+    operand = geometry.function.inputs[1]
+    if not np.isnan(terms).any():
+        return f"the weights add up to more than {terms.dtype} can hold; scale them down"
+    first = np.unravel_index(np.isnan(terms).argmax(), terms.shape)
+    index: Any = [slice(None) if a in geometry.rows.axes else int(i) for a, i in enumerate(first)]
+
+    def row(name: str) -> Array:
+        return np.ravel(np.broadcast_to(given.get(name, True), geometry.shape)[*index])
+
+    if operand.kind is Kind.INDEX:
+        label = given[operand.name][first].item()
+        return _bad_label(label, geometry.shape[geometry.rows.axes[0]])
+    with np.errstate(all="ignore"):
+        values = row(operand.name)[row("where") & (row("sample_weight") != 0)].astype(float)
+        if geometry.function.axis is Axis.NONE:
+            return _bad_target(values[~((values >= 0) & (values <= 1))][0])
+        found = f"holds {values.min():.6g} and " if (values < 0).any() else ""
+        found += f"sums to {values.sum():.6g}"
+    found += " over the classes that are not left out" * ("where" in given)
+    return (
+        "labels has the shape of logits, so it must hold probabilities, but its row"
+        f" {[i for i in index if isinstance(i, int)]} {found}. For labels that are independent of"
+        " each other, use sigmoid_cross_entropy. If the classes lie along another axis, pass axis"
+    )
+
+
+def _bad_label(label: Any, classes: int) -> str:
+    if label % 1 != 0:
+        return f"labels that are indices must be whole numbers, but one is {label}"
+    advice = f"; to skip such rows, pass ignore_index={int(label)}"
+    return f"labels holds {int(label)}, which is out of range for {classes} classes" + (
+        advice if label < 0 or label == 255 else "; they count from 0" * (label == classes)
+    )
+
+
+def _bad_target(target: float) -> str:
+    advice = ". To skip an entry, give it a sample_weight of 0"
+    if target == -1:
+        advice = ". For labels of -1 and 1, pass targets > 0"
+    return f"targets must lie from 0 to 1, but one is {target:.9g}{advice}"

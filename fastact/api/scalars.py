@@ -3,7 +3,8 @@
 import ctypes
 import math
 import operator
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastact.api.dtypes import DType, compute_type
-from fastact.catalogue import Domain, Function, Source
+from fastact.catalogue import Domain, Function
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -22,7 +23,7 @@ def real_number(function: str, name: str, value: Any) -> float:
             return float(value)
         except OverflowError:
             return -math.inf if value < 0 else math.inf
-    if getattr(value, "requires_grad", False):
+    if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
         raise ValueError(f"{function}: {name} requires grad, but a parameter gets no gradient")
     is_scalar = getattr(value, "ndim", None) == 0 and hasattr(value, "item")
     if is_scalar and not np.any(getattr(value, "_mask", False)) and isinstance(value.item(), Real):
@@ -32,30 +33,46 @@ def real_number(function: str, name: str, value: Any) -> float:
 
 def parameter_values(function: Function, options: Mapping[str, Any], dtype: DType) -> list[float]:
     """The kernel's parameters as it sees them, which is rounded to the compute type."""
-    given: list[float] = []
-    rounded: list[float] = []
-    for name, _, domain, source, _ in function.kernel.parameters:
-        if source is Source.ARGUMENT:
+    given: dict[str, float] = {"1": 1.0}
+    seen: list[float] = []
+    for name, _, domain, dividend, _ in function.kernel.parameters:
+        if not dividend:
             if type(value := options[name]) is not float:
                 value = real_number(function.name, name, value)
-        elif source is Source.QUOTIENT:
-            value = given[-2] / given[-1]
+        elif seen[-1] == 0:
+            seen.append(math.inf)
+            continue
         else:
-            value = 1.0
-        seen = value if dtype.itemsize == 8 else ctypes.c_float(value).value
-        if not _allows(domain, seen, rounded):
-            if source is Source.QUOTIENT:
-                name = " / ".join(p.name for p in function.kernel.parameters[: len(given)][-2:])
-            found = f"{value}"
-            if _allows(domain, value, given):
-                found += f", which is {seen} in {compute_type(dtype)}"
-            raise ValueError(f"{function.name}: {name} must be {domain.text}, not {found}")
-        given.append(value)
-        rounded.append(seen)
-    return rounded
+            divisor = next(reversed(given))
+            name, value = f"{dividend} / {divisor}", given[dividend] / given[divisor]
+        seen.append(checked(function.name, name, value, domain, dtype, seen, [*given.values()]))
+        given[name] = value
+    return seen
 
 
-def _allows(domain: Domain, value: float, earlier: list[float]) -> bool:
+def checked(
+    function: str,
+    name: str,
+    value: float,
+    domain: Domain,
+    dtype: DType,
+    seen: Sequence[float] = (),
+    given: Sequence[float] = (),
+) -> float:
+    """The value as a kernel sees it. The earlier parameters come both `seen` and as `given`."""
+    if _allows(domain, result := rounded(value, dtype), seen):
+        return result
+    found = f"{value}"
+    if _allows(domain, value, given):
+        found += f", which is {result} in {compute_type(dtype)}"
+    raise ValueError(f"{function}: {name} must be {domain.text}, not {found}")
+
+
+def rounded(value: float, dtype: DType) -> float:
+    return value if dtype.itemsize == 8 else ctypes.c_float(value).value
+
+
+def _allows(domain: Domain, value: float, earlier: Sequence[float]) -> bool:
     lowest = earlier[-1] if domain.lowest is None else domain.lowest
     return lowest <= value <= domain.highest and (domain.has_zero or value != 0)
 

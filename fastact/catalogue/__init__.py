@@ -7,21 +7,20 @@ reference pages all come from here. The build reads it too, so it imports nothin
 import copyreg
 from dataclasses import replace
 
-from . import elementwise, rows
+from . import elementwise, losses, rows
 from .activations import ACTIVATION, ACTIVATIONS, BACKWARD_ULP, FORWARD_ULP, GATES
 from .schema import (
     MAX_POSITIONS,
-    PROBABILITY_TOLERANCE,
     Axis,
     Domain,
     Extent,
+    Fit,
     Function,
     Kernel,
     Kind,
     Operand,
     Parameter,
     Role,
-    Source,
 )
 
 __all__ = [
@@ -31,29 +30,41 @@ __all__ = [
     "FORWARD_ULP",
     "GATES",
     "MAX_POSITIONS",
-    "PROBABILITY_TOLERANCE",
     "Axis",
     "Domain",
     "Extent",
+    "Fit",
     "Function",
     "Kernel",
     "Kind",
     "Operand",
     "Parameter",
     "Role",
-    "Source",
 ]
 
-FUNCTIONS = elementwise.FUNCTIONS + rows.FUNCTIONS
+FUNCTIONS = elementwise.FUNCTIONS + rows.FUNCTIONS + losses.FUNCTIONS
 FUNCTION = {function.name: function for function in FUNCTIONS}
 
 # With the forms that their arguments can select.
-FORMS = tuple(form for f in FUNCTIONS for form in (f, f.approximated, f.soft) if form)
+_ALL_FORMS = tuple(form for function in FUNCTIONS for form in function.forms)
+_TALLIES = dict.fromkeys(form.tally for form in _ALL_FORMS if form.tally)
+FORMS = tuple(form for form in _ALL_FORMS if form not in _TALLIES)
 
 # The kernels that users can call by name, in C and, if they are elementwise, as ufuncs.
 KERNEL = {form.kernel.name: form.kernel for form in FORMS if not form.kernel.rowwise}
 ROW_KERNEL = {form.kernel.name: form.kernel for form in FORMS if form.kernel.rowwise}
 KERNELS, ROW_KERNELS = tuple(KERNEL.values()), tuple(ROW_KERNEL.values())
+
+# For each form of a forward function, those of its backward, the one with the fewest results first.
+BACKWARDS = {
+    form: tuple(
+        other
+        for other in FUNCTION[f"{form.name}_backward"].forms
+        if other.kernel.name == f"{form.kernel.name}_backward"
+    )
+    for form in FORMS
+    if f"{form.name}_backward" in FUNCTION
+}
 
 
 def _with_array_parameters(kernel: Kernel) -> Kernel:
@@ -72,15 +83,14 @@ LOOPS = (
     *KERNELS,
     *BY_ENTRY.values(),
     *ROW_KERNELS,
-    *(form.target_check for form in FORMS if form.target_check),
+    *(tally.kernel for tally in _TALLIES),
 )
 LOOP_INDEX = {kernel: index for index, kernel in enumerate(LOOPS)}
 
 
-def form(name: str, kernel: str) -> Function:
-    return _FORM[name, kernel]
+def form(index: int) -> Function:
+    return _ALL_FORMS[index]
 
 
-_FORM = {(each.name, each.kernel.name): each for each in FORMS}
 # They are compared by identity, so another process must get its own.
-copyreg.pickle(Function, lambda function: (form, (function.name, function.kernel.name)))
+copyreg.pickle(Function, lambda function: (form, (_ALL_FORMS.index(function),)))

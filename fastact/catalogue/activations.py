@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from .schema import Domain, Parameter
 
+FORWARD_ULP = 4
+BACKWARD_ULP = 6
+
 
 class Activation(NamedTuple):
     """An elementwise function. Its formulas are `NAME` and `NAME_backward` in fastact.formulas."""
@@ -18,14 +21,14 @@ class Activation(NamedTuple):
     exact: bool = False  # only selects or clips
     from_output: bool = False  # has a `_backward_from_output`
     slope_crosses_zero: bool = False  # so its error near the crossing is in ULP of 0.25
+    crosses_zero: bool = False  # away from 0, so its error near the crossing is in ULP of 1
+    domain: tuple[float, float] = (-inf, inf)  # outside, it is NaN
+    bound: int = FORWARD_ULP
 
     @property
     def forward_ulp(self) -> int:
-        return 0 if self.exact else FORWARD_ULP
+        return 0 if self.exact else self.bound
 
-
-FORWARD_ULP = 4
-BACKWARD_ULP = 6
 
 _LAMBD = Parameter("lambd", 0.5, Domain.NONNEGATIVE)
 
@@ -87,6 +90,13 @@ ACTIVATIONS = (
     Activation("softplus", "log(1 + exp(beta * x)) / beta",
                (Parameter("beta", 1.0, Domain.POSITIVE),), range=(0, inf), smooth=True),
     Activation("log_sigmoid", "-softplus(-x)", range=(-inf, 0), smooth=True),
+    Activation("softcap", "cap * tanh(x / cap)", (Parameter("cap", None, Domain.POSITIVE),),
+               smooth=True, bound=5),
+    Activation("logit", "log(x / (1 - x))", smooth=True, domain=(0, 1)),
+    Activation("log1mexp", "log(1 - exp(-x))", range=(-inf, 0), smooth=True, domain=(0, inf)),
+    Activation("softplus_inverse", "log(exp(beta * x) - 1) / beta",
+               (Parameter("beta", 1.0, Domain.POSITIVE),),
+               smooth=True, crosses_zero=True, domain=(0, inf)),
 )
 # fmt: on
 ACTIVATION = {activation.name: activation for activation in ACTIVATIONS}

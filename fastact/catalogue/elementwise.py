@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .activations import ACTIVATION, ACTIVATIONS, GATES, Activation
-from .schema import Axis, Domain, Extent, Function, Kernel, Operand, Option, Role
+from .schema import Axis, Domain, Extent, Function, Kernel, Operand, Option, Role, gradient
 
 X = Operand(
     "x", Role.PRINCIPAL, doc="Floats keep their type. Integers and booleans become float64."
@@ -13,9 +13,13 @@ GRAD = Operand("grad", Role.PEER, doc="The gradient of the forward's output. It 
 FORWARD_INPUT = X._replace(doc="The forward's input.")
 FORWARD_OUTPUT = Operand("y", Role.PRINCIPAL, doc="The forward's output.")
 BIAS = Operand(
-    "bias", Role.BIAS, optional=True, doc="Added to x first, in the same pass. It broadcasts to x."
+    "bias",
+    Role.BIAS,
+    optional=True,
+    shifts="1",
+    doc="Added to x first, in the same pass. It broadcasts to x.",
 )
-Y, DX = Operand("y", Role.OUTPUT), Operand("dx", Role.OUTPUT)
+Y, DX = Operand("y", Role.OUTPUT), gradient("x")
 
 WEIGHT = Operand(
     "weight",
@@ -61,7 +65,7 @@ def _activation(activation: Activation) -> Iterator[Function]:
 def _gated(name: str, activation: str) -> tuple[Function, Function]:
     gate = Operand("gate", Role.PRINCIPAL, doc="Goes through the activation.")
     up = Operand("up", Role.PEER, doc="It and gate may be the halves of one projection.")
-    slopes = Operand("dgate", Role.OUTPUT), Operand("dup", Role.OUTPUT)
+    slopes = gradient("gate"), gradient("up")
     smooth = ACTIVATION[activation].smooth
     forward = Kernel(name, (gate, up, Y), smooth=smooth)
     backward = Kernel(f"{name}_backward", (GRAD, gate, up, *slopes), smooth=smooth)
@@ -72,9 +76,21 @@ def _gated(name: str, activation: str) -> tuple[Function, Function]:
     )
 
 
+def _logaddexp() -> tuple[Function, Function]:
+    a, b = X._replace(name="a"), Operand("b", Role.PEER, doc="It and a broadcast together.")
+    slopes = gradient("a"), gradient("b")
+    forward = Kernel("logaddexp", (a, b, Y), smooth=True)
+    backward = Kernel("logaddexp_backward", (GRAD, a, b, *slopes), smooth=True)
+    doc = "The gradients of `logaddexp`: ``(da, db)``, each of the arguments' broadcast shape."
+    return (
+        Function(forward.name, "logaddexp", forward, "``log(exp(a) + exp(b))``, without overflow."),
+        Function(backward.name, "logaddexp", backward, doc),
+    )
+
+
 def _on_halves(function: Function, doc: str, *operands: Operand) -> Function:
     axis = Option("axis", -1, "int | str", "The axis along which x is cut in two.")
-    changes = {"options": (axis,), "positional": ("axis",), "split_operands": operands}
+    changes = {"options": (axis,), "positional": ("axis",), "own_operands": operands}
     return replace(function, doc=doc, axis=Axis.HALVES, **changes)  # type: ignore[arg-type]
 
 
@@ -89,6 +105,7 @@ def _functions() -> dict[str, Function]:
         (CHANNEL_AXIS,),
     )
     found |= {f.name: f for gate in GATES.items() for f in _gated(*gate)}
+    found |= {f.name: f for f in _logaddexp()}
 
     whole = X._replace(halves=("up", "gate"))
     found["glu"] = _on_halves(

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from .elementwise import BIAS, CHANNEL_AXIS, DX, FORWARD_INPUT, FORWARD_OUTPUT, WEIGHT, X, Y
 from .schema import (
     Axis,
     Domain,
     Extent,
+    Fit,
     Function,
     Kernel,
     Kind,
@@ -15,7 +17,7 @@ from .schema import (
     Option,
     Parameter,
     Role,
-    Source,
+    gradient,
 )
 
 GRAD = Operand("grad", doc="The gradient of the forward's output, to which it broadcasts.")
@@ -32,8 +34,20 @@ ADDITIVE_MASK = Operand(
 )
 SCALING = (
     Parameter("scale", 1.0, Domain.POSITIVE),
-    Parameter("temperature", 1.0, Domain.POSITIVE),
-    Parameter("sharpness", None, Domain.POSITIVE, Source.QUOTIENT),
+    Parameter(
+        "temperature", 1.0, Domain.NONNEGATIVE, doc="At 0, the maxima share their row equally."
+    ),
+    Parameter("sharpness", None, Domain.POSITIVE, dividend="scale"),
+)
+TEMPERATURES = Operand(
+    "temperature",
+    extent=Extent.ROW,
+    kind=Kind.WIDE,
+    optional=True,
+    fit=Fit.KEPT,
+    nonnegative=True,
+    or_scalar=True,
+    doc="An array of length 1 along `axis` gives each row its own.",
 )
 AXIS = {
     Axis.ONE: Option("axis", -1, "int | str", "The axis along a row. Labelled arrays take a name."),
@@ -54,8 +68,8 @@ CAUSAL = Option(
 KEEPDIMS = Option("keepdims", False, "bool", "Keep the summed axes, with length 1.")
 
 
-def _kernel(name: str, *operands: Operand, parameters: tuple[Parameter, ...] = ()) -> Kernel:
-    return Kernel(name, operands, parameters, rowwise=True, smooth=True)
+def row_kernel(name: str, *operands: Operand, keeps: bool = True, **fields: Any) -> Kernel:
+    return Kernel(name, operands, rowwise=True, smooth=True, keeps=keeps, **fields)
 
 
 def _along(
@@ -64,11 +78,11 @@ def _along(
     return Function(kernel.name, module, kernel, doc, axis, (AXIS[axis], *options), ("axis",))
 
 
-def _softmax_family(name: str, doc: str, nothing: str) -> Iterator[Function]:
+def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") -> Iterator[Function]:
     def function(name: str, doc: str, *operands: Operand) -> Function:
-        kernel = _kernel(
-            name, *operands[:-1], ADDITIVE_MASK, WHERE, operands[-1], parameters=SCALING
-        )
+        *inputs, output = operands
+        extras = ADDITIVE_MASK._replace(shifts=factor), TEMPERATURES, WHERE
+        kernel = row_kernel(name, *inputs, *extras, output, parameters=SCALING)
         return _along(Axis.SEVERAL, kernel, doc, CAUSAL, module="softmax")
 
     yield function(
@@ -85,58 +99,31 @@ def _softmax_family(name: str, doc: str, nothing: str) -> Iterator[Function]:
     yield function(f"{name}_backward_from_output", doc, GRAD, FORWARD_OUTPUT, DX)
 
 
-def _cross_entropy() -> Function:
-    logits = Operand("logits", Role.PRINCIPAL, doc="The classes lie along the last axis.")
-    indices = Operand(
-        "labels",
-        Role.TARGET,
-        Extent.ROW,
-        Kind.INDEX,
-        doc="Integer indices of shape ``logits.shape[:-1]``, or probabilities of shape"
-        " ``logits.shape``, which must sum to 1 in each row.",
+def _logsumexp() -> Iterator[Function]:
+    b = Operand(
+        "b",
+        Role.PEER,
+        optional=True,
+        doc="Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.",
     )
-    probabilities = Operand("labels", Role.TARGET)
-    where = WHERE._replace(doc="False or 0 leaves a class out. A row with none is ignored.")
-    loss = Operand("loss", Role.OUTPUT, Extent.ROW, Kind.WIDE)
-    parameters = (
-        Parameter(
-            "label_smoothing",
-            0.0,
-            Domain.FRACTION,
-            doc="The share of the target that is spread evenly over the classes.",
-        ),
-        Parameter("loss_grad", None, source=Source.REDUCTION),
+    y = Y._replace(extent=Extent.ROW)
+    sign = Operand("sign", Role.OUTPUT, Extent.ROW, optional=True)
+    signed = _along(
+        Axis.SEVERAL,
+        row_kernel("logsumexp", X, b, WHERE, y, sign, keeps=False),
+        "``log(sum(b * exp(x)))`` along `axis`, without overflow.\n\n"
+        "A row with nothing left gives -inf, and a negative sum NaN.",
+        KEEPDIMS,
     )
-    options = (
-        Option(
-            "reduction",
-            "mean",
-            "str",
-            '"mean" divides the loss and its gradient by the number of rows not ignored; with no'
-            ' such row, both are 0. "sum" does not divide. "none" gives each row\'s loss.',
-        ),
-        Option(
-            "ignore_index",
-            None,
-            "int | None",
-            "Rows with this label have no loss and no gradient. Only for labels that are indices.",
-        ),
+    yield replace(signed, own_operands=(X, b, WHERE, y), signed=signed)
+    operands = GRAD._replace(extent=Extent.ROW), FORWARD_INPUT, b, WHERE, DX
+    complete = _along(
+        Axis.SEVERAL,
+        row_kernel("logsumexp_backward", *operands, gradient("b", optional=True)),
+        "The gradient of `logsumexp` with respect to x. Without b, it is ``grad * softmax(x)``.",
+        KEEPDIMS,
     )
-
-    def function(name: str, labels: Operand) -> Function:
-        operands = logits, labels, where, loss, Operand("dlogits", Role.OUTPUT)
-        kernel = _kernel(name, *operands, parameters=parameters)
-        return Function(
-            "softmax_cross_entropy",
-            "rows",
-            replace(kernel, counts_positions=labels.kind is Kind.INDEX),
-            "The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair.",
-            options=options,
-        )
-
-    check = _kernel("probability_mass", probabilities._replace(role=Role.PRINCIPAL), where, loss)
-    soft = replace(function("softmax_cross_entropy_soft", probabilities), target_check=check)
-    return replace(function("softmax_cross_entropy", indices), soft=soft)
+    yield replace(complete, own_operands=operands, complete=complete)
 
 
 _Z = "along `axis`, where ``z = (x * scale + bias) / temperature``."
@@ -145,50 +132,42 @@ FUNCTIONS = (
     *_softmax_family("softmax", f"``exp(z) / sum(exp(z))`` {_Z}", "0"),
     *_softmax_family("log_softmax", f"``z - log(sum(exp(z)))`` {_Z}", "-inf"),
     *_softmax_family(
-        "softmin", "``softmax(-x)``, so that ``z = (-x * scale + bias) / temperature``.", "0"
+        "softmin",
+        "``softmax(-x)``, so that ``z = (-x * scale + bias) / temperature``.",
+        "0",
+        factor="-scale",
     ),
-    _along(
-        Axis.SEVERAL,
-        _kernel("logsumexp", X, WHERE, Y._replace(extent=Extent.ROW)),
-        "``log(sum(exp(x)))`` along `axis`, without overflow. A row with nothing left gives -inf.",
-        KEEPDIMS,
-    ),
-    _along(
-        Axis.SEVERAL,
-        _kernel("logsumexp_backward", GRAD._replace(extent=Extent.ROW), FORWARD_INPUT, WHERE, DX),
-        "The gradient of `logsumexp`: ``grad * softmax(x)``, with the shape of x.",
-        KEEPDIMS,
-    ),
+    *_logsumexp(),
     _along(
         Axis.ONE,
-        _kernel("sparsemax", X, Y),
+        row_kernel("sparsemax", X, Y),
         "``max(x - tau, 0)``, with the tau that makes each row along `axis` sum to 1.\n\n"
         "This is the probability vector nearest to the row. Unlike softmax, it has exact zeros.",
     ),
     _along(
         Axis.ONE,
-        _kernel("sparsemax_backward", GRAD, FORWARD_INPUT, DX),
+        row_kernel("sparsemax_backward", GRAD, FORWARD_INPUT, DX),
         "The gradient of `sparsemax` with respect to x.\n\nIt is 0 where the forward's output is."
         " Elsewhere it is `grad`, less its mean over those entries of the row.",
     ),
     _along(
         Axis.ONE,
-        replace(_kernel("hardmax", X, Y), counts_positions=True),
+        row_kernel("hardmax", X, Y, counts_positions=True),
         "1 at the first maximum of each row along `axis`, and 0 elsewhere.",
     ),
     _along(
         Axis.ONE,
-        _kernel("hardmax_backward", GRAD, FORWARD_INPUT, DX),
+        row_kernel("hardmax_backward", GRAD, FORWARD_INPUT, DX),
         "The gradient of `hardmax`, which is flat: 0, but NaN in a row of x that holds a NaN.",
     ),
-    _cross_entropy(),
     Function(
         "prelu_backward",
         "prelu",
-        _kernel(
+        row_kernel(
             "prelu_backward",
             *(GRAD, FORWARD_INPUT, WEIGHT, BIAS, DX),
-            Operand("dweight", Role.OUTPUT, Extent.ROW, additive=True),
+            gradient("weight", extent=Extent.ROW, additive=True),
+            keeps=False,
         ),
         "The gradients of `prelu`: ``(dx, dweight)``, with the shapes of x and weight.\n\n"
         "At 0, the derivative is taken to be the weight.",

@@ -8,7 +8,6 @@ from math import inf
 from typing import Any, NamedTuple
 
 MAX_POSITIONS = 0x7F000000  # of a row's entries, that a float32 lane can tell apart
-PROBABILITY_TOLERANCE = 0.01  # how far from 1 a row of them may sum
 _LARGEST = sys.float_info.max
 
 
@@ -27,21 +26,15 @@ class Domain(Enum):
         self.text, self.lowest, self.highest, self.has_zero = text, lowest, highest, zero
 
 
-class Source(Enum):
-    """Where a parameter's value comes from."""
-
-    ARGUMENT = auto()
-    QUOTIENT = auto()  # of the two parameters before it, divided before any is rounded
-    REDUCTION = auto()  # what a loss's reduction multiplies each row by
-
-
 class Parameter(NamedTuple):
     """A scalar that the formula takes."""
 
     name: str
     default: float | None  # None: the caller must give it
     domain: Domain = Domain.FINITE
-    source: Source = Source.ARGUMENT
+    # If this is set, the parameter is no argument. It is the named parameter, or "1", divided by
+    # the parameter before it, neither of them rounded yet. A divisor of 0 makes it infinite.
+    dividend: str = ""
     doc: str = ""
 
 
@@ -59,11 +52,20 @@ class Extent(Enum):
 
     ENTRY = auto()
     ROW = auto()
+    COLUMN = auto()  # a position along the row, in every row alike
+
+
+class Fit(Enum):
+    """Which axes an operand has, if it has fewer than its extent."""
+
+    TRAILING = auto()  # the last ones, as in NumPy
+    LEADING = auto()
+    KEPT = auto()  # the last ones of x, with length 1 along the row
 
 
 class Kind(Enum):
     FLOAT = auto()  # of the call's type
-    WIDE = auto()  # of its compute type
+    WIDE = auto()  # of its compute type, on which it has no say
     MASK = auto()  # bool: False leaves an entry out
     INDEX = auto()  # int64: a position in the row
 
@@ -76,9 +78,24 @@ class Operand(NamedTuple):
     extent: Extent = Extent.ENTRY
     kind: Kind = Kind.FLOAT
     optional: bool = False
+    fit: Fit = Fit.TRAILING
+    nonnegative: bool = False  # and finite
+    or_scalar: bool = False  # it stands in for the parameter of its name, which is then 1
+    unused: bool = False  # the formula never sees it
     additive: bool = False  # a plain sum over its row, so the sums over parts of a row add up
+    gradient_of: str = ""  # the forward's input, for an output of a backward function
+    shifts: str = ""  # it is added to the principal times this: "1", a parameter, or minus one
     halves: tuple[str, ...] = ()  # the kernel's operands that this array holds, along `axis`
     doc: str = ""
+
+    @property
+    def key(self) -> str:
+        """A name that no parameter has."""
+        return self.name + "_array" * self.or_scalar
+
+
+def gradient(name: str, **fields: Any) -> Operand:
+    return Operand(f"d{name}", Role.OUTPUT, gradient_of=name, **fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +112,8 @@ class Kernel:
     smooth: bool = False  # needs exp, log or erf
     counts_positions: bool = False  # so MAX_POSITIONS applies
     alias_of: str = ""  # the formula, if it has another name
+    keeps: bool = False  # its formula may call `keep`
+    paired: bool = True  # it gets loops of their own for two rows at once, and for no extras
 
     @property
     def formula(self) -> str:
@@ -131,6 +150,34 @@ class Kernel:
         """The slots of the operands that have one value for each row."""
         return tuple(slot for slot, o in enumerate(self.operands) if o.extent is Extent.ROW)
 
+    @cached_property
+    def extras(self) -> tuple[Operand, ...]:
+        """The optional inputs that have a value for each entry."""
+        inputs = self.operands[: self.first_output]
+        return tuple(o for o in inputs if o.optional and o.extent is Extent.ENTRY)
+
+    @cached_property
+    def formula_operands(self) -> tuple[Operand, ...]:
+        """What a row formula takes: see fastact.formulas.rows.access."""
+        return tuple(
+            o
+            for o in self.operands
+            if not (o.unused or o.kind is Kind.MASK or o in self.row_parameters)
+            and (o.optional or o not in self.row_results)
+        )
+
+    @cached_property
+    def row_parameters(self) -> tuple[Operand, ...]:
+        """The operands that give a parameter one value for each row."""
+        return tuple(
+            o for o in self.operands if o.or_scalar and o.extent is Extent.ROW and not o.unused
+        )
+
+    @cached_property
+    def row_results(self) -> tuple[Operand, ...]:
+        """What a row formula returns."""
+        return tuple(o for o in self.operands[self.first_output :] if o.extent is Extent.ROW)
+
     @property
     def takes_bias(self) -> bool:
         return any(operand.role is Role.BIAS for operand in self.operands)
@@ -143,13 +190,11 @@ class Kernel:
 class Axis(Enum):
     """What a function's `axis` means."""
 
-    NONE = auto()  # it has no such argument; a row kernel takes the last axis
+    NONE = auto()  # it has no such argument. A row kernel may then take any axes for its rows
     ONE = auto()  # the axis along a row
     SEVERAL = auto()  # likewise, or a tuple of them, or None for all
     HALVES = auto()  # the axis along which arrays with `halves` are cut
-    CHANNELS = (
-        auto()
-    )  # the axis of a 1-D per-row operand. Its rows span all that it broadcasts over
+    CHANNELS = auto()  # that of a 1-D per-row operand. Rows span all that it broadcasts over
 
 
 class Option(NamedTuple):
@@ -172,14 +217,26 @@ class Function:
     axis: Axis = Axis.NONE
     options: tuple[Option, ...] = ()
     positional: tuple[str, ...] = ()  # what else, after the required arrays, needs no keyword
-    split_operands: tuple[Operand, ...] = ()  # if they differ from the kernel's
+    own_operands: tuple[Operand, ...] = ()  # if they differ from the kernel's
     approximated: "Function | None" = None  # what `approximate="tanh"` selects
     soft: "Function | None" = None  # what a loss becomes when its targets have the logits' shape
-    target_check: Kernel | None = None  # gives 1 for each row of valid targets
+    alone: "Function | None" = None  # what `grad=None` selects: the loss without its gradient
+    signed: "Function | None" = None  # what `return_sign=True` selects
+    complete: "Function | None" = None  # a backward function with all of its kernel's results
+    # Of a loss: each row's part of the mean's divisor, or NaN if its targets are invalid. Its
+    # kernel has the same slots.
+    tally: "Function | None" = None
+
+    @property
+    def forms(self) -> tuple["Function", ...]:
+        """Itself, and all that it may become."""
+        fields = self.approximated, self.soft, self.alone, self.signed, self.complete, self.tally
+        others = filter(None, fields)
+        return tuple(dict.fromkeys([self, *(form for other in others for form in other.forms)]))
 
     @cached_property
     def operands(self) -> tuple[Operand, ...]:
-        return self.split_operands or self.kernel.operands
+        return self.own_operands or self.kernel.operands
 
     @cached_property
     def inputs(self) -> tuple[Operand, ...]:
@@ -190,12 +247,22 @@ class Function:
         return self.operands[len(self.inputs) :]
 
     @cached_property
+    def takes_arrays_as_given(self) -> bool:
+        """Whether its required operands are the kernel's, and need no axes put in."""
+        required = (operand for operand in self.operands if not operand.optional)
+        return not self.own_operands and all(o.extent is Extent.ENTRY for o in required)
+
+    @cached_property
+    def scalars_or_arrays(self) -> tuple[str, ...]:
+        return tuple(operand.name for operand in self.inputs if operand.or_scalar)
+
+    @cached_property
     def principal(self) -> str:
         return next(operand.name for operand in self.operands if operand.role is Role.PRINCIPAL)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(p for p in self.kernel.parameters if p.source is Source.ARGUMENT)
+        return tuple(p for p in self.kernel.parameters if not p.dividend)
 
     @cached_property
     def scalars(self) -> tuple[str, ...]:
@@ -203,10 +270,13 @@ class Function:
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:
-        """In the order in which the public function hands them on."""
+        """In the order in which the public function hands them on.
+
+        One that may be an array or a scalar stands twice. It is handed on as the scalar.
+        """
         return (*(operand.name for operand in self.inputs), *self.scalars, "out")
 
     @cached_property
     def is_loss(self) -> bool:
-        """Its first output is then reduced, and `out` receives the second."""
+        """Its first output is reduced, `out` receives the second, and `grad` is parameter 0."""
         return any(operand.role is Role.TARGET for operand in self.operands)

@@ -10,8 +10,8 @@ cdef extern from "jobs.h" nogil:
 
     ctypedef struct Kernel:
         int operand_count, first_output, leader
-        unsigned per_row, masks, optional
-        bint smooth
+        unsigned per_row, columns, masks, wide, unused, extras, may_repeat
+        bint smooth, keeps
 
     ctypedef struct Operand:
         char* data
@@ -26,12 +26,13 @@ cdef extern from "jobs.h" nogil:
         double parameters[MAX_PARAMETERS]
         uint64_t row_axes
         Storage result_storage
-        bint causal
+        bint causal, ignores
         int64_t ignore_index
 
     ctypedef char** Pointers "char *const *"
 
     const Kernel* kernels
+    Storage compute_storage(Storage)
     size_t item_bytes(Storage)
     size_t operand_bytes(const Job*, int slot)
 
@@ -41,3 +42,4 @@ cdef extern from *:
 
 cdef extern from *:
     int lowest_bit "__builtin_ctzll"(uint64_t)  # the first of a set of axes
+    int bit_count "__builtin_popcountll"(uint64_t)

@@ -30,3 +30,11 @@ def times(factor: vec, x: vec) -> vec:
 def chain(grad: vec, slope: vec) -> vec:
     """grad * slope, but 0 where the function is flat, whatever grad holds."""
     return where(slope != 0.0, grad * slope, 0.0)
+
+
+@cython.cfunc
+def lost_from_sum(a: vec, b: vec) -> vec:
+    """What rounding takes from a + b (Knuth), or 0 if that is not finite."""
+    part = (a + b) - a
+    lost = (a - ((a + b) - part)) + (b - part)
+    return where(lost == lost, lost, 0.0)

@@ -12,6 +12,7 @@ TABLES: bool = False  # small tables fit in registers, so `lookup` and `piecewis
 SMALL_TABLES: bool = False  # only eight float32 numbers do, which serves `stepped_power` alone
 FUSED: bool = False  # the hardware has an FMA
 INFINITY: vec = math.inf
+NAN: vec = math.nan
 STEP_ROUNDER: vec = 1.5 * 2.0**52
 
 
@@ -70,6 +71,11 @@ def not_below(a: vec, limit: vec) -> mask:
 
 def any_lane(condition: mask) -> bool:
     """Guards rare work. The result must be the same if that work is done regardless."""
+    return condition
+
+
+def all_lanes(condition: mask) -> bool:
+    """Lets work be skipped, which is likewise rare and must not change the result."""
     return condition
 
 

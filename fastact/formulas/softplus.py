@@ -1,27 +1,12 @@
-"""log1p, and the functions that need it."""
+"""softplus and its relatives."""
 
 import cython
 
 if not cython.compiled:
     from fastact.formulas.exp import decay, exp_parts, wide_ldexp
+    from fastact.formulas.log import log1p_to_one
     from fastact.formulas.logistic import sigmoid
     from fastact.formulas.prelude import *
-
-
-@cython.cfunc
-def log1p_to_one(v: vec) -> vec:
-    """log(1 + v) for 0 <= v <= 1, as 2 atanh(s). 2s = v - sv damps the division's error."""
-    s = v / (2.0 + v)
-    square = s * s
-    return fma(s, fma(square, polynomial(square, ATANH_SERIES), -v), v)
-
-
-@cython.cfunc
-def log1p(v: vec) -> vec:
-    """log(1 + v) for a finite v >= 0."""
-    n = exponent(1.0 + v)
-    shrink = power_of_two(-n)
-    return fma(n, LN2, log1p_to_one(fma(v, shrink, shrink - 1.0)))
 
 
 @cython.cfunc

@@ -48,3 +48,18 @@ def tanh_shrink_backward(grad: vec, x: vec) -> vec:
     rise = times_expm1(1.0, at_most(fabs(x + x), SATURATION))
     square = rise * rise
     return grad * (square / (fma(4.0, rise, square) + 4.0))
+
+
+@cython.cfunc
+def softcap(x: vec, cap: vec) -> vec:
+    z = x / cap
+    return where(fabs(z) < SQUARE_MIN, x, cap * tanh(z))  # a subnormal z has lost digits
+
+
+@cython.cfunc
+def softcap_backward(grad: vec, x: vec, cap: vec) -> vec:
+    # In the tails, the slope magnifies what rounding took from z.
+    z = x / cap
+    lost = where(fabs(z) < EXP_LIMIT, exact_fma(-z, cap, x) / cap, 0.0)
+    slope = sigmoid_slope(z + z, 0.25)
+    return grad * fma(slope * lost, -2.0 * clip(z, -1.0, 1.0), slope)

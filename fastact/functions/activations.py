@@ -69,15 +69,23 @@ _swish_backward = way_in("swish_backward")
 _mish = way_in("mish")
 _mish_backward = way_in("mish_backward")
 _gelu = way_in("gelu")
-_approximate_gelu = way_in("gelu", approximate=True)
+_approximated_gelu = way_in("gelu", "approximated")
 _gelu_backward = way_in("gelu_backward")
-_approximate_gelu_backward = way_in("gelu_backward", approximate=True)
+_approximated_gelu_backward = way_in("gelu_backward", "approximated")
 _gelu_tanh = way_in("gelu_tanh")
 _gelu_tanh_backward = way_in("gelu_tanh_backward")
 _softplus = way_in("softplus")
 _softplus_backward = way_in("softplus_backward")
 _log_sigmoid = way_in("log_sigmoid")
 _log_sigmoid_backward = way_in("log_sigmoid_backward")
+_softcap = way_in("softcap")
+_softcap_backward = way_in("softcap_backward")
+_logit = way_in("logit")
+_logit_backward = way_in("logit_backward")
+_log1mexp = way_in("log1mexp")
+_log1mexp_backward = way_in("log1mexp_backward")
+_softplus_inverse = way_in("softplus_inverse")
+_softplus_inverse_backward = way_in("softplus_inverse_backward")
 
 
 def step(
@@ -1674,7 +1682,7 @@ def gelu(
     gelu_backward
     """
     if approximate != "none" and wants_tanh("gelu", approximate):
-        return _approximate_gelu(x, bias, out)
+        return _approximated_gelu(x, bias, out)
     return _gelu(x, bias, out)
 
 
@@ -1702,7 +1710,7 @@ def gelu_backward(
         Added to x first, in the same pass. It broadcasts to x.
     """
     if approximate != "none" and wants_tanh("gelu_backward", approximate):
-        return _approximate_gelu_backward(grad, x, bias, out)
+        return _approximated_gelu_backward(grad, x, bias, out)
     return _gelu_backward(grad, x, bias, out)
 
 
@@ -1857,3 +1865,211 @@ def log_sigmoid_backward(
         Added to x first, in the same pass. It broadcasts to x.
     """
     return _log_sigmoid_backward(grad, x, bias, out)
+
+
+def softcap(
+    x: ArrayLike,
+    cap: float,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """``softcap(x) = cap * tanh(x / cap)``.
+
+    The result is within 5 ULP.
+
+    Parameters
+    ----------
+    x
+        Floats keep their type. Integers and booleans become float64.
+    cap
+        Must be finite and positive.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+
+    See Also
+    --------
+    softcap_backward
+    """
+    return _softcap(x, bias, cap, out)
+
+
+def softcap_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    cap: float,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """The gradient of `softcap`: ``grad * softcap'(x)``.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output. It broadcasts.
+    x
+        The forward's input.
+    cap
+        Must be finite and positive.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+    """
+    return _softcap_backward(grad, x, bias, cap, out)
+
+
+def logit(
+    x: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """``logit(x) = log(x / (1 - x))``.
+
+    The result is within 4 ULP.
+
+    Parameters
+    ----------
+    x
+        Floats keep their type. Integers and booleans become float64.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+
+    See Also
+    --------
+    logit_backward
+    """
+    return _logit(x, bias, out)
+
+
+def logit_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """The gradient of `logit`: ``grad * logit'(x)``.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output. It broadcasts.
+    x
+        The forward's input.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+    """
+    return _logit_backward(grad, x, bias, out)
+
+
+def log1mexp(
+    x: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """``log1mexp(x) = log(1 - exp(-x))``.
+
+    The result is within 4 ULP.
+
+    Parameters
+    ----------
+    x
+        Floats keep their type. Integers and booleans become float64.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+
+    See Also
+    --------
+    log1mexp_backward
+    """
+    return _log1mexp(x, bias, out)
+
+
+def log1mexp_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """The gradient of `log1mexp`: ``grad * log1mexp'(x)``.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output. It broadcasts.
+    x
+        The forward's input.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+    """
+    return _log1mexp_backward(grad, x, bias, out)
+
+
+def softplus_inverse(
+    x: ArrayLike,
+    beta: float = 1.0,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """``softplus_inverse(x) = log(exp(beta * x) - 1) / beta``.
+
+    The result is within 4 ULP.
+
+    Parameters
+    ----------
+    x
+        Floats keep their type. Integers and booleans become float64.
+    beta
+        Must be finite and positive.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+
+    See Also
+    --------
+    softplus_inverse_backward
+    """
+    return _softplus_inverse(x, bias, beta, out)
+
+
+def softplus_inverse_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    beta: float = 1.0,
+    *,
+    out: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+) -> Array:
+    """The gradient of `softplus_inverse`: ``grad * softplus_inverse'(x)``.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output. It broadcasts.
+    x
+        The forward's input.
+    beta
+        Must be finite and positive.
+    out
+        Receives the result, and is returned. It may be an input.
+    bias
+        Added to x first, in the same pass. It broadcasts to x.
+    """
+    return _softplus_inverse_backward(grad, x, bias, beta, out)

@@ -13,9 +13,9 @@ _glu_backward = way_in("glu_backward")
 _swiglu = way_in("swiglu")
 _swiglu_backward = way_in_to_pair("swiglu_backward")
 _geglu = way_in("geglu")
-_approximate_geglu = way_in("geglu", approximate=True)
+_approximated_geglu = way_in("geglu", "approximated")
 _geglu_backward = way_in_to_pair("geglu_backward")
-_approximate_geglu_backward = way_in_to_pair("geglu_backward", approximate=True)
+_approximated_geglu_backward = way_in_to_pair("geglu_backward", "approximated")
 _reglu = way_in("reglu")
 _reglu_backward = way_in_to_pair("reglu_backward")
 
@@ -139,7 +139,7 @@ def geglu(
     geglu_backward
     """
     if approximate != "none" and wants_tanh("geglu", approximate):
-        return _approximate_geglu(gate, up, out)
+        return _approximated_geglu(gate, up, out)
     return _geglu(gate, up, out)
 
 
@@ -167,7 +167,7 @@ def geglu_backward(
         Receives the results. Either entry may be None.
     """
     if approximate != "none" and wants_tanh("geglu_backward", approximate):
-        return _approximate_geglu_backward(grad, gate, up, out)
+        return _approximated_geglu_backward(grad, gate, up, out)
     return _geglu_backward(grad, gate, up, out)
 
 

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from fastact.api.entry import way_in, way_in_to_pair
-from fastact.protocol import Array, Pair
+from fastact.api.scalars import flag
+from fastact.protocol import Array, OutPair
 
 _logsumexp = way_in("logsumexp")
+_signed_logsumexp = way_in_to_pair("logsumexp", "signed")
 _logsumexp_backward = way_in("logsumexp_backward")
 _sparsemax = way_in("sparsemax")
 _sparsemax_backward = way_in("sparsemax_backward")
 _hardmax = way_in("hardmax")
 _hardmax_backward = way_in("hardmax_backward")
-_softmax_cross_entropy = way_in_to_pair("softmax_cross_entropy")
 
 
 def logsumexp(
     x: ArrayLike,
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
+    b: ArrayLike | None = None,
     where: ArrayLike | None = None,
     keepdims: bool = False,
-    out: ArrayLike | None = None,
-) -> Array:
-    """``log(sum(exp(x)))`` along `axis`, without overflow. A row with nothing left gives -inf.
+    return_sign: bool = False,
+    out: ArrayLike | OutPair | None = None,
+) -> Any:
+    """``log(sum(b * exp(x)))`` along `axis`, without overflow.
+
+    A row with nothing left gives -inf, and a negative sum NaN.
 
     Parameters
     ----------
@@ -32,18 +39,24 @@ def logsumexp(
         Floats keep their type. Integers and booleans become float64.
     axis
         The axes that a row spans. None means all. Labelled arrays also take names.
+    b
+        Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     keepdims
         Keep the summed axes, with length 1.
+    return_sign
+        Give the logarithm of the sum's size, and its sign.
     out
-        Receives the result, and is returned. It may be an input.
+        Receives the result, or both.
 
     See Also
     --------
     logsumexp_backward
     """
-    return _logsumexp(x, where, axis, keepdims, out)
+    if return_sign is not False and flag("logsumexp", "return_sign", return_sign):
+        return _signed_logsumexp(x, b, where, axis, keepdims, out)
+    return _logsumexp(x, b, where, axis, keepdims, out)
 
 
 def logsumexp_backward(
@@ -51,11 +64,12 @@ def logsumexp_backward(
     x: ArrayLike,
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
+    b: ArrayLike | None = None,
     where: ArrayLike | None = None,
     keepdims: bool = False,
     out: ArrayLike | None = None,
 ) -> Array:
-    """The gradient of `logsumexp`: ``grad * softmax(x)``, with the shape of x.
+    """The gradient of `logsumexp` with respect to x. Without b, it is ``grad * softmax(x)``.
 
     Parameters
     ----------
@@ -65,6 +79,8 @@ def logsumexp_backward(
         The forward's input.
     axis
         The axes that a row spans. None means all. Labelled arrays also take names.
+    b
+        Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     keepdims
@@ -72,7 +88,7 @@ def logsumexp_backward(
     out
         Receives the result, and is returned. It may be an input.
     """
-    return _logsumexp_backward(grad, x, where, axis, keepdims, out)
+    return _logsumexp_backward(grad, x, b, where, axis, keepdims, out)
 
 
 def sparsemax(
@@ -172,39 +188,3 @@ def hardmax_backward(
         Receives the result, and is returned. It may be an input.
     """
     return _hardmax_backward(grad, x, axis, out)
-
-
-def softmax_cross_entropy(
-    logits: ArrayLike,
-    labels: ArrayLike,
-    *,
-    label_smoothing: float = 0.0,
-    where: ArrayLike | None = None,
-    reduction: str = "mean",
-    ignore_index: int | None = None,
-    out: ArrayLike | None = None,
-) -> Pair:
-    """The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair.
-
-    Parameters
-    ----------
-    logits
-        The classes lie along the last axis.
-    labels
-        Integer indices of shape ``logits.shape[:-1]``, or probabilities of shape ``logits.shape``,
-        which must sum to 1 in each row.
-    label_smoothing
-        The share of the target that is spread evenly over the classes. Must be from 0 to 1.
-    where
-        False or 0 leaves a class out. A row with none is ignored.
-    reduction
-        "mean" divides the loss and its gradient by the number of rows not ignored; with no such
-        row, both are 0. "sum" does not divide. "none" gives each row's loss.
-    ignore_index
-        Rows with this label have no loss and no gradient. Only for labels that are indices.
-    out
-        Receives dlogits. It may be an input.
-    """
-    return _softmax_cross_entropy(
-        logits, labels, where, label_smoothing, reduction, ignore_index, out
-    )

@@ -23,7 +23,7 @@ def softmax(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -43,7 +43,8 @@ def softmax(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -58,7 +59,7 @@ def softmax(
     --------
     softmax_backward
     """
-    return _softmax(x, bias, where, scale, temperature, axis, causal, out)
+    return _softmax(x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def softmax_backward(
@@ -67,7 +68,7 @@ def softmax_backward(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -86,7 +87,8 @@ def softmax_backward(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -97,7 +99,7 @@ def softmax_backward(
     out
         Receives the result, and is returned. It may be an input.
     """
-    return _softmax_backward(grad, x, bias, where, scale, temperature, axis, causal, out)
+    return _softmax_backward(grad, x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def softmax_backward_from_output(
@@ -106,7 +108,7 @@ def softmax_backward_from_output(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -125,7 +127,8 @@ def softmax_backward_from_output(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -137,7 +140,7 @@ def softmax_backward_from_output(
         Receives the result, and is returned. It may be an input.
     """
     return _softmax_backward_from_output(
-        grad, y, bias, where, scale, temperature, axis, causal, out
+        grad, y, bias, None, where, scale, temperature, axis, causal, out
     )
 
 
@@ -146,7 +149,7 @@ def log_softmax(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -166,7 +169,8 @@ def log_softmax(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -181,7 +185,7 @@ def log_softmax(
     --------
     log_softmax_backward
     """
-    return _log_softmax(x, bias, where, scale, temperature, axis, causal, out)
+    return _log_softmax(x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def log_softmax_backward(
@@ -190,7 +194,7 @@ def log_softmax_backward(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -209,7 +213,8 @@ def log_softmax_backward(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -220,7 +225,7 @@ def log_softmax_backward(
     out
         Receives the result, and is returned. It may be an input.
     """
-    return _log_softmax_backward(grad, x, bias, where, scale, temperature, axis, causal, out)
+    return _log_softmax_backward(grad, x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def log_softmax_backward_from_output(
@@ -229,7 +234,7 @@ def log_softmax_backward_from_output(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -248,7 +253,8 @@ def log_softmax_backward_from_output(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -260,7 +266,7 @@ def log_softmax_backward_from_output(
         Receives the result, and is returned. It may be an input.
     """
     return _log_softmax_backward_from_output(
-        grad, y, bias, where, scale, temperature, axis, causal, out
+        grad, y, bias, None, where, scale, temperature, axis, causal, out
     )
 
 
@@ -269,7 +275,7 @@ def softmin(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -289,7 +295,8 @@ def softmin(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -304,7 +311,7 @@ def softmin(
     --------
     softmin_backward
     """
-    return _softmin(x, bias, where, scale, temperature, axis, causal, out)
+    return _softmin(x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def softmin_backward(
@@ -313,7 +320,7 @@ def softmin_backward(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -332,7 +339,8 @@ def softmin_backward(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -343,7 +351,7 @@ def softmin_backward(
     out
         Receives the result, and is returned. It may be an input.
     """
-    return _softmin_backward(grad, x, bias, where, scale, temperature, axis, causal, out)
+    return _softmin_backward(grad, x, bias, None, where, scale, temperature, axis, causal, out)
 
 
 def softmin_backward_from_output(
@@ -352,7 +360,7 @@ def softmin_backward_from_output(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     scale: float = 1.0,
-    temperature: float = 1.0,
+    temperature: ArrayLike = 1.0,
     bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     causal: bool = False,
@@ -371,7 +379,8 @@ def softmin_backward_from_output(
     scale
         Must be finite and positive.
     temperature
-        Must be finite and positive.
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
     bias
         An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
     where
@@ -383,5 +392,5 @@ def softmin_backward_from_output(
         Receives the result, and is returned. It may be an input.
     """
     return _softmin_backward_from_output(
-        grad, y, bias, where, scale, temperature, axis, causal, out
+        grad, y, bias, None, where, scale, temperature, axis, causal, out
     )

@@ -15,7 +15,7 @@ from fastact.catalogue import Kernel
 from fastact.jit import threads
 from fastact.jit.compiler import c_function
 from fastact.jit.loops import elementwise, rows
-from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, simplify, table, walk
+from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, runs_in_table, simplify, table, walk
 from fastact.jit.machine import ISA
 from fastact.jit.tracer.memory import load
 from fastact.jit.tracer.values import Value
@@ -54,7 +54,7 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
             layouts.append((operand.dtype, operand.shape, operand.strides))
             identities.append(id(operand))
     function, pack, tables, items, size = _plan(kernel, rows.axes, *layouts)
-    packed = pack(*identities, *parameters, rows.ignore_index)
+    packed = pack(*identities, *parameters, rows.ignore_index is not None, rows.ignore_index or 0)
     if size < 2 * threads.ELEMENTS_PER_THREAD:
         function(packed, tables, 0, items)
     else:
@@ -80,10 +80,11 @@ def set_num_threads(count: int) -> None:
 
 @lru_cache(1024)
 def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
-    names = [*kernel.slots, "visible"]
+    names = [*(operand.key for operand in kernel.operands), "visible"]
     present = {name: layout for name, layout in zip(names, described, strict=False) if layout}
     codes = {name: dtype.char for name, (dtype, _, _) in present.items()}
-    codes |= {parameter.name: "d" for parameter in kernel.parameters} | {"ignore_index": "q"}
+    codes |= {parameter.name: "d" for parameter in kernel.parameters}
+    codes |= {"ignores": "q", "ignore_index": "q"}
     layouts = [layout[1:] for layout in present.values()] + [((), ())] * (len(codes) - len(present))
     leader = list(present).index(names[kernel.leader])
     axes = broadcast_axes(layouts[leader][0], layouts)
@@ -97,7 +98,7 @@ def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
             items[:2] = items[1], items[0]
     return Plan(
         _function(kernel, tuple(codes.items())),
-        struct.Struct(f"{len(present)}Q{len(kernel.parameters)}dq").pack,
+        struct.Struct(f"{len(present)}Q{len(kernel.parameters)}dqq").pack,
         array("q", [len(row_table), *row_table, *table(items)]).tobytes(),
         _size(items),
         _size(axes),
@@ -111,22 +112,23 @@ def _size(axes: Sequence[Axis]) -> int:
 @cache
 def _function(kernel: Kernel, named_codes: Codes) -> Function:
     codes = dict(named_codes)
-    arrays = len(codes) - len(kernel.parameters) - 1
+    arrays = len(codes) - len(kernel.parameters) - 2
 
     def emit(packed: Value, tables: Value, begin: Value, end: Value) -> None:
         places = [packed + 8 * i for i in range(len(codes))]
         origins = *(load(load(place) + _DATA_FIELD) for place in places[:arrays]), *places[arrays:]
         if kernel.rowwise:
-            loop = rows.make_loop(kernel, codes, tables + 8)
+            along = runs_in_table(tables + 16, len(codes))
+            loop = rows.make_loop(kernel, codes, load(tables + 8) != 0, along)
         else:
             loop = partial(elementwise.loop, kernel, codes)
-        walk(origins, tables + 8 * (1 + load(tables)), begin, end, loop)
+        walk(origins, runs_in_table(tables + 8 * (1 + load(tables)), len(codes)), begin, end, loop)
 
     label = [
         kernel.name,
         *(name + _TYPE_NAMES.get(code, "") for name, code in named_codes[:arrays]),
     ]
-    code = codes[kernel.operands[kernel.leader].name]
+    code = codes[kernel.operands[kernel.leader].key]
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
     compiled = numba_side.safely(partial(c_function, "_".join(label), code, vector_bytes, emit))
     function: Any = _SIGNATURE(compiled.address)

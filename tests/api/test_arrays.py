@@ -43,7 +43,7 @@ def block_size(request, monkeypatch):
 @each_example
 def test_floats_keep_their_type(example, dtype):
     for index, result in enumerate(example(lambda array: array.astype(dtype))):
-        is_loss = example.name == "softmax_cross_entropy" and index == 0
+        is_loss = "logits" in example.arrays and index == 0
         assert result.dtype == (compute_type(dtype) if is_loss else dtype)
 
 

@@ -116,9 +116,14 @@ def test_weight_bias_and_grad_are_data():
 
 
 @pytest.mark.parametrize("argument", ["scale", "temperature"])
-@pytest.mark.parametrize("value", [0, -1.0, np.inf, np.nan, 1e-50, 1e39])
+@pytest.mark.parametrize("value", [-1.0, np.inf, np.nan, 1e39])
 def test_scale_and_temperature(argument, value):
     assert_refused(ValueError, "softmax", argument, X, **{argument: value})
+
+
+@pytest.mark.parametrize("scale", [0, 1e-50])
+def test_a_scale_of_zero(scale):
+    assert_refused(ValueError, "softmax", "scale", X, scale=scale)
 
 
 @pytest.mark.parametrize(("scale", "temperature"), [(1e30, 1e-30), (1e-30, 1e30), (-1, -1)])
@@ -156,8 +161,24 @@ def test_masks_and_flags_are_boolean():
         (ValueError, "labels", np.array([0, -1, 1]), {}),
         (ValueError, "labels", np.array([0, -1, -2]), {"ignore_index": -2}),
         (ValueError, "labels", np.array([0, 1, 2**64 - 1], np.uint64), {"ignore_index": -1}),
-        (ValueError, "labels", LABELS[:, None], {}),
-        (TypeError, "labels", LABELS.astype(float), {}),
+        (ValueError, "labels", LABELS[:, None, None], {}),
+        (ValueError, "labels .* fit classes along axis=0", np.arange(4) % 3, {}),
+        (ValueError, "whole numbers, but one is 0.5", np.array([0, 0.5, 1]), {}),
+        (ValueError, "whole numbers, but one is nan", np.array([0, np.nan, 1]), {}),
+        (ValueError, "labels holds 4, .* count from 0", np.array([4.0, 1, 2]), {}),
+        (ValueError, "labels", np.array([0, 1, -(2**63)]), {}),
+        (ValueError, "labels", np.array([0, 1, 2**32]), {}),
+        (TypeError, "labels .* data frame", np.array(["a", "b", "a"]), {}),
+        (ValueError, "weight must have the shape .4", LABELS, {"weight": np.ones(3)}),
+        (ValueError, "weight must have the shape", LABELS, {"weight": 2.0}),
+        (ValueError, "weight must be finite", LABELS, {"weight": np.float32([1, 1, 1, -1])}),
+        (ValueError, "weight .* inf in float32", LABELS, {"weight": [1, 1, 1, 1e39]}),
+        (ValueError, "sample_weight must be", LABELS, {"sample_weight": [1, np.nan, 1]}),
+        (ValueError, "sample_weight of shape", LABELS, {"sample_weight": np.ones(4)}),
+        (ValueError, "weights add up", LABELS, {"weight": [1e30] * 4, "sample_weight": 1e10}),
+        (ValueError, "temperature", LABELS, {"temperature": 0}),
+        (ValueError, "grad must be finite", LABELS, {"grad": np.inf}),
+        (ValueError, "grad is an array", LABELS, {"grad": np.ones(3)}),
         (ValueError, "ignore_index=-100", np.array([0, -100, 1]), {}),
         (ValueError, "row .0. sums to 2", np.tile([1, 0, 1, 0], (3, 1)), {}),
         (ValueError, "row .2. sums to 0", np.eye(3, 4, 2, np.float32), {}),
@@ -177,10 +198,44 @@ def test_cross_entropy(error, argument, labels, options):
     assert_refused(error, "softmax_cross_entropy", argument, X, labels, **options)
 
 
+def test_the_loss_alone_has_no_out():
+    with pytest.raises(ValueError, match="grad must not be None"):
+        fastact.softmax_cross_entropy(X, LABELS, grad=None, out=X.copy())
+
+
 @pytest.mark.parametrize("shape", [(3,), (3, 1)])
 def test_binary_labels_beside_one_logit_each(shape):
-    with pytest.raises(ValueError, match="sigmoid cross entropy"):
+    with pytest.raises(ValueError, match="sigmoid_cross_entropy.* axis"):
         fastact.softmax_cross_entropy(X[:, 0].reshape(shape), np.reshape([1, 0, 1], shape))
+
+
+@pytest.mark.parametrize(
+    ("message", "targets", "options"),
+    [
+        ("targets .* one is 2", np.arange(12).reshape(3, 4) // 11 * 2, {}),
+        ("targets > 0", -np.ones((3, 4), np.float32), {}),
+        ("one is nan. .* sample_weight of 0", np.full((3, 4), np.nan, np.float32), {}),
+        ("targets must have the shape", np.ones(4, np.float32), {}),
+        ("targets must have the shape", np.ones((3, 1), np.float32), {}),
+        ("targets must have the shape", np.ones(3, np.float32), {}),
+        ("pos_weight must be", X > 0, {"pos_weight": -1.0}),
+        ("pos_weight of shape", X > 0, {"pos_weight": np.ones(3)}),
+        ("sample_weight .* first axis", X > 0, {"sample_weight": np.ones(4)}),
+        ("sample_weight must be", X > 0, {"sample_weight": np.float32([[1, 1, 1, np.inf]])}),
+    ],
+)
+def test_sigmoid_cross_entropy(message, targets, options):
+    assert_refused(ValueError, "sigmoid_cross_entropy", message, X, targets, **options)
+
+
+@pytest.mark.parametrize("temperature", [np.ones(3), np.ones(4), np.ones((3, 4), np.float32)])
+def test_a_temperature_does_not_vary_along_the_row(temperature):
+    assert_refused(ValueError, "softmax", "temperature.:, None", X, temperature=temperature)
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_each_rows_temperature_is_checked(bad):
+    assert_refused(ValueError, "softmax", "temperature", X, temperature=np.float32([[1], [0], [bad]]))
 
 
 OTHER_TYPES = [

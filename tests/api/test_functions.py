@@ -50,7 +50,11 @@ SOFTMAX_OPTIONS = (
         ("prelu", "(x, weight, *, axis=None, out=None, bias=None)"),
         ("softmax", f"(x, {SOFTMAX_OPTIONS})"),
         ("log_softmax_backward_from_output", f"(grad, y, {SOFTMAX_OPTIONS})"),
-        ("logsumexp", "(x, axis=-1, *, where=None, keepdims=False, out=None)"),
+        (
+            "logsumexp",
+            "(x, axis=-1, *, b=None, where=None, keepdims=False, return_sign=False, out=None)",
+        ),
+        ("softcap", "(x, cap, *, out=None, bias=None)"),
         ("glu", "(x, axis=-1, *, out=None)"),
         ("swiglu_backward", "(grad, gate, up, *, out=None)"),
     ],

@@ -25,7 +25,10 @@ PARAMETERS = {
     "alpha": 1.25,
     "beta": 1.75,
     "scale": 0.5,
+    "cap": 2.5,
     "label_smoothing": 0.25,
+    "temperature": 1.5,
+    "grad": -3.0,
     "ignore_index": -100,
     "causal": 1,
     "mean": 1,
@@ -46,7 +49,18 @@ class Entry(NamedTuple):
 
     @property
     def buffers(self):
-        return [name for name, kind in self.arguments.items() if kind.endswith("*")]
+        """Less `loss`, which is one number."""
+        return [name for name in self.arguments if name not in (*self.scalars, "loss")]
+
+    @property
+    def scalars(self):
+        return [name for name, kind in self.arguments.items() if not kind.endswith("*")]
+
+    @property
+    def nullable(self):
+        if "loss" in self.arguments:
+            return set(self.buffers[2:])
+        return {"mask", *["bias", "temperature", "b", "sign"] * self.name.endswith("_full")}
 
     @property
     def outputs(self):
@@ -62,16 +76,21 @@ class Entry(NamedTuple):
 
     @property
     def parameters(self):
-        return {name: PARAMETERS[name] for name in self.arguments if name in PARAMETERS}
+        return {name: PARAMETERS[name] for name in self.scalars if name in PARAMETERS}
 
     def dtype(self, buffer):
-        return np.dtype({"mask": np.uint8, "labels": np.int64}.get(buffer, DTYPES[self.suffix]))
+        kind = self.arguments[buffer].removeprefix("const ").strip(" *")
+        types = {"uint8_t": np.uint8, "int64_t": np.int64, "float": np.float32}
+        return np.dtype(types.get(kind, DTYPES[self.suffix]))
 
     def axes(self, buffer):
         """The names of the sizes that make up a buffer's shape."""
-        if buffer in ("bias", "weight", "dweight") and f"{buffer}_stride" not in self.arguments:
-            return ["channels" if "channels" in self.sizes else "cols"]
-        if buffer in ("labels", "losses") or ("logsumexp" in self.name and buffer in ("y", "grad")):
+        per_column = "bias", "weight", "dweight", "pos_weight"
+        if buffer in per_column and f"{buffer}_stride" not in self.arguments:
+            return [size for size in self.sizes if size in ("channels", "cols", "classes")]
+        per_row = ["labels", "sample_weight", "temperature", "sign"]
+        per_row += ["losses"] * ("softmax" in self.name) + ["y", "grad"] * ("logsumexp" in self.name)
+        if buffer in per_row:
             return [size for size in self.sizes if size not in ("len", "cols", "classes")]
         return self.sizes
 

@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_BUFFERS = 6, ARENA_BYTES = 1 << 28, GUARD_BYTES = 1 << 16 };
+enum { MAX_BUFFERS = 7, ARENA_BYTES = 1 << 28, GUARD_BYTES = 1 << 16 };
 
 typedef enum { AFTER_A_GUARD, BEFORE_A_GUARD, MISALIGNED, PLACEMENTS } Placement;
 
@@ -27,6 +27,7 @@ static char *arenas[MAX_BUFFERS];
 static struct {
     char *data;
     size_t bytes;
+    const char *type;
 } outputs[MAX_BUFFERS];
 static Placement placement;
 static char current[200];
@@ -44,7 +45,16 @@ static void *input(int slot, size_t bytes, const void *values, size_t values_byt
     return data;
 }
 
-static void *output(int slot, size_t bytes) {
+/* Probabilities that give everything to the first class. */
+static void *first_class(int slot, size_t bytes, Shape s, const void *one, size_t size) {
+    char *data = memset(place(slot, bytes), 0, bytes);
+    for (size_t i = 0; i < bytes / size; i++)
+        if (i / s.inner % s.classes == 0) memcpy(data + i * size, one, size);
+    return data;
+}
+
+static void *output(int slot, size_t bytes, const char *type) {
+    outputs[slot].type = type;
     outputs[slot].bytes = bytes;
     return outputs[slot].data = memset(place(slot, bytes), 0, bytes);
 }
@@ -83,7 +93,7 @@ static void try(const Entry *entry, int which, size_t length, FILE *file) {
     }
     for (int slot = 0; file && slot < MAX_BUFFERS; slot++) {
         if (!outputs[slot].data) continue;
-        fprintf(file, "%s %zu\n", entry->name, outputs[slot].bytes);
+        fprintf(file, "%s %zu %s\n", entry->name, outputs[slot].bytes, outputs[slot].type);
         fwrite(outputs[slot].data, 1, outputs[slot].bytes, file);
     }
 }

@@ -20,6 +20,7 @@ def _tables():
         anything = rng.permutation([*rng.normal(0, 3, 300), *wide, *special])
         with np.errstate(all="ignore"):
             yield f"anything_{suffix}", anything.astype(dtype)
+        yield f"one_{suffix}", np.ones(1, dtype)
         yield f"ordinary_{suffix}", rng.normal(0, 2, 211).astype(dtype)
         yield f"fractions_{suffix}", rng.uniform(0.1, 1, 223).astype(dtype)
 
@@ -33,7 +34,11 @@ def _works_on_rows(entry):
 def _table(entry, name):
     if name in ("labels", "mask"):
         return name
-    if name in ("x", "gate", "logits"):
+    if name == "targets" and "loss" in entry.arguments and "softmax" in entry.name:
+        return "first_class"
+    if entry.dtype(name) == np.float32 and entry.suffix != "f32":
+        return "fractions_f32"
+    if name in ("x", "gate", "a", "logits"):
         # One NaN would hide all else in its row.
         return f"{'ordinary' if _works_on_rows(entry) else 'anything'}_{entry.suffix}"
     return f"fractions_{entry.suffix}"
@@ -44,6 +49,10 @@ def _argument(entry, name):
         return str(entry.parameters[name])
     if name in entry.sizes:
         return f"s.{name}"
+    if name == "loss":
+        return "&(double){0}"
+    if name == "mask" and _table(entry, entry.inputs[1]) == "first_class":
+        return "NULL"
     if name not in entry.buffers:
         return "s.rows * s.stride" if name.endswith("_batch_stride") else "s.stride"
     axes = [f"s.{axis}" for axis in entry.axes(name)]
@@ -52,7 +61,9 @@ def _argument(entry, name):
         count = f"({' * '.join(axes[:-1])} - 1) * s.stride + s.cols"
     place = f"{entry.buffers.index(name)}, {entry.dtype(name).itemsize} * ({count})"
     if name in entry.outputs:
-        return f"output({place})"
+        return f'output({place}, "{entry.dtype(name).name}")'
+    if _table(entry, name) == "first_class":
+        return f"first_class({place}, s, one_{entry.suffix}, sizeof one_{entry.suffix})"
     return f"input({place}, {_table(entry, name)}, sizeof {_table(entry, name)})"
 
 
@@ -86,9 +97,8 @@ def results(folder, *command, isa, **variables):
     entries, found = {entry.symbol: entry for entry in ENTRIES}, []
     with open(folder / "results", "rb") as file:
         while line := file.readline():
-            symbol, size = line.decode().split()
-            entry = entries[symbol]
-            found.append((entry, np.frombuffer(file.read(int(size)), DTYPES[entry.suffix])))
+            symbol, size, dtype = line.decode().split()
+            found.append((entries[symbol], np.frombuffer(file.read(int(size)), dtype)))
     return found
 
 
@@ -98,6 +108,8 @@ def _tolerance(entry, values):
         return 128, 0  # the bound grows with the distance below the maximum
     if _works_on_rows(entry):
         return 128, np.abs(values[np.isfinite(values)]).max(initial=0)  # sums that can cancel
+    if re.match("logaddexp|softplus_inverse", entry.name):
+        return 14, 1
     slope_crosses_zero = re.match("(gelu|geglu|silu|swi|mish|hard_swish).*backward", entry.name)
     return 14, 0.25 if slope_crosses_zero or "hard_sigmoid" in entry.name else 0
 

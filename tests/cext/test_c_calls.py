@@ -38,7 +38,8 @@ class Call:
     def __init__(self, entry, **sizes):
         self.entry = entry
         self.values = {**SIZES, **sizes, **entry.parameters}
-        self.arrays, self.memory = {}, {}
+        self.arrays, self.memory = {}, {"loss": np.zeros(1)}
+        self.values["loss"] = self.memory["loss"].ctypes.data
         rng = np.random.default_rng(0)
         for number, name in enumerate(entry.buffers):
             shape = [self.values[axis] for axis in entry.axes(name)]
@@ -48,9 +49,12 @@ class Call:
             if name == "labels":
                 data = np.resize([0, -100, self.values["classes"] - 1, 0], shape)
             elif name == "mask":
-                data = rng.choice([0, 1, 1, 255], shape)
+                data = rng.choice([int("targets" in entry.buffers), 1, 1, 255], shape)
             elif name == "targets":
-                data = rng.dirichlet(np.ones(width), shape[:-1])
+                data = rng.random(shape)
+                data /= data.sum(entry.sizes.index("classes"), keepdims=True)
+            elif name in ("weight", "sample_weight", "pos_weight", "temperature"):
+                data = rng.uniform(0, 2, shape)
             else:
                 data = rng.uniform(-4, 4, shape)
             self.values[f"{name}_batch_stride"] = math.prod(shape[1:])
@@ -78,7 +82,7 @@ class Call:
 
 def python_results(entry, arrays, **changes):
     """What the Python API gives for the same arguments."""
-    name = entry.name.removesuffix("_bias").removesuffix("_masked")
+    name = entry.name.removesuffix("_bias").removesuffix("_masked").removesuffix("_full")
     inputs = {buffer: arrays[buffer] for buffer in entry.inputs}
     options = entry.parameters | changes
     if "channels" in entry.sizes:
@@ -87,8 +91,18 @@ def python_results(entry, arrays, **changes):
             inputs["bias"] = inputs["bias"][:, None]
     if "len" in entry.sizes:
         options["axis"] = 1
-    if "bias" in inputs:
-        options["bias"] = inputs.pop("bias")
+    if "temperature" in inputs:
+        inputs["temperature"] = inputs["temperature"][..., None]
+    if "sign" in entry.outputs:
+        options["return_sign"] = True
+    if "classes" in entry.sizes and name.startswith("softmax"):
+        options["axis"] = 1
+    elif "pos_weight" in inputs:
+        inputs["pos_weight"] = inputs["pos_weight"][:, None]
+        inputs["sample_weight"] = inputs["sample_weight"][:, None]
+    for key in list(inputs):
+        if key == "bias" or key in entry.nullable - {"mask"}:
+            options[key] = inputs.pop(key)
     if "mask" in inputs:
         options["where"] = inputs.pop("mask") != 0
     if "causal" in options:
@@ -97,10 +111,11 @@ def python_results(entry, arrays, **changes):
         name, options["approximate"] = name.replace("_tanh", ""), "tanh"
     if name.startswith("glu"):
         inputs["x"] = np.hstack([inputs.pop("up"), inputs.pop("gate")])
-    if name.startswith("softmax_cross_entropy"):
+    if "logits" in inputs:
         del options["mean"]
-        losses, _ = fastact.softmax_cross_entropy(*inputs.values(), reduction="none", **options)
-        return losses, fastact.softmax_cross_entropy(*inputs.values(), **options)[1]
+        loss = getattr(fastact, name.removesuffix("_soft"))
+        mean, dlogits = loss(*inputs.values(), **options)
+        return loss(*inputs.values(), reduction="none", **options)[0], dlogits, mean
     results = getattr(fastact, name)(*inputs.values(), **options)
     if name == "glu_backward":
         return np.hsplit(results, 2)[::-1]
@@ -112,9 +127,12 @@ def test_results_equal_python_bit_for_bit_and_nothing_else_is_written(lib, entri
         call, expected = Call(entry), Call(entry)
         with fastact.use_backend("cython"):
             results = python_results(entry, expected.arrays)
-        for name, result in zip(entry.outputs, results, strict=True):
+        for name, result in zip(entry.outputs, results[: len(entry.outputs)], strict=True):
             expected.arrays[name][...] = result
         assert call(lib) == lib.FASTACT_OK, entry.symbol
+        if "loss" in entry.arguments:
+            assert call.memory["loss"].astype(results[-1].dtype) == results[-1], entry.symbol
+            expected.memory["loss"][...] = call.memory["loss"]
         assert call.snapshot() == expected.snapshot(), entry.symbol
 
 
@@ -176,11 +194,13 @@ def test_overlap_of_interleaved_rows_is_judged_exactly(lib):
 def test_null_is_refused_only_with_work_to_do(lib, entries):
     for entry in entries:
         call = Call(entry)
-        for name in set(entry.buffers) - {"mask"}:
+        for name in set(entry.buffers) - entry.nullable:
             call.assert_returns(lib, lib.FASTACT_NULL_POINTER, **{name: 0})
         for size in entry.sizes:
             if all(size in entry.axes(output) for output in entry.outputs):
-                call.assert_returns(lib, lib.FASTACT_OK, **dict.fromkeys([size, *entry.buffers], 0))
+                absent = dict.fromkeys([size, *entry.buffers, "loss"], 0)
+                if (size, "loss" in entry.arguments) != ("classes", True):
+                    call.assert_returns(lib, lib.FASTACT_OK, **absent)
 
 
 def test_sizes_and_strides_that_overflow_are_refused(lib, entries):
@@ -226,6 +246,44 @@ def test_cross_entropy_divides_only_a_mean(lib, reduction, label):
     loss, expected = fastact.softmax_cross_entropy(logits, labels, **options)
     np.testing.assert_allclose(dlogits, expected, rtol=1e-14)
     assert getattr(losses, reduction)() == pytest.approx(loss, rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("name", "buffer", "value", "status"),
+    [
+        ("softmax_cross_entropy_full", "labels", 21, "BAD_LABEL"),
+        ("softmax_cross_entropy_full", "weight", -1, "BAD_PARAMETER"),
+        ("softmax_cross_entropy_soft_full", "targets", 0.9, "BAD_LABEL"),
+        ("sigmoid_cross_entropy", "targets", 1.1, "BAD_LABEL"),
+        ("sigmoid_cross_entropy", "sample_weight", math.nan, "BAD_PARAMETER"),
+        ("softmax_full", "temperature", -1, "BAD_PARAMETER"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["f32", "f64", "f16"])
+def test_a_bad_last_value_is_refused(lib, name, buffer, value, status, suffix):
+    call = Call(ENTRY[f"{name}_{suffix}"])
+    call.arrays[buffer].flat[-1] = value
+    call.assert_returns(lib, getattr(lib, f"FASTACT_{status}"))
+
+
+@pytest.mark.parametrize("name", ["softmax_cross_entropy_full", "sigmoid_cross_entropy"])
+@pytest.mark.parametrize("outer", [2, 500])
+def test_a_loss_needs_no_buffer_but_its_two_inputs(lib, name, outer):
+    call = Call(ENTRY[f"{name}_f64"], outer=outer)
+    assert call(lib, **dict.fromkeys(call.entry.nullable, 0)) == lib.FASTACT_OK
+    logits, labels, *_ = call.arrays.values()
+    options = call.entry.parameters | ({"axis": 1} if "softmax" in name else {})
+    del options["mean"]
+    expected, _ = getattr(fastact, name.removesuffix("_full"))(logits, labels, **options)
+    assert call.memory["loss"] == pytest.approx(expected, rel=1e-14)
+
+
+def test_the_first_soft_entry_takes_any_targets(lib):
+    call = Call(ENTRY["softmax_cross_entropy_soft_f64"])
+    logits, targets, losses, _ = call.arrays.values()
+    targets *= 3
+    assert call(lib, label_smoothing=0) == lib.FASTACT_OK
+    np.testing.assert_allclose(losses, -(targets * fastact.log_softmax(logits)).sum(1), 1e-14)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,8 @@ class Subclass(np.ndarray):
 
 @each_example
 @pytest.mark.parametrize("with_out", [False, True])
-def test_both_paths_agree(example, dtype, with_out, close_general_path):
+def test_both_paths_agree(example, dtype, with_out, close_general_path, monkeypatch):
+    monkeypatch.setattr(entry, "resume", entry.proceed)
     out = example.out(lambda shape: np.zeros(shape, dtype))[1] if with_out else None
     expected = example(lambda array: array.astype(dtype).view(Subclass))
     close_general_path()
@@ -135,7 +136,7 @@ def disturbed(call, rng):
             + [a[::-1] for a in inputs]
         )
         outs = tuple(candidates[rng.integers(len(candidates))] for _ in range(2))
-        arguments["out"] = outs if len(call()) == 2 and "labels" not in arguments else outs[0]
+        arguments["out"] = outs if len(call()) == 2 and "logits" not in arguments else outs[0]
     return arguments
 
 
@@ -156,9 +157,10 @@ def test_random_calls_end_the_same_both_ways(function, monkeypatch):
     calls = [random_call(function, rng) for _ in range(count)]
     quick = [outcome(call, seed) for seed, call in enumerate(calls)]
     module = sys.modules[f"fastact.functions.{function.module}"]
-    for prefix, form in ("_", function), ("_approximate_", function.approximated):
-        if form:
-            monkeypatch.setattr(module, prefix + function.name, partial(entry.general_way, form))
+    for field in "", "approximated", "signed", "alone":
+        if form := getattr(function, field, function):
+            way = f"_{field}_{function.name}".replace("__", "_")
+            monkeypatch.setattr(module, way, partial(entry.general_way, form))
     for seed, call in enumerate(calls):
         forms, arrays = outcome(call, seed)
         assert forms == quick[seed][0], disturbed(call, np.random.default_rng(seed))

@@ -1,10 +1,10 @@
-"""softmax_cross_entropy: the loss and its gradient."""
+"""softmax_cross_entropy: the loss and its gradient, against the oracle."""
 
 import numpy as np
 import pytest
 
 import fastact
-from oracle import rows
+from oracle import losses
 from oracle.arithmetic import cast, compute_type
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -12,7 +12,7 @@ each_reduction = pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
 
 
 def check(logits, labels, out=None, **keywords):
-    expected_loss, expected_gradient = rows.softmax_cross_entropy(logits, labels, **keywords)
+    expected_loss, expected_gradient = losses.softmax_cross_entropy(logits, labels, **keywords)
     with np.errstate(all="raise"):
         loss, gradient = fastact.softmax_cross_entropy(logits, labels, out=out, **keywords)
     assert (loss.dtype, gradient.dtype) == (compute_type(logits.dtype), logits.dtype)
@@ -103,3 +103,80 @@ def test_in_place_and_transposed(dtype, rng):
 
 def test_label_beyond_what_16_bits_can_count(dtype, rng):
     check(cast(rng.normal(size=(2, 100_003)), dtype), np.array([100_001, 65_537]))
+
+
+def random_labels(soft, shape, dtype, rng):
+    if soft:
+        return cast(rng.dirichlet(np.ones(shape[-1]), shape[:-1]), dtype)
+    return rng.integers(shape[-1], size=shape[:-1])
+
+
+@pytest.mark.variant
+@each_reduction
+@pytest.mark.parametrize("label_smoothing", [0, 0.1])
+@pytest.mark.parametrize("soft", [False, True])
+def test_weights_temperature_and_loss_scale(soft, label_smoothing, reduction, dtype, rng):
+    for shape in [(7,), (70, 2), (3, 40, 21), (5, 300), (3, 5000), (2, 70_001)]:
+        logits, labels = cast(rng.normal(0, 3, shape), dtype), random_labels(soft, shape, dtype, rng)
+        sample_weight = rng.uniform(0, 3, shape[: min(len(shape) - 1, 1)])
+        check(
+            *(logits, labels),
+            weight=rng.uniform(0, 2, shape[-1]),
+            sample_weight=sample_weight * (sample_weight > 1),
+            temperature=0.7,
+            grad=-24.0,
+            reduction=reduction,
+            label_smoothing=label_smoothing,
+        )
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_the_loss_alone_is_the_same(soft, dtype, rng):
+    for shape in [(9,), (70, 5), (9, 100), (5, 300), (2, 70_001)]:
+        logits, labels = cast(rng.normal(0, 3, shape), dtype), random_labels(soft, shape, dtype, rng)
+        expected, _ = losses.softmax_cross_entropy(logits, labels, reduction="none")
+        loss, nothing = fastact.softmax_cross_entropy(logits, labels, reduction="none", grad=None)
+        expected.check(loss)
+        assert nothing is None
+
+
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("shape", [(2, 21, 9, 13), (3, 150, 40), (4, 3, 2), (2, 2100, 33)])
+def test_classes_along_an_inner_axis(shape, soft, rng):
+    logits, weight = rng.normal(0, 3, shape).astype(np.float32), rng.uniform(0, 2, shape[1])
+    last = np.moveaxis(logits, 1, -1)
+    labels = random_labels(soft, last.shape, np.float32, rng)
+    options = {"weight": weight, "sample_weight": rng.uniform(1, 2, shape[0])}
+    expected_loss, expected_gradient = losses.softmax_cross_entropy(last, labels, **options)
+    for given in [np.moveaxis(labels, -1, 1)] if soft else [labels, labels[:, None]]:
+        loss, gradient = fastact.softmax_cross_entropy(logits, given, axis=1, **options)
+        expected_loss.check(loss)
+        expected_gradient.check(np.moveaxis(gradient, 1, -1))
+
+
+def test_each_row_may_have_a_gradient_of_its_own(rng):
+    logits, labels = rng.normal(size=(50, 6)).astype(np.float32), rng.integers(6, size=50)
+    check(logits, labels, reduction="none", grad=rng.normal(size=50))
+
+
+def test_a_loss_scale_comes_before_rounding():
+    logits, labels = np.float16([[0, -12]] * 1000), np.zeros(1000, int)
+    assert not check(logits, labels)[1].any()
+    assert check(logits, labels, grad=2.0**20)[1][0, 1] == pytest.approx(0.00644, rel=1e-3)
+
+
+@pytest.mark.parametrize("label", [-7, 99, 0.5, np.nan])
+def test_a_row_of_weight_0_may_hold_anything(label):
+    logits = np.array([[np.nan, np.inf], [0, 0]])
+    loss, gradient = fastact.softmax_cross_entropy(logits, [label, 1], sample_weight=[0, 5])
+    assert (loss, gradient.tolist()) == (pytest.approx(np.log(2)), [[0, 0], [0.5, -0.5]])
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-42, 1e50])
+def test_a_mean_takes_weights_of_any_scale(scale, rng):
+    logits, labels = rng.normal(size=(9, 4)).astype(np.float32), rng.integers(4, size=9)
+    weights = rng.uniform(1, 2, 9)
+    expected = losses.softmax_cross_entropy(logits, labels, sample_weight=weights)
+    results = fastact.softmax_cross_entropy(logits, labels, sample_weight=weights * scale)
+    for each, result in zip(expected, results, strict=True):
+        each.check(result)

@@ -11,15 +11,16 @@ from pathlib import Path
 import pytest
 
 import fastact.formulas
-from fastact.catalogue import FUNCTION, KERNELS
+from fastact.catalogue import ACTIVATIONS, FUNCTION, KERNELS
 from fastact.formulas.rows import records
 from fastact.formulas.rows.access import Row
 
 FORMULAS = Path(fastact.formulas.__file__).parent
 TOOLS = Path(__file__).parents[2] / "tools"
 COMPILED = [p for p in sorted(FORMULAS.rglob("*.py")) if "@cython.cfunc" in p.read_text("utf-8")]
+ONLY_POSITIVE = tuple(a.name for a in ACTIVATIONS if a.domain[0] == 0)
 CONDITIONS = {"DOUBLE", "TABLES", "SMALL_TABLES", "FUSED", "any_lane", "is_given", "is_masked"}
-CONDITIONS |= {"can_keep", "is_wary", "looks_usual"}
+CONDITIONS |= {"can_keep", "is_wary", "looks_usual", "all_lanes"}
 
 
 def faults(source):
@@ -104,7 +105,7 @@ def plain_python():
     ids=lambda k: k.name,
 )
 def test_formulas_run_as_plain_python(kernel, plain_python):
-    for x in -2.5, 0.3:
+    for x in 0.9 if kernel.name.startswith(ONLY_POSITIVE) else -2.5, 0.3:
         arguments = [x] * len(kernel.inputs) + [0.25, 0.75][: len(kernel.parameters)]
         expected = getattr(fastact, kernel.name)(*arguments)
         assert plain_python[kernel.name](*arguments) == pytest.approx(expected, rel=1e-14)

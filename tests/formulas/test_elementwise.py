@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import fastact
-from fastact.catalogue import KERNEL
+from fastact.catalogue import ACTIVATION, KERNEL
 from oracle.arithmetic import cast, compute_type, finfo
 from oracle.cases import CASES, ORDINARY_PARAMETERS, extreme_parameters
 from oracle.samples import around, every_value, inputs_for, landmarks, special_values
@@ -105,7 +105,9 @@ def test_nan_input_gives_nan_whatever_the_gradient(case, dtype):
 def test_finite_gradient_and_input_never_give_nan(case, dtype):
     values = special_values(dtype)
     values = np.concatenate([values[np.isfinite(values)], dtype([-1000, -30, 30, 1000])])
-    x, grad = (grid.ravel() for grid in np.meshgrid(values, values))
+    low, high = ACTIVATION[case.name].domain
+    inside = values[(low <= values) & (values <= high)]
+    x, grad = (grid.ravel() for grid in np.meshgrid(inside, values))
     with np.errstate(all="raise"):
         got = case(x, grad)
     assert not np.isnan(got).any(), f"x={x[np.isnan(got)]}, grad={grad[np.isnan(got)]}"

@@ -1,6 +1,7 @@
 """fastact means by each name what PyTorch means: the same values, gradients and corner rules."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -64,13 +65,67 @@ def test_prelu(rng):
     )
 
 
-@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_logaddexp(rng):
+    grad, a, b = rng.normal(0, 3, (3, 200))
+    assert_agree(
+        [fastact.logaddexp(a, b), *fastact.logaddexp_backward(grad, a, b)],
+        differentiate(torch.logaddexp, grad, a, b),
+    )
+
+
+def combinations(**choices):
+    return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+
+
+def as_tensor(array):
+    return None if array is None else torch.from_numpy(array)
+
+
+REDUCTIONS = ("mean", "sum", "none")
+
+
 @pytest.mark.parametrize("soft", [False, True])
-def test_cross_entropy(soft, reduction, rng):
-    logits = rng.normal(0, 3, (30, 7))
-    labels = rng.dirichlet(np.ones(7), 30) if soft else rng.integers(7, size=30)
-    keywords = {"reduction": reduction, "label_smoothing": 0.1}
-    keywords |= {} if soft else {"ignore_index": 3}
-    loss, gradient = fastact.softmax_cross_entropy(logits, labels, **keywords)
-    theirs = partial(functional.cross_entropy, target=torch.from_numpy(labels), **keywords)
-    assert_agree([loss, gradient], differentiate(theirs, np.ones_like(loss), logits))
+@pytest.mark.parametrize("shape", [(30, 7), (3, 7, 4, 5)])
+def test_cross_entropy_with_every_combination_of_options(shape, soft, rng):
+    logits, unreduced = rng.normal(0, 3, shape), (shape[0], *shape[2:])
+    labels = rng.integers(7, size=unreduced)
+    if soft:
+        labels = np.moveaxis(rng.dirichlet(np.ones(7), unreduced), -1, 1).copy()
+    for options in combinations(
+        weight=[None, rng.uniform(0.1, 3, 7)],
+        ignore_index=[None] if soft else [None, 3],
+        label_smoothing=[0.0, 0.1],
+        reduction=REDUCTIONS,
+        temperature=[1.0, 2.5],
+        grad=[1.0, -8.0],
+    ):
+        ours = fastact.softmax_cross_entropy(logits, labels, axis=1, **options)
+        grad, temperature = np.full_like(ours[0], options.pop("grad")), options.pop("temperature")
+        options["weight"] = as_tensor(options["weight"])
+        options["ignore_index"] = options["ignore_index"] or -100
+        theirs = partial(functional.cross_entropy, target=as_tensor(labels), **options)
+        assert_agree(ours, differentiate(lambda z, f=theirs, t=temperature: f(z / t), grad, logits))
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_binary_cross_entropy_with_every_combination_of_options(soft, rng):
+    logits, targets = rng.normal(0, 3, (30, 7)), rng.random((30, 7))
+    targets = targets if soft else targets.round()
+    for options in combinations(
+        pos_weight=[None, np.array(3.0), rng.uniform(0.1, 3, 7)],
+        sample_weight=[None, rng.uniform(0, 3, (30, 1)), rng.uniform(0, 3, (30, 7))],
+        reduction=REDUCTIONS,
+        grad=[1.0, -8.0],
+    ):
+        ours = fastact.sigmoid_cross_entropy(logits, targets, **options)
+        weight = options["sample_weight"]
+        if weight is not None and options["reduction"] == "mean":
+            weight = weight / weight.mean()  # PyTorch divides by the count
+        theirs = partial(
+            functional.binary_cross_entropy_with_logits,
+            target=as_tensor(targets),
+            weight=as_tensor(weight),
+            pos_weight=as_tensor(options["pos_weight"]),
+            reduction=options["reduction"],
+        )
+        assert_agree(ours, differentiate(theirs, np.full_like(ours[0], options["grad"]), logits))

@@ -1,6 +1,7 @@
 """Calls inside @njit code give the bits of the Numba backend."""
 
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -8,7 +9,10 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
 import fastact
-from fastact.catalogue import ACTIVATIONS
+from example_calls import assert_close
+from fastact import special
+from fastact.catalogue import ACTIVATIONS, FUNCTIONS
+from random_calls import random_call
 
 numba = pytest.importorskip("numba")
 
@@ -122,6 +126,60 @@ def test_operands_with_one_value_per_row(x):
     assert numba.njit(lambda x: fastact.logsumexp(x))(x[0]) == fastact.logsumexp(x[0])
 
 
+def compiled_call(call):
+    """The call as a function of its arrays, with its options as constants."""
+    arguments = [f"{name}={name}" for name in call.arrays]
+    arguments += [f"{name}={value!r}" for name, value in call.options.items()]
+    return numba.njit(eval(f"lambda {', '.join(call.arrays)}: fastact.{call.name}({', '.join(arguments)})"))
+
+
+def each_function(keep):
+    """Compiling them all takes minutes, so the default tests take one of each kind."""
+    kinds = {(f.module, f.axis, f.operands): f for f in reversed(FUNCTIONS)}.values()
+    marks = {f: () if f in kinds else pytest.mark.thorough for f in FUNCTIONS if keep(f)}
+    return [pytest.param(f, marks=mark, id=f.name) for f, mark in marks.items()]
+
+
+@pytest.mark.parametrize("function", each_function(lambda f: f.module != "activations"))
+def test_every_other_function(function):
+    rng = np.random.default_rng(zlib.crc32(function.name.encode()))
+    for _ in range(3 if function.is_loss else 1):
+        call = random_call(function, rng)
+        results = compiled_call(call)(**call.arrays)
+        results = results if isinstance(results, tuple) else (results,)
+        assert_close([result for result in results if result is not None], call())
+
+
+def test_every_gradient_from_an_output():
+    calls = [f"fastact.{a.name}_backward_from_output(0.5, v)" for a in ACTIVATIONS if a.from_output]
+    agree(eval(f"lambda v: ({', '.join(calls)})"), 0.75)
+
+
+def test_special(x):
+    on_arrays = [f"special.{name}(x)" for name in special.__all__]
+    on_arrays += ["special.logsumexp(x, 1, x, return_sign=True)[1]", "special.expit(x[0, 0])"]
+    function = eval(f"lambda x: ({', '.join(on_arrays)})")
+    for got, expected in zip(numba.njit(function)(x), function(x), strict=True):
+        np.testing.assert_allclose(got, expected, 1e-6)
+
+
+def test_labels_as_a_column_of_floats(x):
+    loss = numba.njit(lambda x, labels: fastact.softmax_cross_entropy(x, labels))
+    labels = np.arange(9.0)[:, None]
+    for got, expected in zip(loss(x, labels), loss.py_func(x, labels), strict=True):
+        np.testing.assert_allclose(got, expected, 1e-6)
+
+
+def test_a_short_row_allocates_nothing_but_its_result(x):
+    @numba.njit
+    def scalars(row):
+        loss, _ = fastact.softmax_cross_entropy(row, 3, grad=None)
+        return fastact.logsumexp(row) + loss + fastact.sigmoid_cross_entropy(row[0], True)[1]
+
+    assert scalars(x[0]) == pytest.approx(scalars.py_func(x[0]))
+    assert "NRT_MemInfo_alloc" not in scalars.inspect_llvm(scalars.signatures[0])
+
+
 def test_a_bias_and_a_mask_of_zeros_and_ones(x):
     agree(
         lambda x, b, keep: fastact.softmax(x, bias=b, where=keep, scale=0.3),
@@ -165,6 +223,15 @@ def test_overlap_acts_as_a_copy(function, x):
         (lambda x: fastact.elu(x, 1e39, out=x), "elu: alpha must be finite"),
         (lambda x: fastact.hard_tanh(x, 2.0, out=x), "hard_tanh: max_val must be"),
         (lambda x: fastact.softmax(x, where=np.arange(40)), "softmax: where must be boolean"),
+        (lambda x: fastact.glu(x, 0), "glu: x must have an even length"),
+        (lambda x: fastact.softmax(x, temperature=x[0] ** 2), "softmax: temperature does not"),
+        (lambda x: fastact.softmax(x, temperature=x[:, :1], out=x), "softmax: temperature must"),
+        (lambda x: fastact.sigmoid_cross_entropy(x, x, out=x), "sigmoid_cross_entropy: targets must"),
+        (lambda x: fastact.sigmoid_cross_entropy(x, x[:1] > 0), "sigmoid_cross_entropy: targets"),
+        (
+            lambda x: fastact.softmax_cross_entropy(x, np.arange(9) * 5, out=x),
+            "softmax_cross_entropy: a label is",
+        ),
         (lambda x: fastact.reglu_backward(x, x, x, out=(x, x)), "reglu_backward: out overlaps"),
         (
             lambda x: fastact.relu(x, out=as_strided(x, x.shape, (4, 4))),
@@ -185,7 +252,7 @@ def test_bad_values(x):
     with pytest.raises(np.exceptions.AxisError):
         SOFTMAX(x, 2, 1.0)
     with pytest.raises(ValueError, match="temperature"):
-        SOFTMAX(x, 1, 0.0)
+        SOFTMAX(x, 1, -1.0)
     relu = numba.njit(lambda x, out: fastact.relu(x, out=out))
     out = np.ones(39, np.float32)
     with pytest.raises(ValueError, match="relu: out must have"):
@@ -201,9 +268,8 @@ def test_bad_values(x):
         (lambda x: fastact.gelu(x, "erf"), "gelu: approximate must be"),
         (lambda x: fastact.relu(x, out=x[0]), "relu: out must be"),
         (lambda x: fastact.prelu(x, x, axis=1), "prelu: with axis, weight must be 1-D"),
-        (lambda x: fastact.glu(x), "glu: .* not available"),
         (lambda x: fastact.softmax(1.0), "softmax: x must be an array"),
-        (lambda x: fastact.softmax(x, None), "softmax: .* axis must be an integer"),
+        (lambda x: fastact.sparsemax(x, None), "sparsemax: .* axis must be an integer"),
         (lambda x: fastact.softmax(x, where=x), "softmax: where must be a boolean"),
     ],
 )

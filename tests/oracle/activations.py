@@ -4,7 +4,7 @@ Arguments are wide arrays (see arithmetic.py) with no infinity or NaN. A referen
 to spare, so it must not cancel. It returns NaN where fastact promises nothing.
 """
 
-from math import factorial, nan
+from math import factorial, inf, nan
 
 import numpy as np
 from numpy import where
@@ -368,3 +368,59 @@ class LogSigmoid(Reference):
 
     def slope(self, x):
         return sigmoid(-x)
+
+
+class Softcap(Reference):
+    def value(self, x, cap):
+        return cap * tanh(x / cap)
+
+    def slope(self, x, cap):
+        return sech_squared(x / cap)
+
+
+def log(x):
+    return np.frompyfunc(mp.log, 1, 1)(x) if x.dtype == object else np.log(x)
+
+
+def within(x, high, formula, at_zero, at_high=nan):
+    """The formula between 0 and `high`, and its limits at the two."""
+    inside = between(x, 0, high)
+    values = formula(where(inside, x, 0 * x + 0.5))
+    return where(inside, values, where(x == 0, at_zero, where(x == high, at_high, nan)))
+
+
+class Logit(Reference):
+    def value(self, x):
+        def log_odds(x):
+            return where(x < 0.25, log(x / (1 - x)), log1p((2 * x - 1) / (1 - x)))
+
+        return within(x, 1, log_odds, -inf, inf)
+
+    def slope(self, x):
+        return within(x, 1, lambda x: 1 / (x * (1 - x)), inf, inf)
+
+    def corners(self):
+        return (0.5,)
+
+
+def log_one_minus_exp(x):
+    return where(x < 1, log(-expm1(-x)), log1p(-exp(-x)))
+
+
+class Log1Mexp(Reference):
+    def value(self, x):
+        return within(x, inf, log_one_minus_exp, -inf)
+
+    def slope(self, x):
+        return within(x, inf, lambda x: exp(-x) / -expm1(-x), inf)
+
+
+class SoftplusInverse(Reference):
+    def value(self, x, beta):
+        return within(x, inf, lambda x: x + log_one_minus_exp(x * beta) / beta, -inf)
+
+    def slope(self, x, beta):
+        return within(x, inf, lambda x: -1 / expm1(-x * beta), inf)
+
+    def corners(self, beta):
+        return (0.6931471805599453 / beta,)

@@ -56,6 +56,8 @@ class Case:
     def bound(self, dtype):
         if np.dtype(dtype).itemsize == 2:
             return BOUNDS_16_BIT[self.part]
+        if (self.name, self.part) == ("softcap", "value"):
+            return 5
         return 0 if self.part == "value" and ACTIVATION[self.name].exact else BOUNDS[self.part]
 
     def variations(self, values):
@@ -105,11 +107,14 @@ class Case:
 
     @np.errstate(all="ignore")
     def floor(self, x):
-        """The least size whose ULP is the unit of error: 0.25 near a zero crossing, else 0."""
+        """The least size whose ULP is the unit of error: 0, but for a zero crossing."""
         if self.part == "slope" and self.name in CROSSES_ZERO:
             reference, parameters = self._reference(x.dtype, round_inner=True)
             argument = reference.argument(widen(x), *parameters)
             return np.where((argument >= -3.5) & (argument <= -0.25), 0.25, 0)
+        if (self.name, self.part) == ("softplus_inverse", "value"):
+            (beta,) = self._reference(x.dtype)[1]
+            return np.where(abs(widen(x) * beta - 0.8) <= 0.5, 1 / beta, 0)
         return np.full(x.shape, 0.25 if self.name == "hard_sigmoid" else 0.0)
 
     def range(self, dtype):
@@ -136,7 +141,7 @@ class Case:
             "range": (got < low) | (got > high),
             "sign": ((wide < 0) & (true >= 0)) | ((wide > 0) & (true <= 0)),
         }
-        if self.part == "slope" and breaks["sign"].any():
+        if (self.part == "slope" or self.name == "softplus_inverse") and breaks["sign"].any():
             breaks["sign"] &= self.floor(x) == 0
         culprits = {rule: x[broken & promised] for rule, broken in breaks.items()}
         return {rule: float(inputs[0]) for rule, inputs in culprits.items() if inputs.size}

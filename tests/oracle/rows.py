@@ -17,11 +17,6 @@ def _sum(terms):
     return terms.sum(axis=-1, keepdims=True)
 
 
-def _product(weight, value):
-    """A weight of 0 counts for nothing, whatever it multiplies."""
-    return np.where(weight == 0, 0, weight * value)
-
-
 class Distribution:
     """The softmax of `scale * x`, with the quantities that the error bounds speak of."""
 
@@ -135,6 +130,34 @@ def logsumexp_backward(grad, x, keep=True):
 
 
 @quietly
+def _terms_with_factors(x, b):
+    """The distribution of the entries that count, and b exp(x - top) in two parts."""
+    row = Distribution(x, keep=b != 0)
+    terms = np.where(row.keep, _wide(b) * np.exp(-row.d), 0)
+    return row, terms, _sum(np.where(row.d == 0, terms, 0)), _sum(np.where(row.d == 0, 0, terms))
+
+
+@quietly
+def logsumexp_with_factors(x, b):
+    """The logarithm and the sign. Terms that cancel magnify the error of their sum."""
+    row, terms, at_top, rest = _terms_with_factors(x, b)
+    total = at_top + rest
+    is_near_one = (at_top == 1) & (abs(rest) < 0.5)
+    log_total = np.where(is_near_one, np.log1p(rest), np.log(abs(total)))
+    inexact = _sum(np.where(row.first & (_sum(row.d == 0) == 1), 0, abs(terms)))
+    size = abs(row.top) + abs(log_total) + inexact / abs(total)
+    return Expected(row.top + log_total, BOUND, size, _sum(row.flushed * abs(b))), np.sign(total)
+
+
+@quietly
+def logsumexp_backward_with_factors(grad, x, b):
+    row, terms, at_top, rest = _terms_with_factors(x, b)
+    value = np.where(terms == 0, 0, _wide(grad) * terms / (at_top + rest))
+    size = abs(value) * _sum(abs(terms)) / abs(at_top + rest)
+    return Expected(value, BOUND, size, np.where(row.flushed > 0, abs(value), 0))
+
+
+@quietly
 def sparsemax(x):
     """Its terms are distances below the maximum, since adding a constant changes nothing."""
     row = Distribution(x)
@@ -160,31 +183,3 @@ def hardmax(x):
 
 def hardmax_backward(grad, x):
     return Expected(0 * hardmax(x).value, 0)
-
-
-@quietly
-def softmax_cross_entropy(
-    logits, labels, reduction="mean", ignore_index=None, label_smoothing=0, where=True
-):
-    """What to expect of the loss and of its gradient."""
-    classes = logits.shape[-1]
-    if labels.dtype.kind in "iu":
-        counted, target = (labels != ignore_index)[..., None], labels[..., None] == range(classes)
-    else:
-        counted, target = np.ones((*logits.shape[:-1], 1), bool), labels
-    where = np.broadcast_to(where, logits.shape)
-    counted = counted & where.any(-1, keepdims=True)
-    smoothing = wide_type(logits.dtype).type(label_smoothing)
-    target = (
-        target.astype(smoothing.dtype) * (1 - smoothing) * (where | (labels.dtype.kind in "iu"))
-    )
-    target = np.where(counted & (where | (target > 0)), target + where * smoothing / _sum(where), 0)
-
-    row = Distribution(logits, keep=counted & where)
-    losses = _sum(_product(target, row.d + row.log_total))
-    share = smoothing.dtype.type(1) / (max(counted.sum(), 1) if reduction == "mean" else 1)
-    loss = Expected(losses[..., 0] if reduction == "none" else share * losses.sum(), BOUND)
-
-    mass = share * _sum(target)
-    pull, push = mass * row.p, share * target
-    return loss, Expected(row.kept(pull - push), BOUND, pull + push, mass * row.flushed)

@@ -12,7 +12,7 @@ from fastact.catalogue import Role
 
 def run(call: Call, proceed: Proceed) -> Results:
     function = call.function
-    if function.kernel.rowwise or function.split_operands:
+    if function.kernel.rowwise or function.own_operands:
         raise NotImplementedError(
             f"{call.name}: only elementwise functions run on CUDA arrays;"
             " copy the arrays to the host first"

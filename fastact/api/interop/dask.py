@@ -12,6 +12,7 @@ from dask.array.utils import meta_from_array
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.dtypes import is_python_number
 from fastact.api.geometry import Geometry, Placement, spread
+from fastact.api.scalars import real_number
 from fastact.catalogue import Kind, Operand, Role
 
 
@@ -28,8 +29,8 @@ def run(call: Call, proceed: Proceed) -> Results:
     samples = proceed(
         call.with_arrays(**{o.name: _sample(o, a, geometry) for o, a in lazy.items()})
     )
-    if call.function.is_loss and call.options["reduction"] != "none":
-        return _reduced_loss(call, proceed, geometry, lazy)
+    if call.function.tally and call.options["reduction"] == "mean":
+        return _mean_loss(call, proceed, da.asanyarray(call.x))
 
     # Each block of the bundle is the tuple of one task's results.
     indexed: list[Any] = []
@@ -54,7 +55,10 @@ def run(call: Call, proceed: Proceed) -> Results:
 def _sample(operand: Operand, array: Any, geometry: Geometry) -> Any:
     """One valid entry. A call on these raises now for bad arguments, and shows result types."""
     placement = geometry.arrays[operand.name]
-    shape = [2 if operand.halves and axis == geometry.halved else 1 for axis in placement]
+    # One class alone would make a column of indices look like probabilities.
+    needs_two = operand.halves or any(o.kind is Kind.INDEX for o in geometry.function.inputs)
+    coupled = geometry.coupled_axes if needs_two else ()
+    shape = [2 if a in coupled and n != 1 else 1 for a, n in zip(placement, array.shape, strict=True)]
     sample = np.full(shape, operand.kind is not Kind.INDEX).astype(array.dtype)
     return np.ma.array(sample) if np.ma.isMaskedArray(array._meta) else sample
 
@@ -135,23 +139,15 @@ def _result(call: Call, geometry: Geometry, bundle: Any, index: int, sample: Any
     return result.reshape(sample.shape) if result.ndim < sample.ndim else result
 
 
-def _reduced_loss(
-    call: Call, proceed: Proceed, geometry: Geometry, lazy: dict[Operand, Any]
-) -> Results:
-    """The mean needs a count over all chunks, so it is taken after the rows' own losses."""
-    losses, gradient = proceed(call.with_options(reduction="none"))
-    loss = losses.sum(dtype=np.float64)
-    if call.options["reduction"] == "mean":
-        present: Any = True
-        for operand, array in lazy.items():
-            counts = ~da.ma.getmaskarray(array)
-            if operand.kind is Kind.MASK:
-                counts &= da.ma.getdata(array) != 0
-            if operand.kind is Kind.INDEX:
-                if (ignore_index := call.options["ignore_index"]) is not None:
-                    counts &= da.ma.getdata(array) != ignore_index
-                counts = counts[..., None]
-            present = present & counts
-        divisor = da.maximum(present.any(-1).sum(), 1)
-        loss, gradient = loss / divisor, (gradient / divisor).astype(gradient.dtype)
-    return loss.astype(losses.dtype), gradient
+def _mean_loss(call: Call, proceed: Proceed, logits: Any) -> Results:
+    """The divisor comes from all chunks, so it is found first, and without computing the logits."""
+    call = call.with_options(reduction="sum")
+    stand_in = logits if np.ma.isMaskedArray(logits._meta) else da.zeros_like(logits)
+    tally: Any = call.function.tally
+    counting = call.with_arrays(**{tally.principal: stand_in})._replace(function=tally, out=(None,))
+    (divisor,) = proceed(counting)
+    divisor = da.ma.filled(divisor, 0)
+    divisor = da.where(divisor == 0, np.inf, divisor)
+    grad = real_number(call.name, "grad", call.options["grad"]) / divisor
+    loss, *gradient = proceed(call.with_arrays(grad=grad).with_options(grad=1.0))
+    return (loss / divisor).astype(loss.dtype), *gradient

@@ -49,6 +49,13 @@ def _leave_out(call: Call, geometry: Geometry, masks: dict[str, Array], mask: Ar
     function = geometry.function
     if not function.kernel.rowwise:
         return call
+    # What lies under a weight's mask must not fail its check.
+    weights = (o.name for o in function.inputs if o.nonnegative and o.name in masks)
+    call = call.with_arrays(**{n: np.where(masks[n], False, call.arrays[n]) for n in weights})
+    if function.is_loss and not function.kernel.takes_mask:
+        weight = np.asarray(call.arrays.get("sample_weight", True))
+        weight = spread(weight, geometry.arrays.get("sample_weight", ()), geometry.ndim)
+        return call.with_arrays(sample_weight=np.where(mask, False, weight))
     if function.kernel.takes_mask:
         name = next(operand.name for operand in function.inputs if operand.kind is Kind.MASK)
         given = call.arrays.get(name, True)

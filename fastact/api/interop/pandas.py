@@ -8,7 +8,7 @@ import pandas as pd
 from fastact import dispatch
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.geometry import Placement, Shape
-from fastact.api.interop.labels import positions
+from fastact.api.interop.labels import are_names, positions, with_class_positions
 from fastact.catalogue import Kind
 from fastact.protocol import Array
 
@@ -33,10 +33,15 @@ def run(call: Call, proceed: Proceed) -> Results:
                     wanted = wanted[: len(wanted) // 2]
                 if (indexer := positions(call, name, own, wanted)) is not None:
                     value = value.take(indexer, axis=place)
-            if operands[name].kind is Kind.INDEX:
-                _check_unambiguous(call, name, labels.get(geometry.rows.axes[0]))
             arrays[name] = _to_numpy(value)
-    results = proceed(call.with_arrays(**arrays))
+    plain = call.with_arrays(**arrays)
+    for name in (name for name, operand in operands.items() if operand.kind is Kind.INDEX):
+        classes, given = labels.get(geometry.rows.axes[0]), call.arrays[name]
+        if isinstance(call.x, _LABELLED) and are_names(given):
+            plain = with_class_positions(plain, name, classes)
+        elif isinstance(given, _LABELLED):
+            _check_unambiguous(call, name, classes)
+    results = proceed(plain)
 
     def labelled(result: Any, placement: Placement, shape: Shape) -> Any:
         if len(shape) not in (1, 2):
@@ -62,7 +67,7 @@ def _check_unambiguous(call: Call, name: str, classes: Any) -> None:
     if not (np.isnan(numbers) | (numbers == np.arange(len(classes)))).all():
         raise ValueError(
             f"{call.name}: {name} could be positions or the names of the columns, which are numbers"
-            f" in another order. For names, pass logits.columns.get_indexer({name}); for positions,"
+            f" in another order. For names, pass {name}.astype('category'); for positions,"
             f" {name}.to_numpy()"
         )
 

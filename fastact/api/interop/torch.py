@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 
 from fastact import dispatch
 from fastact.api.call import Call, Proceed, Results
-from fastact.api.interop import cuda
+from fastact.api.interop import autograd, cuda
 from fastact.protocol import Array
 
 _BFLOAT16 = np.dtype(import_module("ml_dtypes").bfloat16) if find_spec("ml_dtypes") else None
@@ -25,8 +25,10 @@ def run(call: Call, proceed: Proceed) -> Results:
     tensors = [(name, value) for name, value in named if isinstance(value, torch.Tensor)]
     for name, tensor in tensors:
         _check(call, name, tensor)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for _, tensor in tensors):
+        return autograd.run(call, proceed)
     # With the negative bit, memory holds the negatives of a tensor's values.
-    resolved = call.with_arrays(**{n: t.resolve_neg() for n, t in tensors if n != "out"})
+    resolved = call.with_arrays(**{n: t.detach().resolve_neg() for n, t in tensors if n != "out"})
     if any(tensor.is_cuda for _, tensor in tensors):
         results = cuda.run(resolved, proceed)
     else:
@@ -43,11 +45,10 @@ def run(call: Call, proceed: Proceed) -> Results:
 
 def _check(call: Call, name: str, tensor: torch.Tensor) -> None:
     prefix = f"{call.name}: {name}"
-    if tensor.requires_grad or forward_ad.unpack_dual(tensor).tangent is not None:
-        raise ValueError(
-            f"{prefix} {'requires grad' if tensor.requires_grad else 'has a tangent'}, but autograd"
-            f" cannot see through fastact. Pass {name}.detach(), and use the backward function for"
-            " the gradient"
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(
+            f"{prefix} has a tangent, but fastact has no forward mode. Use backward mode, or"
+            " PyTorch's own function"
         )
     if _is_traced():
         raise NotImplementedError(

@@ -10,7 +10,7 @@ import xarray as xr
 
 from fastact import dispatch
 from fastact.api.call import Call, Proceed, Results
-from fastact.api.interop.labels import positions
+from fastact.api.interop.labels import are_names, positions, with_class_positions
 from fastact.catalogue import Axis, Extent, Kind, Role
 
 Labelled = dict[str, xr.DataArray]
@@ -34,6 +34,7 @@ def run(call: Call, proceed: Proceed) -> Results:
     if dims is None:
         return call.deliver(*proceed(call.converted(xr.DataArray, lambda array: array.data)))
     call = call.with_axis_names({dim: axis for axis, dim in enumerate(dims)})
+    call = _with_axis_of_classes(call, labelled, dims)
     per_row = {o.name for o in call.function.inputs if o.extent is Extent.ROW}
     weight = next((labelled[name] for name in per_row & labelled.keys()), None)
     if call.function.axis is Axis.CHANNELS and weight is not None:
@@ -44,6 +45,10 @@ def run(call: Call, proceed: Proceed) -> Results:
     labelled = _aligned(call, labelled, halved)
     bare = _stripped(call, labelled, dims)
     geometry = bare.geometry()
+    for name in (o.name for o in geometry.function.inputs if o.kind is Kind.INDEX):
+        classes = getattr(call.x, "indexes", {}).get(dims[geometry.rows.axes[0]])
+        if classes is not None and are_names(bare.arrays[name]):
+            bare = with_class_positions(bare, name, classes)
 
     # An axis that keepdims left behind has no placement, but is still where it was.
     result_dims = [
@@ -119,15 +124,31 @@ def _dimensions(call: Call, labelled: Labelled) -> list[Hashable] | None:
     return None
 
 
+def _with_axis_of_classes(call: Call, labelled: Labelled, dims: list[Hashable]) -> Call:
+    """The classes lie along the one dimension that a loss's labels lack, if there is such a one."""
+    for operand in call.function.inputs:
+        if operand.kind is Kind.INDEX and operand.name in labelled:
+            own = labelled[operand.name].dims
+            lacking = [axis for axis, dim in enumerate(dims) if dim not in own]
+            if len(lacking) == 1:
+                if call.options["axis"] not in (-1, lacking[0], lacking[0] - len(dims)):
+                    raise ValueError(
+                        f"{call.name}: {operand.name} lacks the dimension {dims[lacking[0]]!r}, so"
+                        " the classes lie along that, and not along axis"
+                    )
+                return call.with_options(axis=lacking[0])
+    return call
+
+
 def _stripped(call: Call, labelled: Labelled, dims: list[Hashable]) -> Call:
     arrays = {}
     added = len(dims) - np.ndim(call.x) if call.function.principal in labelled else 0
     for operand in call.function.inputs:
         if (array := labelled.get(operand.name)) is not None:
-            are_indices = operand.kind is Kind.INDEX and not set(dims[-1:]) & set(array.dims)
-            arrays[operand.name] = _arranged(
-                call, operand.name, array, dims[:-1] if are_indices else dims
-            )
+            own = dims
+            if operand.kind is Kind.INDEX and len(array.dims) == len(dims) - 1:
+                own = [dim for dim in dims if dim in array.dims]
+            arrays[operand.name] = _arranged(call, operand.name, array, own)
         elif added and np.ndim(plain := call.arrays.get(operand.name, 0)):
             arrays[operand.name] = np.expand_dims(plain, tuple(range(-added, 0)))  # it follows x
     return call.with_arrays(**arrays)

@@ -6,7 +6,12 @@ cdef extern from "abi/private.h" nogil:
     ctypedef struct Library:
         bint check_parameters(int kernel, Storage, double* parameters)
         int (*check_layout)(const Job*, unsigned outputs) noexcept nogil
-        ptrdiff_t count_labelled_rows(const Job*, bint may_ignore)
+        bint check_values(const Job*)
+        void choose_rows(Job*)
+        double tally_loss(const Job*)
+        void run_loss(const Job*, double divisor)
+        double total_of_rows(const Job*)
+        double pairwise_sum(const char* terms, ptrdiff_t count, bint are_doubles)
         void (*run_job)(const Job*) noexcept nogil
         void (*run_contiguous)(
             int kernel, Storage, Pointers data, size_t n, const double* parameters) noexcept nogil
@@ -18,5 +23,3 @@ cdef extern from "abi/private.h" nogil:
     bint check_contiguous(Pointers data, int inputs, size_t bytes)
 
 cdef Library library
-
-cdef double pairwise_sum(const char* terms, ptrdiff_t count, bint are_doubles) noexcept

@@ -28,31 +28,21 @@ def run(kernel, operands, parameters, rows):
     for slot, array in enumerate(operands):
         if array is not None:
             described &= place(&plan, slot, array, ALL_AXES)
-            if slot >= kernel.first_output and storage_of(array) != <int>plan.job.storage:
+            if slot >= kernel.first_output and slot in kernel.per_row:
                 plan.job.result_storage = <Storage>storage_of(array)
     if not described:
         raise RuntimeError(f"{kernel.name} was handed operands that break the backend protocol")
     for index, value in enumerate(parameters):
         plan.job.parameters[index] = value
-    axes, plan.job.causal, plan.job.ignore_index = rows
+    axes, plan.job.causal, ignore_index = rows
+    plan.job.ignores, plan.job.ignore_index = ignore_index is not None, ignore_index or 0
     for axis in axes:
         plan.job.row_axes |= axis_bit(axis)
     run_plan(&plan, &library)
 
 
-cdef double pairwise_sum(const char* terms, ptrdiff_t count, bint are_doubles) noexcept:
-    cdef ptrdiff_t half = count // 2
-    cdef double total = 0
-    if count > (8 if are_doubles else 256):
-        return (pairwise_sum(terms, half, are_doubles)
-                + pairwise_sum(terms + half * (8 if are_doubles else 4), count - half, are_doubles))
-    for index in range(count):
-        total += (<const double*>terms)[index] if are_doubles else (<const float*>terms)[index]
-    return total
-
-
 def total(cnp.ndarray terms):
-    return pairwise_sum(terms.data, terms.size, terms.itemsize == 8)
+    return library.pairwise_sum(terms.data, terms.size, terms.itemsize == 8)
 
 
 def isa():

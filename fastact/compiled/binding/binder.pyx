@@ -7,17 +7,18 @@ before anything is written, goes to fastact.api, so each error is written once.
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.math cimport fabs
+from cpython.pystate cimport PyThreadState
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 
-from fastact.compiled.binding.backend cimport check_contiguous, library, pairwise_sum
+from fastact.compiled.binding.backend cimport check_contiguous, library
 from fastact.compiled.binding.conversion cimport *
 from fastact.compiled.binding.plan cimport *
 from fastact.compiled.binding.results cimport *
+from fastact.compiled.binding.slots cimport *
 from fastact.compiled.jobs cimport *
 
-from fastact.catalogue import LOOP_INDEX, PROBABILITY_TOLERANCE, Axis, Extent, Kind, Role
+from fastact.catalogue import LOOP_INDEX, Axis, Extent, Fit, Kind, Role
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
@@ -36,12 +37,14 @@ cdef extern from "Python.h":
     double PyFloat_AS_DOUBLE(object value)
     long long PyLong_AsLongLongAndOverflow(object value, int* overflow) noexcept
     PyObject** PySequence_Fast_ITEMS(object values)
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState*)
 
 cnp.import_array()
 
 cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT)
 cdef cnp.dtype FLOAT64 = cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE)
-cdef double TOLERANCE = PROBABILITY_TOLERANCE
+cdef object FLOAT64_SCALAR = FLOAT64.type
 
 cdef object backend_override = None
 cdef object default_backend = None
@@ -84,18 +87,15 @@ cdef object call(Binder binder, PyObject** arguments, Py_ssize_t count):
 cdef PyMethodDef CALL = PyMethodDef("quick_way", <void*>call, METH_FASTCALL, NULL)
 
 
-cdef struct Slot:
-    int first, second  # the job's slots; `second` is -1 unless the array holds two halves
-    bint optional, per_row, is_mask, is_index, is_target
-
-
 @cython.final
 cdef class Binder:
     cdef object general
     cdef Binder soft
     cdef Slot operands[MAX_OPERANDS]
-    cdef int kernel, target_check, input_count, output_count, parameter_count
+    cdef int kernel, input_count, output_count, parameter_count
     cdef int principal, axis, causal, keepdims, reduction, ignore_index, out  # among the arguments
+    cdef int sums  # of a loss: the job's slot for each row's
+    cdef int varying  # the operand that a parameter may be instead, or -1
     cdef bint rowwise, several_axes, halves, channels, keeps_axes, may_be_contiguous
 
     def __init__(self, function, general):
@@ -103,7 +103,7 @@ cdef class Binder:
         self.general = general
         self.soft = function.soft and Binder(function.soft, None)
         self.kernel = LOOP_INDEX[kernel]
-        self.target_check = LOOP_INDEX.get(function.target_check, -1)
+        self.sums, self.varying = max(kernel.per_row, default=-1), -1
         self.input_count, self.output_count = len(function.inputs), len(function.outputs)
         self.parameter_count = len(function.parameters)
         self.principal, self.out = places[function.principal], places["out"]
@@ -119,16 +119,22 @@ cdef class Binder:
             names = operand.halves or [operand.name]
             first, second, *_ = [kernel.slots[name] for name in names] + [-1]
             self.operands[index] = Slot(
-                first, second, operand.optional, operand.extent is Extent.ROW,
-                operand.kind is Kind.MASK, operand.kind is Kind.INDEX, operand.role is Role.TARGET,
+                first, second, places[operand.name] if operand.or_scalar else -1, operand.optional,
+                operand.extent is Extent.ROW, operand.extent is Extent.COLUMN,
+                operand.kind is Kind.MASK, operand.kind is Kind.INDEX, operand.kind is Kind.WIDE,
+                operand.role is Role.TARGET, operand.fit is Fit.LEADING, operand.fit is Fit.KEPT,
             )
-            self.keeps_axes &= operand.extent is Extent.ENTRY
+            self.varying = index if operand.or_scalar else self.varying
+            self.keeps_axes &= operand.extent is Extent.ENTRY or operand.or_scalar
+        self.keeps_axes &= not function.is_loss
 
     cdef object attempt(self, PyObject** arguments):
         cdef int storage = storage_of(<object>arguments[self.principal])
         if self.soft is not None and self.has_soft_targets(arguments):
             return self.soft.attempt(arguments)
         if storage == NO_STORAGE:
+            if self.may_be_contiguous and (result := self.on_floats(arguments)) is not None:
+                return result
             wrapper = wrappers.get(type(<object>arguments[self.principal]))
             if wrapper is None:
                 return self.converted(arguments)
@@ -138,10 +144,39 @@ cdef class Binder:
                 return self.converted(arguments)
         return self.bind(arguments, storage)
 
+    cdef inline object on_floats(self, PyObject** arguments):
+        """Python's floats, and NumPy's float64 scalars, need no arrays."""
+        cdef double numbers[MAX_OPERANDS]
+        cdef double parameters[MAX_PARAMETERS]
+        cdef char* data[MAX_OPERANDS]
+        for index in range(<int>MAX_OPERANDS):
+            data[index] = NULL
+        for index in range(self.input_count):
+            value = <object>arguments[index]
+            if type(value) is float or type(value) is FLOAT64_SCALAR:
+                numbers[index], data[index] = PyFloat_AS_DOUBLE(value), <char*>&numbers[index]
+            elif value is not None or not self.operands[index].optional:
+                return None
+        if <object>arguments[self.out] is not None:
+            return None
+        if not self.read_parameters(arguments, STORAGE_F64, parameters):
+            return None
+        data[self.input_count] = <char*>&numbers[self.input_count]
+        library.run_contiguous(self.kernel, STORAGE_F64, data, 1, parameters)
+        return PyArray_Scalar(data[self.input_count], FLOAT64, NULL)
+
+    cdef inline bint read_parameters(self, PyObject** arguments, int storage,
+                                     double* parameters) noexcept:
+        for index in range(self.parameter_count):
+            if not read_number(<object>arguments[self.input_count + index], &parameters[index]):
+                return False
+        return not self.parameter_count or library.check_parameters(
+            self.kernel, <Storage>storage, parameters)
+
     cdef bint has_soft_targets(self, PyObject** arguments) noexcept:
         x, targets = <object>arguments[self.principal], <object>arguments[self.principal + 1]
         return (cnp.PyArray_CheckExact(x) and cnp.PyArray_CheckExact(targets)
-                and (<cnp.ndarray>x).ndim == (<cnp.ndarray>targets).ndim)
+                and has_shape(<cnp.ndarray>targets, (<cnp.ndarray>x).ndim, shape_of(<cnp.ndarray>x)))
 
     cdef object unwrapped(self, PyObject** arguments, tuple wrapper):
         unwrap, wrap, note_written = wrapper
@@ -179,7 +214,7 @@ cdef class Binder:
                 value = values[index] = as_array(value)
                 if value is None:
                     return None
-                if not operand.is_mask and not operand.is_target:
+                if not (operand.is_mask or operand.is_target or operand.is_wide):
                     storage = promoted(storage, value)
                     if storage == STORAGE_F32:
                         dtype = FLOAT32
@@ -197,7 +232,12 @@ cdef class Binder:
             elif operand.is_target and dtype.itemsize == 2 and promoted(storage, value) != storage:
                 return None  # rounding them would cost the float32 loss its digits
             else:
-                value = as_floats(value, dtype, value is not <object>arguments[index])
+                # A copy may be as large as the gradient beside it.
+                any_size = (value is not <object>arguments[index]
+                            or (self.reduction >= 0 and (self.output_count > 1 or operand.per_row)
+                                and <object>arguments[self.out] is None))
+                is_widened = operand.is_wide and dtype.itemsize == 2
+                value = as_floats(value, FLOAT32 if is_widened else dtype, any_size)
             if value is None:
                 return None
             values[index] = value
@@ -206,20 +246,25 @@ cdef class Binder:
     cdef inline object bind(self, PyObject** arguments, int storage):
         """Every input has its type by now."""
         cdef double parameters[MAX_PARAMETERS]
-        for index in range(<int>MAX_PARAMETERS):
-            parameters[index] = 1  # those that are no arguments come later
-        for index in range(self.parameter_count):
-            if not read_number(<object>arguments[self.input_count + index], &parameters[index]):
-                return None
-        if self.parameter_count and not library.check_parameters(
-                self.kernel, <Storage>storage, parameters):
-            return None
+        if not self.read_parameters(arguments, storage, parameters):
+            return self.with_array_parameter(arguments)
         x = <cnp.ndarray>arguments[self.principal]
         if self.may_be_contiguous:
             result = self.contiguous(arguments, x, storage, parameters)
             if result is not None:
                 return result
         return self.strided(arguments, x, storage, parameters)
+
+    cdef object with_array_parameter(self, PyObject** arguments):
+        if self.varying < 0:
+            return None
+        cdef int argument = self.operands[self.varying].as_scalar
+        value = <object>arguments[argument]
+        if not cnp.PyArray_CheckExact(value) or not (<cnp.ndarray>value).ndim:
+            return None
+        cdef list values = as_list(arguments, self.out + 1)
+        values[self.varying], values[argument] = value, 1.0
+        return self.attempt(PySequence_Fast_ITEMS(values))
 
     cdef inline object contiguous(self, PyObject** arguments, cnp.ndarray x, int storage,
                                   const double* parameters):
@@ -275,9 +320,7 @@ cdef class Binder:
             operand, array = &self.operands[index], <cnp.ndarray>arguments[index]
             if array is None:
                 continue
-            if not add(&plan, operand, array, per_row if operand.per_row else ALL_AXES, halved):
-                return None
-            if operand.is_target and not has_shape(array, x.ndim - operand.per_row, plan.shape):
+            if not add_input(&plan, operand, array, per_row, halved):
                 return None
             if operand.per_row and self.channels:
                 if (array.ndim == 1 < x.ndim - 1 and plan.spans[operand.first]
@@ -309,10 +352,7 @@ cdef class Binder:
         cdef Axes named = 0
         per_row[0] = ALL_AXES
         if self.axis < 0:
-            if self.rowwise and ndim:
-                plan.job.row_axes = axis_bit(ndim - 1)
-                per_row[0] = ~plan.job.row_axes
-            return ndim or not self.rowwise
+            return True
 
         axis = <object>arguments[self.axis]
         if axis is None:
@@ -350,19 +390,16 @@ cdef class Binder:
         if operand.per_row and like is not None:
             ndim, shape = like.ndim, shape_of(like)
         elif operand.per_row:
-            ndim, shape = 0, reduced
-            for axis in range(x.ndim):
-                if per_row & axis_bit(axis):
-                    reduced[ndim] = 1 if plan.job.row_axes & axis_bit(axis) else plan.shape[axis]
-                    ndim += 1
+            ndim, shape = reduced_shape(plan, per_row, reduced), reduced
+        cdef cnp.dtype dtype = FLOAT32 if operand.is_wide and x.descr.itemsize == 2 else x.descr
 
         if out is not None:
             if not fits(out, plan.job.storage, ndim, shape):
                 return None
             plan.given_outputs |= 1 << operand.first | 1 << max(operand.first, operand.second)
         elif runs_in_c_order(x) or (operand.per_row and (ndim < 2 or like is not None)):
-            out = empty(x.descr, ndim, shape)
-        elif has_shape(x, ndim, shape) and inputs_agree_on_order(plan, x):
+            out = empty(dtype, ndim, shape)
+        elif dtype is x.descr and has_shape(x, ndim, shape) and inputs_agree_on_order(plan, x):
             is_small = plan.size * x.descr.itemsize < SMALLEST_SPARE
             out = (PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False) if is_small
                    else recycled(x.descr, ndim, shape, x))
@@ -373,74 +410,52 @@ cdef class Binder:
 
     cdef object loss(self, Plan* plan, PyObject** arguments, cnp.ndarray x, Axes per_row):
         reduction = <object>arguments[self.reduction]
-        ignore_index = <object>arguments[self.ignore_index]
         out = <object>arguments[self.out]
-        cdef int slot = self.operands[self.input_count].first
         if type(reduction) is not str or reduction not in ("mean", "sum", "none"):
             return None
-        if ignore_index is not None and (
-                self.target_check >= 0 or not read_integer(ignore_index, &plan.job.ignore_index)):
+        cdef bint reduces = reduction != "none", is_mean = reduction == "mean"
+        if self.ignore_index >= 0 and <object>arguments[self.ignore_index] is not None:
+            plan.job.ignores = True
+            if not (self.operands[self.principal + 1].is_index
+                    and read_integer(<object>arguments[self.ignore_index], &plan.job.ignore_index)):
+                return None
+        if reduces and <object>arguments[self.varying] is not None:
             return None
-        for index in range(self.input_count):
-            if self.operands[index].is_mask and <object>arguments[index] is not None:
-                return None  # it decides which rows count
+        if self.axis < 0:
+            library.choose_rows(&plan.job)
+            per_row = ~plan.job.row_axes
 
         cdef bint are_doubles = plan.job.storage == STORAGE_F64
         cdef cnp.dtype dtype = FLOAT64 if are_doubles else FLOAT32
-        cdef cnp.ndarray losses = empty(dtype, x.ndim - 1, plan.shape)
-        plan.job.result_storage = STORAGE_F64 if are_doubles else STORAGE_F32
-        place(plan, slot, losses, per_row)
-        cdef ptrdiff_t counted = library.count_labelled_rows(&plan.job, ignore_index is not None)
-        if counted < 0 or (self.target_check >= 0 and not self.are_probabilities(plan, losses)):
+        cdef ptrdiff_t reduced[MAX_DIMS]
+        losses = sums = empty(dtype, reduced_shape(plan, per_row, reduced), reduced)
+        plan.job.result_storage = compute_storage(plan.job.storage)
+        place(plan, self.sums, sums, per_row)
+        if not reduces and not self.operands[self.input_count].per_row:
+            losses = self.add_output(plan, 0, None, x, None, per_row, -1)
+        gradient = self.add_output(plan, 1, out, x, None, per_row, -1) if self.output_count > 1 else out
+        if losses is None or (gradient is None) == (self.output_count > 1) or not is_safe(plan):
             return None
-        cdef ptrdiff_t divisor = max(counted, 1) if reduction == "mean" else 1
-        plan.job.parameters[self.parameter_count] = 1.0 / divisor
-        gradient = self.add_output(plan, 1, out, x, None, per_row, -1)
-        if gradient is None or not run_if_safe(plan):
+
+        cdef PyThreadState* state = PyEval_SaveThread() if plan.size >= KEEP_GIL_BELOW else NULL
+        cdef double total = 0, divisor = library.tally_loss(&plan.job)
+        cdef bint is_usual = 1e-15 < divisor < 1e15  # fastact.api rescales extreme weights
+        if is_usual:
+            divisor = divisor if is_mean else 1
+            library.run_loss(&plan.job, divisor)
+            total = library.total_of_rows(&plan.job) / divisor if reduces else 0
+        if state:
+            PyEval_RestoreThread(state)
+        if not is_usual:
             return None
-        if reduction == "none":
-            return delivered(losses, None), gradient
-        cdef double total = pairwise_sum(losses.data, cnp.PyArray_SIZE(losses), are_doubles)
-        total /= divisor
         cdef float narrow = <float>total
         cdef void* value = <void*>&total if are_doubles else <void*>&narrow
-        return PyArray_Scalar(value, dtype, NULL), gradient
-
-    cdef bint are_probabilities(self, Plan* plan, cnp.ndarray sums) noexcept:
-        """The check takes the targets, a mask and `sums`, which are among the loss's operands."""
-        cdef Job loss = plan.job
-        cdef double total
-        plan.job.kernel = self.target_check
-        plan.job.operands[0] = loss.operands[self.principal + 1]
-        plan.job.operands[1].data = NULL
-        plan.job.operands[2] = loss.operands[self.operands[self.input_count].first]
-        for slot in range(3, <int>MAX_OPERANDS):
-            plan.job.operands[slot].data = NULL
-        run_plan(plan, &library)
-        plan.job = loss
-        for row in range(cnp.PyArray_SIZE(sums)):
-            total = ((<double*>sums.data)[row] if loss.storage == STORAGE_F64
-                     else (<float*>sums.data)[row])
-            if not fabs(total - 1) <= TOLERANCE:
-                return False
-        return True
+        loss = PyArray_Scalar(value, dtype, NULL) if reduces else delivered(losses, None)
+        return (loss, gradient) if self.output_count > 1 else loss
 
 
 cdef inline list as_list(PyObject** arguments, Py_ssize_t count):
     return [<object>arguments[index] for index in range(count)]
-
-
-cdef inline bint is_ready(const Slot* operand, object value, int storage) noexcept:
-    if value is None:
-        return operand.optional
-    if not operand.is_mask and not operand.is_index:
-        return storage_of(value) == storage
-    if not cnp.PyArray_CheckExact(value):
-        return False
-    if operand.is_mask:
-        return cnp.PyArray_ISBOOL(<cnp.ndarray>value)
-    return (cnp.PyArray_TYPE(<cnp.ndarray>value) == cnp.NPY_INT64
-            and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>value))
 
 
 cdef inline bint read_integer(object value, int64_t* result) noexcept:
@@ -473,24 +488,6 @@ cdef inline bint add_axis(Axes* axes, object value, int ndim) noexcept:
     return axes[0] != before
 
 
-cdef inline bint add(Plan* plan, const Slot* operand, cnp.ndarray array, Axes along,
-                     int halved) noexcept:
-    if operand.second < 0:
-        return place(plan, operand.first, array, along)
-    plan.shape[halved] *= 2
-    cdef bint placed = (array.shape[halved] == plan.shape[halved]
-                        and place(plan, operand.first, array, along)
-                        and place(plan, operand.second, array, along))
-    plan.shape[halved] //= 2
-    plan.job.operands[operand.second].data = array.data + plan.shape[halved] * array.strides[halved]
-    return placed
-
-
-cdef inline bint fits(object out, int storage, int ndim, const ptrdiff_t* shape) noexcept:
-    return (storage_of(out) == storage and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out)
-            and has_shape(<cnp.ndarray>out, ndim, shape))
-
-
 cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape):
     cdef size_t size = dtype.itemsize
     for axis in range(ndim):
@@ -500,8 +497,13 @@ cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape)
     return <cnp.ndarray>recycled(dtype, ndim, shape, None)
 
 
+cdef inline bint is_safe(const Plan* plan) noexcept:
+    return (not library.check_layout(&plan.job, plan.given_outputs)
+            and library.check_values(&plan.job))
+
+
 cdef inline bint run_if_safe(const Plan* plan) noexcept:
-    if library.check_layout(&plan.job, plan.given_outputs):
+    if not is_safe(plan):
         return False
     run_plan(plan, &library)
     return True

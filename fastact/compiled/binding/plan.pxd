@@ -72,8 +72,7 @@ cdef inline void begin(Plan* plan, int kernel, cnp.ndarray x, int storage) noexc
     plan.job.storage = plan.job.result_storage = <Storage>storage
     plan.job.ndim = x.ndim
     plan.job.shape = plan.shape
-    plan.job.row_axes = plan.job.causal = plan.given_outputs = 0
-    plan.job.ignore_index = -1
+    plan.job.row_axes = plan.job.causal = plan.job.ignores = plan.given_outputs = 0
     plan.size = 1
     for axis in range(x.ndim):
         plan.shape[axis] = x.shape[axis]
@@ -98,6 +97,16 @@ cdef inline bint place(Plan* plan, int slot, cnp.ndarray array, Axes along) noex
                 plan.spans[slot] |= axis_bit(axis)
     plan.job.operands[slot].data = array.data
     return remaining == 0
+
+
+cdef inline int reduced_shape(const Plan* plan, Axes per_row, ptrdiff_t* shape) noexcept:
+    """That of a result with one value for each row. Returns its length."""
+    cdef int ndim = 0
+    for axis in range(plan.job.ndim):
+        if per_row & axis_bit(axis):
+            shape[ndim] = 1 if plan.job.row_axes & axis_bit(axis) else plan.shape[axis]
+            ndim += 1
+    return ndim
 
 
 cdef inline bint runs_in_c_order(cnp.ndarray array) noexcept:

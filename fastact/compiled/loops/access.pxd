@@ -1,6 +1,5 @@
 # The primitives of fastact/formulas/rows/access.py, on SIMD registers, and the operands that have
 # one value per row.
-from libc.math cimport NAN
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -31,6 +30,17 @@ cdef inline Index first_step(Row row) noexcept:
     return min(steps(row), 1)
 
 
+cdef inline Index search_steps(Row row) noexcept:
+    return min(steps(row), <Index>row.count)
+
+
+cdef inline Index step_near(Row row, vec wanted, Index k) noexcept:
+    if row.steps <= <Index>row.count:
+        return k
+    cdef size_t index = index_in_lane(wanted, k * row.width) - row.rows.first_position
+    return min(index >> lowest_bit(row.width), <size_t>row.steps - 1)
+
+
 cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
     if not begin_pass(row):
         return 0
@@ -56,11 +66,7 @@ cdef inline bint is_masked(Row row) noexcept:
 
 
 cdef inline vec row_length(Row row) noexcept:
-    cdef const Job* job = row.rows.job
-    cdef double length = 1
-    for axis in range(job.ndim):
-        length *= job.shape[axis] if job.row_axes >> axis & 1 else 1
-    return length
+    return row.rows.whole_length
 
 
 cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
@@ -69,12 +75,18 @@ cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
     return where(row.spare, value, fill) if unlikely(i >= row.full_steps) else value
 
 
+cdef inline vec unmasked_entry(Row row, Entries operand, Index i) noexcept:
+    if operand.may_repeat and operand.stride == 0:
+        return load_repeated(address_at(operand, i), operand.gap, operand.storage)
+    return load_step(row, operand, i, operand.storage)
+
+
 cdef inline vec entry(Row row, Entries operand, Index i, vec fill) noexcept:
-    return if_present(row, i, load_step(row, operand, i, row.storage), fill)
+    return if_present(row, i, unmasked_entry(row, operand, i), fill)
 
 
 cdef inline void put(Row row, Entries out, Index i, vec value) noexcept:
-    store_step(row, out, i, row.storage, value)
+    store_step(row, out, i, out.storage, value)
 
 
 cdef inline bint can_keep(Row row) noexcept:
@@ -130,7 +142,7 @@ cdef inline vec over_segments(Row row, vec partial, int kind) noexcept:
         for k in range(row.count):
             wide[k] = values[k * row.width]
         replay_record(replay, wide, kind)
-    return <double>NAN
+    return NAN
 
 
 cdef inline vec row_max(Row row, vec partial) noexcept:
@@ -148,22 +160,24 @@ cdef inline (vec, vec) largest_apart(Row row, vec most, vec rest) noexcept:
 
 
 cdef inline vec read_positions(Row row, int slot) noexcept:
-    cdef real[LANES] values
-    cdef int64_t index
+    cdef int64_t[LANES] labels
     cdef char* address = row_start(row, slot)
-    for k in range(<ptrdiff_t>row.count):
-        memcpy(&index, address + k * row.rows.grids[slot].next, sizeof(index))
-        values[k] = 0 if index == row.rows.job.ignore_index else position_of(index)
-    return from_rows(row, values)
-
-
-cdef inline vec read_per_row(Row row, int slot) noexcept:
-    cdef real[LANES] values
     cdef ptrdiff_t stride = row.rows.grids[slot].next
-    cdef vec side_by_side = load_some(row_start(row, slot), stride, stride * REGISTER_LANES,
-                                      row.storage, rows_at_hand(row))
-    store(<char*>values, REAL_GAP, NATIVE, side_by_side, False)
-    return from_rows(row, values)
+    if row.width != 1:
+        return label_positions(row.rows.job, address, stride * (row.count - 1), True)
+    if unlikely(stride != sizeof(int64_t) or row.count < LANES):
+        for k in range(<ptrdiff_t>LANES):
+            memcpy(&labels[k], address + min(k, <ptrdiff_t>row.count - 1) * stride, sizeof(int64_t))
+        address = <char*>&labels[0]
+    return label_positions(row.rows.job, address, REGISTER_LANES * sizeof(int64_t), False)
+
+
+cdef inline vec read_per_row(Row row, int slot, Storage storage) noexcept:
+    cdef char* address = row_start(row, slot)
+    cdef ptrdiff_t stride = row.rows.grids[slot].next
+    if row.width != 1 or stride == 0:
+        return load_repeated(address, stride * (row.count - 1), storage)
+    return load_some(address, stride, stride * REGISTER_LANES, storage, rows_at_hand(row))
 
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:

@@ -12,8 +12,10 @@ ctypedef struct View:
     char* data  # NULL if the operand is absent
     ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
     ptrdiff_t onward
+    Storage storage
     bint is_contiguous  # within a register
     bint is_required  # as a constant, this spares the test of `data`
+    bint may_repeat  # one number in all the lanes of a register, as an optional input may
 
 
 ctypedef const View* Entries  # by value, the compiler leaves copies of it in the loops
@@ -41,19 +43,23 @@ cdef inline char* row_start(Row row, int slot) noexcept:
     return row.rows.grids[slot].data + <ptrdiff_t>row.first * row.rows.grids[slot].next
 
 
-cdef inline View view_of(Row row, int slot, ptrdiff_t size, bint is_required) noexcept:
+cdef inline View view_of(Row row, int slot, Storage storage, ptrdiff_t size, bint is_required,
+                         bint may_repeat) noexcept:
     cdef Grid grid = row.rows.grids[slot]
-    cdef ptrdiff_t stride = size if row.plain else grid.next if row.width == 1 else grid.along
+    cdef ptrdiff_t stride = grid.next if row.width == 1 else grid.along
+    if row.plain and not may_repeat:
+        stride = size
     cdef ptrdiff_t gap = stride * REGISTER_LANES
     if row.width == REGISTER_LANES:
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
     cdef ptrdiff_t advance = grid.along if row.width == 1 else stride * row.width
-    return View(row_start(row, slot), advance, stride, gap, row.rows.onward[slot], stride == size,
-                is_required)
+    return View(row_start(row, slot), advance, stride, gap, row.rows.onward[slot], storage,
+                stride == size, is_required, may_repeat)
 
 
-cdef inline View numbers(Row row, int slot, bint is_required) noexcept:
-    return view_of(row, slot, item_bytes(row.storage), is_required)
+cdef inline View numbers(Row row, int slot, Storage storage, bint is_required,
+                         bint may_repeat) noexcept:
+    return view_of(row, slot, storage, item_bytes(storage), is_required, may_repeat)
 
 
 cdef inline Entries no_entries() noexcept:
@@ -101,11 +107,12 @@ cdef inline bint next_rows(Row row, int mask_slot) noexcept:
     count_steps(row)
     row.flags.data = NULL
     if mask_slot >= 0:
-        row.flags = view_of(row, mask_slot, 1, False)
-    row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, True, False)
+        row.flags = view_of(row, mask_slot, NATIVE, 1, False, False)
+    row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, NATIVE, True, False,
+                    False)
     row.whole_kept = row.steps if row.kept.data else 0
     if not row.kept.data and row.rows.spare_output >= 0:
-        row.kept = numbers(row, row.rows.spare_output, False)
+        row.kept = numbers(row, row.rows.spare_output, row.storage, False, False)
         row.whole_kept = row.full_steps if row.kept.is_contiguous else 0
     return True
 

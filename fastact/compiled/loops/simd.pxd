@@ -1,7 +1,7 @@
 # cext/simd/, as Cython sees it. fastact/formulas/primitives.py says what each primitive does.
 from libc.stddef cimport ptrdiff_t
 
-from fastact.compiled.jobs cimport Storage
+from fastact.compiled.jobs cimport Job, Storage
 
 cdef extern from "simd/vec.h":
     # Cython is told that these are numbers, so that it passes their operators through to C++.
@@ -17,6 +17,7 @@ cdef extern from "simd/vec.h":
     const vec STEP_ROUNDER "vec(lanes::STEP_ROUNDER)"
     const bint FUSED "reg::FUSED"
     const vec INFINITY "vec(__builtin_inf())"
+    const vec NAN "vec(__builtin_nan(\"\"))"
 
     vec fma "lanes::fma"(vec, vec, vec)
     vec exact_fma "lanes::exact_fma"(vec, vec, vec)
@@ -29,6 +30,7 @@ cdef extern from "simd/vec.h":
     mask not_below "lanes::not_below"(vec, vec)
     bint seldom "unlikely"(bint)
     bint any_lane "lanes::any_lane"(mask)
+    bint all_lanes "lanes::all_lanes"(mask)
     vec power_of_two "lanes::power_of_two"(vec)
     vec stepped_power "lanes::stepped_power"(vec)
     vec stepped_power_if "lanes::stepped_power_if"(mask, vec)
@@ -48,6 +50,7 @@ cdef extern from "simd/memory.h":
     vec load_in_any_order "lanes::load_in_any_order"(char*, Storage)
     void store_in_any_order "lanes::store_in_any_order"(char*, Storage, vec, bint streaming)
     void end_streaming "reg::end_streaming"()
+    vec load_repeated "lanes::load_repeated"(char*, ptrdiff_t gap, Storage)
     mask nonzero_bytes "lanes::nonzero_bytes"(char*, ptrdiff_t gap)
     void prefetch "lanes::prefetch"(char*, ptrdiff_t gap)
     bint masks_memory "lanes::masks_memory"(Storage)
@@ -62,5 +65,6 @@ cdef extern from "simd/across.h":
     void set_largest_apart "lanes::set_largest_apart"(vec* most, vec* rest, int width)
     vec two_rows "lanes::two_rows"(real first, real last)
     vec one_per_row "lanes::one_per_row"(vec, int width)
-    real position_of "lanes::position_of"(size_t index)
+    size_t index_in_lane "lanes::index_in_lane"(vec positions, int lane)
     vec positions "lanes::positions"(size_t index, int width)
+    vec label_positions "lanes::label_positions"(const Job*, char*, ptrdiff_t gap, bint repeated)

@@ -39,8 +39,9 @@ cdef extern from "loops.h":
         ptrdiff_t onward[MAX_OPERANDS]
         char* scratch
         int spare_output
-        bint plain, bare
+        bint plain, bare, keeps
         size_t count, length
+        double whole_length
         size_t tile_rows
         size_t first_position
         ptrdiff_t visible

@@ -11,9 +11,6 @@ from fastact.compiled.scheduler.axes cimport *
 from fastact.compiled.scheduler.copying cimport *
 from fastact.compiled.scheduler.replay cimport *
 
-cdef extern from *:
-    int bit_count "__builtin_popcount"(unsigned)
-
 cdef enum:
     MEDIUM_ROW = 3072  # bytes. Longer rows stream better one by one, if they come from memory
     LONE_ROW = 4  # vecs. Up to here, a row that has no other to pair with pairs with itself
@@ -38,7 +35,8 @@ ctypedef struct RowPlan:
     unsigned scattered  # the operands whose lanes would have to be gathered one by one
     int spare_output
     ptrdiff_t onward[MAX_OPERANDS]
-    bint across, bare
+    unsigned entries  # the operands that the loop walks along the rows
+    bint across, bare, keeps
     size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
@@ -79,7 +77,8 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
     rows.job = job
     rows.replay = NULL
     rows.scratch = NULL
-    rows.bare = plan.bare
+    rows.whole_length = plan.row.size
+    rows.bare, rows.keeps = plan.bare, plan.keeps
     rows.spare_output = plan.spare_output
     rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
 
@@ -91,6 +90,8 @@ cdef inline size_t kept_bytes(const RowPlan* plan, size_t length) noexcept:
 
 cdef inline size_t scratch_bytes(const RowPlan* plan) noexcept:
     cdef size_t size = plan.segments * kept_bytes(plan, plan.segment_length)
+    if not plan.keeps:
+        return 0
     if plan.spare_output < 0:
         return size if size <= MOST_KEPT else 0
     return size if size <= IN_CACHE and not (plan.across and plan.scattered) else 0
@@ -146,7 +147,8 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
     cdef char[ON_STACK + LINE] on_stack
     cdef size_t scratch = scratch_bytes(plan), size = scratch, tile_bytes, tiles = 0, room = 0
     if plan.scattered:
-        tile_bytes = plan.tile_rows * plan.segment_length * item_bytes(plan.job.storage)
+        item = plan.real_bytes if plan.scattered & plan.kernel.wide else item_bytes(plan.job.storage)
+        tile_bytes = plan.tile_rows * plan.segment_length * item
         tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
         room = (tiles * tile_bytes | (LINE - 1)) + 1
         size += room * bit_count(plan.scattered) + LINE
@@ -253,6 +255,8 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
     cdef int x = plan.kernel.leader
     if plan.job.causal or outer.length < 4:
         return False
+    if not plan.entries:
+        return True
     if row.length < plan.short_row:
         return 2 * outer.length >= row.length
     # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
@@ -275,13 +279,15 @@ cdef void classify_operands(RowPlan* plan) noexcept:
     cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
     plan.scattered, plan.spare_output, plan.bare = 0, -1, True
     for k in range(plan.kernel.operand_count):
-        plan.bare &= not (job.operands[k].data and plan.kernel.optional >> k & 1)
+        plan.bare &= not (job.operands[k].data and plan.kernel.extras >> k & 1)
         plan.onward[k] = 0
         if plan.row.size * plan.real_bytes > STAGE_BYTES and not plan.across:
             plan.onward[k] = PREFETCH_BYTES
         elif k < plan.kernel.first_output or plan.across:
             plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>plan.tile_rows
-        if not job.operands[k].data or plan.kernel.per_row >> k & 1:
+        if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
+            continue
+        if plan.kernel.may_repeat >> k & 1 and between_lanes.strides[k] == 0:
             continue
         plan.scattered |= (between_lanes.strides[k] != <ptrdiff_t>operand_bytes(job, k)) << k
         if k >= plan.kernel.first_output and item_bytes(job.storage) == plan.real_bytes:
@@ -307,15 +313,15 @@ cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     for k in range(kernel.operand_count):
         rows.grids[k] = Grid(job.operands[k].data, stride_of(job, k, along), 0)
         rows.onward[k] = 0
-        if rows.grids[k].data and (kernel.optional >> k & 1 or not kernel.per_row >> k & 1
+        if rows.grids[k].data and (kernel.extras >> k & 1 or not kernel.per_row >> k & 1
                                    and rows.grids[k].along != <ptrdiff_t>item_bytes(job.storage)):
             return False
-    rows.visible = rows.length = job.shape[along]
+    rows.whole_length = rows.visible = rows.length = job.shape[along]
     rows.count, rows.tile_rows, rows.first_position = 1, 2, 0
     rows.job = job
     rows.replay = NULL
     rows.scratch, rows.spare_output = next_line(scratch), -1
-    rows.plain = rows.bare = True
+    rows.plain = rows.bare = rows.keeps = True
     loops.loops[job.kernel - FIRST_ROW_KERNEL](&rows)
     return True
 
@@ -333,9 +339,13 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.kernel = &kernels[job.kernel]
     plan.loop = loops.loops[job.kernel - FIRST_ROW_KERNEL]
     plan.lanes, plan.real_bytes = loops.lanes, 8 if job.storage == STORAGE_F64 else 4
-    plan.short_row = plan.lanes * 7 // 4
-    if plan.kernel.per_row >> plan.kernel.first_output & 1:
-        plan.short_row *= 2  # nothing has to be transposed back
+    plan.entries = 0
+    for k in range(plan.kernel.operand_count):
+        plan.entries |= (job.operands[k].data != NULL) << k
+    plan.entries &= ~(plan.kernel.per_row | plan.kernel.columns | plan.kernel.unused)
+    cdef bint writes_entries = plan.entries >> plan.kernel.first_output
+    plan.keeps = plan.kernel.keeps and writes_entries
+    plan.short_row = plan.lanes * 7 // (4 if writes_entries else 2)  # those are transposed back
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:
@@ -350,15 +360,15 @@ cdef public void schedule_rows(const Job* job) noexcept:
     cdef size_t length = plan.row.axis[0].length
     plan.segment_length = length
     plan.segments = plan.segments_per_line = 1
-    if length * plan.tile_rows >= LONG_ROW:
+    if length * plan.tile_rows >= LONG_ROW and plan.entries:
         plan.segment_length = SEGMENT // plan.tile_rows
         plan.segments_per_line = divide_up(length, plan.segment_length)
     if plan.row.size:
         plan.segments = plan.row.size // length * plan.segments_per_line
 
     cdef size_t tiles = plan.outer.size // plan.outer.axis[0].length * plan.tiles_per_line
-    plan.tile_nanoseconds = (20 + 1.5 * plan.row.size * plan.tile_rows
-                             * nanoseconds_per_element(job.storage, True))
+    cdef size_t size = plan.row.size * plan.tile_rows if plan.entries else 0
+    plan.tile_nanoseconds = 20 + 1.5 * size * nanoseconds_per_element(job.storage, True)
     if plan.segments > 1 and tiles < min(plan.segments, <size_t>MAX_GROUPS) // 2:
         run_long_rows(&plan, 0, tiles)  # which leaves the threads to the segments
     else:

@@ -1,9 +1,10 @@
 """How row algorithms reach their data, in plain Python on one lane.
 
 An algorithm takes a `Row`, then its kernel's operands in the catalogue's order, then the
-parameters. An operand with a value for each entry comes as `Entries`, and an input with one for
-each row as a `vec`; an index comes as its `position`, or 0 if the row is to be ignored. An output
-with one value for each row is returned. The mask is part of the `Row`.
+parameters. An operand with a value for each entry or column comes as `Entries`. An input with one
+for each row comes as a `vec`, which is 1 if it is absent; an index comes as its `position`, or 0 if
+the row is to be ignored, or NaN if it is out of range. Outputs with one value for each row are
+returned, and for one that is optional a `bool` comes in. The mask is part of the `Row`.
 
 A pass is a loop over `steps(row)`, and each step yields one `vec`. Its lanes are either neighbours
 in one row, or the same entry of several rows. An algorithm cannot tell: it reduces over the steps,
@@ -39,6 +40,16 @@ def steps(row: Row) -> Index:
 def first_step(row: Row) -> Index:
     """Begin a pass over a sample of the row."""
     return min(row.length, 1)
+
+
+def search_steps(row: Row) -> Index:
+    """Begin a pass that looks for one position in each row, at the steps from `step_near`."""
+    return min(row.length, 1)
+
+
+def step_near(row: Row, wanted: vec, k: Index) -> Index:
+    """Between them, these steps hold each row's `wanted` position. One may come twice."""
+    return min(max(int(wanted) - 1, 0), row.length - 1) if wanted == wanted else 0
 
 
 def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
@@ -79,6 +90,11 @@ def if_present(row: Row, i: Index, value: vec, fill: vec) -> vec:
 def entry(row: Row, operand: Entries, i: Index, fill: vec) -> vec:
     """The operand's value, or `fill` where the entry is absent."""
     return if_present(row, i, operand[i], fill)
+
+
+def unmasked_entry(row: Row, operand: Entries, i: Index) -> vec:
+    """The operand's value. Past the end, it is arbitrary."""
+    return operand[i]
 
 
 def position(row: Row, i: Index) -> vec:

@@ -12,11 +12,18 @@ def as_logits(x: Entries) -> Logits:
 
 
 @cython.cfunc
+def tempered(scale: vec, temperature: vec) -> vec:
+    """scale / temperature, which is infinite at a temperature of 0 alone."""
+    tiniest = SMALLEST / ROUNDER
+    return where(temperature == 0.0, INFINITY, clip(scale / temperature, tiniest, LARGEST))
+
+
+@cython.cfunc
 def scaled_logits(
     x: Entries, negated: bool, bias: Entries, scale: vec, temperature: vec, sharpness: vec
 ) -> Logits:
     if is_given(bias):
-        sharpness = at_most(1.0 / temperature, LARGEST)
+        sharpness = tempered(1.0, temperature)
     return Logits(x, negated, bias, scale, sharpness)
 
 
@@ -41,7 +48,7 @@ def counted_entry(row: Row, operand: Entries, bias: Entries, i: Index, fill: vec
 
 
 @cython.cfunc
-def logit(row: Row, z: Logits, i: Index) -> vec:
+def logit_at(row: Row, z: Logits, i: Index) -> vec:
     """Not yet multiplied by z.sharpness, and -inf if it is left out."""
     x = -entry(row, z.x, i, INFINITY) if z.negated else entry(row, z.x, i, -INFINITY)
     if not is_given(z.bias):
@@ -58,5 +65,5 @@ def row_top(row: Row, z: Logits) -> vec:
     """The largest logit. It is finite for an empty row, whose weights are then 0 and not NaN."""
     top = -LARGEST
     for i in range(steps(row)):
-        top = at_least(top, logit(row, z, i))
+        top = at_least(top, logit_at(row, z, i))
     return row_max(row, top)

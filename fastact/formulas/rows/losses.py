@@ -1,26 +1,21 @@
-"""Softmax cross entropy: the loss and its gradient from the same passes."""
+"""The losses, each with its gradient from the same passes.
+
+A tally runs first. It gives a row's part of the mean's divisor, or NaN if its targets are invalid.
+"""
 
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.rows.logits import as_logits, logit, put_unless
+    from fastact.formulas.exp import decay
+    from fastact.formulas.log import log1p_to_one
+    from fastact.formulas.rows.logits import logit_at, put_unless
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.weights import *
 
 
 @cython.cfunc
-def probability_mass(row: Row, labels: Entries) -> vec:
-    """The row's sum, or -inf if an entry is negative."""
-    total = empty_total()
-    for i in range(steps(row)):
-        p = entry(row, labels, i, 0.0)
-        total = add_term(total, i, where(p < 0.0, -INFINITY, p))
-    return row_total(row, total)
-
-
-@cython.cfunc
-def count_classes(row: Row, chosen: vec) -> tuple[vec, vec]:
-    """How many classes the mask leaves, and 1 if the chosen one is among them, else 0."""
+def count_classes(row: Row, label: vec) -> tuple[vec, vec]:
+    """How many classes the mask leaves, and 1 if the label is among them, else 0."""
     classes = row_length(row)
     found: vec = 1.0
     if is_masked(row):
@@ -29,61 +24,188 @@ def count_classes(row: Row, chosen: vec) -> tuple[vec, vec]:
         for i in range(steps(row)):
             one = if_present(row, i, 1.0, 0.0)
             count = add_term(count, i, one)
-            found = where(position(row, i) == chosen, one, found)
+            found = where(position(row, i) == label, one, found)
         classes = row_total(row, count)
         found = row_max(row, found)
     return classes, found
 
 
 @cython.cfunc
-def target(row: Row, labels: Entries, i: Index, chosen: vec, smoothing: vec, uniform: vec) -> vec:
-    if is_given(labels):
-        return fma(entry(row, labels, i, 0.0), 1.0 - smoothing, uniform)
-    return where(position(row, i) == chosen, (1.0 - smoothing) + uniform, uniform)
+def at_label(row: Row, operand: Entries, label: vec) -> vec:
+    value: vec = 0.0
+    for k in range(search_steps(row)):
+        i = step_near(row, label, k)
+        value = where(position(row, i) == label, unmasked_entry(row, operand, i), value)
+    return row_sum(row, value)
+
+
+@cython.cfunc
+def is_ignored(label: vec, sample_weight: vec, classes: vec) -> mask:
+    return (label == 0.0) | (sample_weight == 0.0) | (classes == 0.0)
+
+
+@cython.cfunc
+def tally_indices(row: Row, label: vec, class_weight: Entries, sample_weight: vec) -> vec:
+    classes, _ = count_classes(row, label)
+    # With no classes at all, no label is in range.
+    ignored: mask = is_ignored(label, sample_weight, classes if is_masked(row) else 1.0)
+    term = sample_weight
+    if is_given(class_weight):
+        term = term * at_label(row, class_weight, label)
+    return where(ignored, 0.0, keep_nan(label, term))
+
+
+@cython.cfunc
+def tally_probabilities(row: Row, labels: Entries, sample_weight: vec) -> vec:
+    classes, _ = count_classes(row, 1.0)
+    total = empty_total()
+    for i in range(steps(row)):
+        p = entry(row, labels, i, 0.0)
+        total = add_finite(total, i, where(p < 0.0, NAN, p))
+        fetch(row, labels, i)
+    term = where(fabs(row_total(row, total) - 1.0) <= 0.01, sample_weight, NAN)
+    return where(is_ignored(1.0, sample_weight, classes if is_masked(row) else 1.0), 0.0, term)
+
+
+@cython.cfunc
+def target_at(row: Row, targets: Targets, i: Index) -> vec:
+    t = targets.uniform
+    if is_given(targets.probabilities):
+        t = fma(unmasked_entry(row, targets.probabilities, i), targets.kept, t)
+    if is_given(targets.weight):
+        t = t * unmasked_entry(row, targets.weight, i)
+    return if_present(row, i, t, 0.0)
+
+
+@cython.cfunc
+def excess(p: vec, mass: vec, target: vec, top: vec, rest: vec) -> vec:
+    """p mass - target, where top + rest is 1. So a confident and right row keeps its tiny slope."""
+    return fma(-target, rest, p * mass - target * top)
 
 
 # fmt: off
 @cython.cfunc
-def entropy_against(row: Row, z: Logits, labels: Entries, chosen: vec, dlogits: Entries,
-                    smoothing: vec, loss_grad: vec) -> vec:
-    """The target is `labels` if they are given, and otherwise the `chosen` class."""
-    soft = is_given(labels)
-    classes, found = count_classes(row, chosen)
-    uniform = smoothing / at_least(classes, 1.0)
-    weighing = weigh(row, z, dlogits, True, labels, False)
-    mass: vec = 1.0
-    if soft:
-        mass = fma(weighing.extra, 1.0 - smoothing, smoothing)
-    ignored: mask = (chosen == 0.0) | (classes == 0.0)
-    shares = shares_of(weighing)
-    most = at_least(weighing.most, 1.0)
-    depths = empty_total()
-    dense = soft or is_masked(row) or any_lane((uniform != 0.0) | ignored)
-    for i in range(writing_steps(row, dlogits, 0.0)):
-        w = unless_faint(weight_again(row, z, i, weighing.gauge), shares)
-        slope = w * mass * shares.each * loss_grad
-        if dense or any_lane(position(row, i) == chosen):
-            t = if_present(row, i, target(row, labels, i, chosen, smoothing, uniform), 0.0)
-            depths = add_term(depths, i, chain(depth(logit(row, z, i), weighing), t))
-            # In this order, a confident and right row keeps the digits of its tiny gradient.
-            excess = fma(-t, weighing.rest, fma(w, mass, -t * most))
-            slope = where(ignored, 0.0, excess * shares.each * loss_grad)
-        put_unless(row, dlogits, z.bias, i, slope, is_masked(row), 0.0)
-    mean_depth = row_total(row, depths) * weighing.gauge.scale
-    if not soft:  # a class that is left out has probability 0
-        mean_depth = where((found == 0.0) & (smoothing < 1.0), -INFINITY, mean_depth)
-    return where(ignored, 0.0, fma(log_of_total(weighing), mass, -mean_depth))
+def entropy_against(row: Row, z: Logits, label: vec, probabilities: Entries, class_weight: Entries,
+                    sample_weight: vec, dlogits: Entries, grad: vec, smoothing: vec) -> vec:
+    """The target is `probabilities` if they are given, and otherwise the `label`."""
+    classes, found = count_classes(row, label)
+    ignored: mask = is_ignored(label, sample_weight, classes)
+    if all_lanes(ignored):
+        if is_given(dlogits):
+            for i in range(writing_steps(row, dlogits, 0.0)):
+                put(row, dlogits, i, 0.0)
+        return 0.0
+
+    soft = is_given(probabilities)
+    labelled: vec = 0.0  # the logit
+    label_weight: vec = 0.0
+    if not soft:
+        labelled = at_label(row, z.x, label)
+        label_weight = at_label(row, class_weight, label) if is_given(class_weight) else 1.0
+    weighing = weigh(row, z, dlogits, is_given(dlogits), no_entries(), False)
+
+    # The loss is the targets' total `mass` times log_of_total, less their weighted `depths`.
+    mass = label_weight * (1.0 - smoothing)
+    depths: vec = 0.0
+    if not soft:
+        depths = chain(where(found == 0.0, -INFINITY, depth(labelled, weighing)), mass)
+    dense = soft or any_lane(smoothing != 0.0)
+    targets = Targets(probabilities, class_weight, 1.0 - smoothing, 0.0)
+    if dense:
+        targets = Targets(probabilities, class_weight, targets.kept, smoothing / classes)
+        masses = empty_total()
+        terms = empty_total()
+        for i in range(steps(row)):
+            t = target_at(row, targets, i)
+            masses = add_finite(masses, i, t)
+            terms = add_term(terms, i, chain(depth(logit_at(row, z, i), weighing), t))
+        mass = mass + row_total(row, masses)
+        depths = depths + row_total(row, terms)
+
+    if is_given(dlogits):
+        shares = shares_of(weighing)
+        top = weighing.most * shares.each
+        rest = weighing.rest * shares.each
+        factor = grad * sample_weight * z.sharpness
+        label_slope: vec = 0.0
+        if not soft:
+            p = unless_faint(weight(labelled, weighing.gauge), shares) * shares.each
+            target = label_weight * (targets.kept + targets.uniform)
+            label_slope = excess(p, mass, target, top, rest) * factor
+        pull = mass * factor
+        for i in range(writing_steps(row, dlogits, 0.0)):
+            p = unless_faint(weight_again(row, z, i, weighing.gauge), shares) * shares.each
+            slope = p * pull
+            if dense:
+                slope = excess(p, mass, target_at(row, targets, i), top, rest) * factor
+            if not soft:
+                slope = where(position(row, i) == label, label_slope, slope)
+            put_unless(row, dlogits, z.bias, i, where(ignored, 0.0, slope), is_masked(row), 0.0)
+    loss = fma(log_of_total(weighing), mass, -depths * weighing.gauge.scale)
+    return where(ignored, 0.0, loss * sample_weight)
 
 
 @cython.cfunc
-def softmax_cross_entropy(row: Row, logits: Entries, label: vec, dlogits: Entries,
-                          smoothing: vec, loss_grad: vec) -> vec:
-    z = as_logits(logits)
-    return entropy_against(row, z, no_entries(), label, dlogits, smoothing, loss_grad)
+def softmax_cross_entropy(row: Row, logits: Entries, label: vec, class_weight: Entries,
+                          sample_weight: vec, dlogits: Entries, grad: vec, smoothing: vec,
+                          temperature: vec, sharpness: vec) -> vec:
+    z = Logits(logits, False, no_entries(), 1.0, sharpness)
+    return entropy_against(row, z, label, no_entries(), class_weight, sample_weight, dlogits, grad,
+                           smoothing)
 
 
 @cython.cfunc
-def softmax_cross_entropy_soft(row: Row, logits: Entries, labels: Entries, dlogits: Entries,
-                               smoothing: vec, loss_grad: vec) -> vec:
-    return entropy_against(row, as_logits(logits), labels, 1.0, dlogits, smoothing, loss_grad)
+def softmax_cross_entropy_soft(row: Row, logits: Entries, labels: Entries, class_weight: Entries,
+                               sample_weight: vec, dlogits: Entries, grad: vec, smoothing: vec,
+                               temperature: vec, sharpness: vec) -> vec:
+    z = Logits(logits, False, no_entries(), 1.0, sharpness)
+    return entropy_against(row, z, 1.0, labels, class_weight, sample_weight, dlogits, grad,
+                           smoothing)
+
+
+@cython.cfunc
+def tally_targets(row: Row, targets: Entries, sample_weight: Entries) -> vec:
+    total = empty_total()
+    for i in range(steps(row)):
+        t = unmasked_entry(row, targets, i)
+        term = where((t >= 0.0) & (t <= 1.0), 1.0, NAN)
+        if is_given(sample_weight):
+            term = chain(term, unmasked_entry(row, sample_weight, i))
+        total = add_finite(total, i, if_present(row, i, term, 0.0))
+        fetch(row, targets, i)
+    return row_total(row, total)
+
+
+@cython.cfunc
+def sigmoid_cross_entropy(row: Row, logits: Entries, targets: Entries, pos_weight: Entries,
+                          sample_weight: Entries, grads: Entries, losses: Entries,
+                          dlogits: Entries, grad: vec) -> vec:
+    total = empty_total()
+    for i in range(steps(row)):
+        z = unmasked_entry(row, logits, i)
+        positive = unmasked_entry(row, targets, i)
+        negative = 1.0 - positive
+        if is_given(pos_weight):
+            positive = positive * unmasked_entry(row, pos_weight, i)
+        # The weights of the side that the logit is against, and of the one that it is for.
+        above: mask = z > 0.0
+        wrong = where(above, negative, positive)
+        right = where(above, positive, negative)
+        e = decay(-fabs(z))
+        loss = fma(wrong + right, log1p_to_one(e), chain(fabs(z), wrong))
+        slope = fma(-right, e, wrong) / (1.0 + e) * where(above, grad, -grad)
+        if is_given(sample_weight):
+            loss = chain(loss, unmasked_entry(row, sample_weight, i))
+            slope = chain(slope, unmasked_entry(row, sample_weight, i))
+        if is_given(grads):
+            slope = chain(unmasked_entry(row, grads, i), slope)
+        total = add_term(total, i, if_present(row, i, loss, 0.0))
+        fetch(row, logits, i)
+        fetch(row, targets, i)
+        if is_given(losses):
+            put(row, losses, i, loss)
+        if is_given(dlogits):
+            put(row, dlogits, i, slope)
+            fetch(row, dlogits, i)
+    return row_total(row, total)
 # fmt: on

@@ -20,7 +20,7 @@ class Logits(NamedTuple):
     negated: bool
     bias: Entries
     scale: vec
-    sharpness: vec  # what a `logit` has yet to be multiplied by
+    sharpness: vec  # what a `logit_at` has yet to be multiplied by
 
 
 class Gauge(NamedTuple):
@@ -46,6 +46,15 @@ class Weighing(NamedTuple):
     most: vec  # its weight
     rest: vec  # the sum of the other weights
     extra: vec
+
+
+class Targets(NamedTuple):
+    """A loss's target for each class, less what goes to a label that is an index."""
+
+    probabilities: Entries
+    weight: Entries
+    kept: vec  # the share that smoothing leaves
+    uniform: vec  # and what it gives each class
 
 
 class Shares(NamedTuple):

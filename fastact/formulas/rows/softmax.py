@@ -1,4 +1,4 @@
-"""softmax, softmin, log_softmax, and logsumexp, whose gradient is softmax.
+"""softmax, softmin and log_softmax.
 
 An entry that is left out weighs nothing, so it needs attention only where its row is NaN.
 """
@@ -44,16 +44,5 @@ def log_softmax(
     log_total = log_of_total(weighing)
     spoilt = any_lane(weighing.rest != weighing.rest)
     for i in range(writing_steps(row, y, -INFINITY)):
-        log_p = fma(depth(logit(row, z, i), weighing), weighing.gauge.scale, -log_total)
+        log_p = fma(depth(logit_at(row, z, i), weighing), weighing.gauge.scale, -log_total)
         put_unless(row, y, bias, i, log_p, spoilt, -INFINITY)
-
-
-@cython.cfunc
-def logsumexp(row: Row, x: Entries) -> vec:
-    weighing = weigh(row, as_logits(x), no_entries(), False, no_entries(), False)
-    return where(weighing.most == 0.0, -INFINITY, weighing.top) + log_of_total(weighing)
-
-
-@cython.cfunc
-def logsumexp_backward(row: Row, grad: vec, x: Entries, dx: Entries) -> cython.void:
-    probabilities(row, as_logits(x), dx, True, grad)

@@ -35,15 +35,21 @@ def gradient_total(row: Row, grad: Entries, bias: Entries, shrink: vec) -> vec:
 
 
 @cython.cfunc
+def unless_frozen(scale: vec) -> vec:
+    """At a temperature of 0, the scale is infinite and every slope is 0."""
+    return where(fabs(scale) == INFINITY, 0.0, scale)
+
+
+@cython.cfunc
 def probability_slope(grad: vec, p: vec, mean: vec, room: vec, scale: vec) -> vec:
     """scale p (grad - mean), where `mean` comes divided by `room`."""
-    return chain(fma(grad, where(room == 1.0, 1.0, 1.0 / LIFT), -mean), p) * (scale * room)
+    return chain(fma(grad, where(room == 1.0, 1.0, 1.0 / LIFT), -mean), p) * (unless_frozen(scale) * room)
 
 
 @cython.cfunc
 def log_probability_slope(grad: vec, p: vec, total: vec, room: vec, scale: vec) -> vec:
     """scale (grad - p total), where `total` comes divided by `room`."""
-    return fma(chain(total, p), -room, grad) * scale
+    return fma(chain(total, p), -room, grad) * unless_frozen(scale)
 
 
 @cython.cfunc

@@ -8,9 +8,9 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.exp import times_exp2
-    from fastact.formulas.rows.logits import counted_entry, logit, row_top
+    from fastact.formulas.log import log1p
+    from fastact.formulas.rows.logits import counted_entry, logit_at, row_top
     from fastact.formulas.rows.prelude import *
-    from fastact.formulas.softplus import log1p
 
 
 @cython.cfunc
@@ -36,18 +36,21 @@ def gauge_for(top: vec, scale: vec) -> Gauge:
     """A top that lies outside the usual range moves the weights by a whole number of octaves.
 
     A very distant one is subtracted instead, which is then exact for every entry that counts.
-    Powers of two bring an extreme scale into range.
+    Powers of two bring an extreme scale into range. An infinite one leaves the top alone.
     """
     usual = usual_gauge(scale)
     outside: mask = lies_outside(top, scale, LOWEST_TOP, HIGHEST_TOP)
     if not any_lane(outside):
         return usual
-    far: mask = fabs(top * scale) > 2048.0
+    far: mask = not_below(fabs(top * scale), 2048.0)
     unusual: mask = far | (scale < SQUARE_MIN) | (scale > SQUARE_MAX)
     shrink = where(scale < SQUARE_MIN, SQUARE_SHRINK, where(far, 0.5, 1.0))
     grow = where(scale > SQUARE_MAX, SQUARE_MAX, 1.0)
     if any_lane(unusual):
-        usual = usual_gauge(scale / (shrink * grow))
+        frozen: mask = scale == INFINITY
+        usual = usual_gauge(where(frozen, 1.0, scale / (shrink * grow)))
+        shrink = where(frozen, 1.0, shrink)
+        grow = where(frozen, INFINITY, grow)
     octaves = where(far, 0.0, top * scale * LOG2_E)
     shift = where(outside, (octaves + ROUNDER) - ROUNDER, 0.0)
     return Gauge(
@@ -62,6 +65,18 @@ def gauge_for(top: vec, scale: vec) -> Gauge:
         usual.rounder - shift,
         usual.floor + shift / usual.rate,
     )
+
+
+@cython.cfunc
+def level_gauge(top: vec) -> Gauge:
+    """For a scale of 1. The top then weighs about 1, which leaves room for any factor."""
+    far: mask = fabs(top) > 2048.0
+    shift = (where(far, 0.0, top * LOG2_E) + ROUNDER) - ROUNDER
+    floor = (LOG2_SMALLEST + 1.0 + shift) * LN2
+    peak = where(far, top, INFINITY)
+    anchor = where(far, top, 0.0)
+    rounder = STEP_ROUNDER - shift
+    return Gauge(any_lane(far), peak, 1.0, anchor, 1.0, 1.0, LOG2_E, LOG2_E_LOW, rounder, floor)
 
 
 @cython.cfunc
@@ -83,7 +98,7 @@ def weight(z: vec, gauge: Gauge) -> vec:
 
 @cython.cfunc
 def weight_again(row: Row, z: Logits, i: Index, gauge: Gauge) -> vec:
-    return kept(row, i) if can_keep(row) else weight(logit(row, z, i), gauge)
+    return kept(row, i) if can_keep(row) else weight(logit_at(row, z, i), gauge)
 
 
 @cython.cfunc
@@ -92,7 +107,7 @@ def looks_usual(row: Row, z: Logits) -> bool:
         return True
     top = -LARGEST
     for i in range(first_step(row)):
-        top = at_least(top, logit(row, z, i))
+        top = at_least(top, logit_at(row, z, i))
     return not any_lane(lies_outside(row_max(row, top), z.sharpness, LOWEST_TOP, 0.5 * HIGHEST_TOP))
 
 
@@ -120,7 +135,7 @@ def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
         others = empty_total()
         extras = empty_total()
         for i in range(steps(row)):
-            x = logit(row, z, i)
+            x = logit_at(row, z, i)
             w = weight(x, gauge)
             top = at_least(top, x)
             others = add_finite(others, i, at_most(w, most))

@@ -1,5 +1,6 @@
 """The primitives of fastact.formulas.rows.access, as LLVM instructions."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from llvmlite import ir
 
 from fastact.jit.loops.axes import Addresses, Runs, advance, pieces
 from fastact.jit.tracer.memory import Strip, load, on_stack, read_one, store
-from fastact.jit.tracer.primitives import at_least, at_most, float_format, from_bits
+from fastact.jit.tracer.primitives import at_least, at_most, bits_of, float_format, from_bits
 from fastact.jit.tracer.values import (
+    WORD,
     Number,
     State,
     Value,
@@ -81,21 +83,20 @@ class Pass:
     """What `steps` gives to `range`."""
 
     row: Row
-    is_sample: bool = False
+    most: Value | int | None = None  # steps, all in the first run
 
     def fold(self, body: Callable[[Value, State], State], state: State) -> State:
         row = self.row
 
-        def limited(count: Value) -> Value:
-            return smaller(count, 1) if self.is_sample else count
+        steps, runs = row.steps_per_run, row.runs.count
+        if self.most is not None:
+            steps, runs = smaller(steps, self.most), smaller(runs, 1)
 
         def along_run(run: Value, state: State) -> State:
             start = row.runs.start(run, row.origins)
-            return fold(
-                limited(row.steps_per_run), lambda i, s: body(Step(row, run, start, i), s), state
-            )
+            return fold(steps, lambda i, s: body(Step(row, run, start, i), s), state)
 
-        return fold(limited(row.runs.count), along_run, state)
+        return fold(runs, along_run, state)
 
 
 def _lane_numbers() -> Value:
@@ -111,7 +112,18 @@ def steps(row: Row) -> Pass:
 
 
 def first_step(row: Row) -> Pass:
-    return Pass(row, is_sample=True)
+    return Pass(row, 1)
+
+
+def search_steps(row: Row) -> Pass:
+    return Pass(row, where(row.across, row.steps_per_run, 1))
+
+
+def step_near(row: Row, wanted: Value, k: Step) -> Step:
+    first = Value(trace().builder.extract_element(bits_of(wanted).llvm, WORD(0))).cast("zext", WORD)
+    step = (first - (1 << float_format()[0])) // trace().lanes
+    i = where(row.across, k, smaller(step, row.steps_per_run - 1))
+    return Step(row, Value(WORD(0)), row.origins, i)
 
 
 def writing_steps(row: Row, out: str, fill: Number) -> Pass:
@@ -131,7 +143,11 @@ def if_present(row: Row, i: Step, value: Number, fill: Number) -> Value:
 
 
 def entry(row: Row, operand: str, i: Step, fill: Number) -> Value:
-    return if_present(row, i, i.strip(operand).read(), fill)
+    return if_present(row, i, unmasked_entry(row, operand, i), fill)
+
+
+def unmasked_entry(row: Row, operand: str, i: Step) -> Value:
+    return i.strip(operand).read()
 
 
 def is_wary(row: Row) -> bool:
@@ -168,8 +184,10 @@ def position(row: Row, i: Step) -> Value:
 
 
 def as_positions(row: Row, labels: Value) -> Value:
-    ignored = labels == read_one("q", row.address("ignore_index"))
-    return where(ignored, 0.0, _position(_as_lane_integer(labels)))
+    ignores, ignored = (read_one("q", row.address(name)) for name in ("ignores", "ignore_index"))
+    is_class = (labels >= 0) & (labels < row.runs.length)
+    found = where(is_class, _position(_as_lane_integer(labels)), math.nan)
+    return where((ignores != 0) & (labels == ignored), 0.0, found)
 
 
 def put(row: Row, out: str, i: Step, value: Number) -> None:

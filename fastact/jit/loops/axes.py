@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 from fastact.jit.tracer.memory import load, words
-from fastact.jit.tracer.values import Number, Value, each, fold, larger, smaller
+from fastact.jit.tracer.values import Number, Value, choose, each, fold, larger, smaller
 
 Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
 Addresses = tuple[Value, ...]  # one for each operand
@@ -43,32 +44,49 @@ def simplify(axes: Iterable[Axis], operands: int, leader: int) -> list[Axis]:
 
 
 def table(axes: Sequence[Axis]) -> list[int]:
-    """The words that `Runs` reads."""
+    """The words that `runs_in_table` reads."""
     runs = math.prod(axis.length for axis in axes[1:])
     return [runs, len(axes), *(word for axis in axes for word in (axis.length, *axis.strides))]
 
 
-class Runs:
-    """A `table` of axes, seen as `count` runs along the first."""
+class Runs(NamedTuple):
+    """Axes, seen as `count` runs along the first."""
 
-    def __init__(self, table: Value, operands: int) -> None:
-        self.count, self._ndim, self.length, *strides = words(table, 3 + operands)
-        self.strides = tuple(strides)
-        self._axes = table + 16
-
-    def start(self, run: Value, origins: Addresses) -> Addresses:
-        def unravel(outer: Value, state: tuple[Value, Addresses]) -> tuple[Value, Addresses]:
-            rest, addresses = state
-            axis = self._axes + (outer + 1) * (8 * (1 + len(origins)))
-            length, strides = load(axis), words(axis + 8, len(origins))
-            return rest // length, advance(addresses, strides, rest % length)
-
-        return fold(self._ndim - 1, unravel, (run, origins))[1]
+    count: Value  # type: ignore[assignment]
+    length: Value
+    strides: Addresses
+    start: Callable[[Value, Addresses], Addresses]  # of a run, from the operands' origins
 
 
-def walk(origins: Addresses, axes: Value, begin: Number, end: Value, loop: Loop) -> None:
-    """Run a loop over the items from `begin` to `end`, counted through a `table` of axes."""
-    runs = Runs(axes, len(origins))
+def _unravel(state: tuple[Value, Addresses], axis: Axis) -> tuple[Value, Addresses]:
+    rest, addresses = state
+    return rest // axis.length, advance(addresses, axis.strides, rest % axis.length)
+
+
+def runs_in_table(address: Value, operands: int) -> Runs:
+    count, ndim, length, *strides = words(address, 3 + operands)
+
+    def axis(i: Value) -> Axis:
+        length, *strides = words(address + 16 + i * (8 * (1 + operands)), 1 + operands)
+        return Axis(length, tuple(strides))
+
+    def start(run: Value, origins: Addresses) -> Addresses:
+        return fold(ndim - 1, lambda i, state: _unravel(state, axis(i + 1)), (run, origins))[1]
+
+    return Runs(count, length, tuple(strides), start)
+
+
+def runs_along(axes: Sequence[Axis]) -> Runs:
+    """Of traced axes. With no table in between, what is constant about them can be folded away."""
+
+    def start(run: Value, origins: Addresses) -> Addresses:
+        return choose(run == 0, lambda: origins, lambda: reduce(_unravel, axes[1:], (run, origins))[1])
+
+    return Runs(math.prod(axis.length for axis in axes[1:]), *axes[0], start)
+
+
+def walk(origins: Addresses, runs: Runs, begin: Number, end: Value, loop: Loop) -> None:
+    """Run a loop over the items from `begin` to `end`."""
     length = larger(runs.length, 1)  # an empty array has nothing between begin and end anyway
     first = begin // length
 

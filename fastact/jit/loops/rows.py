@@ -1,13 +1,14 @@
 """The loop around a row algorithm."""
 
+from itertools import pairwise
 from typing import Any
 
 from fastact.catalogue import Extent, Kernel, Kind, Operand, Role
 from fastact.jit.loops import access
 from fastact.jit.loops.axes import SHORT, Addresses, Axis, Loop, Runs, advance, pieces
 from fastact.jit.loops.interpreter import formula
-from fastact.jit.tracer.memory import load, read_one
-from fastact.jit.tracer.values import Value, each, smaller, trace, where
+from fastact.jit.tracer.memory import read_one
+from fastact.jit.tracer.values import Value, alike, each, smaller, trace, where
 
 VECTOR_BYTES = 64  # on every CPU, so that sums are added in the same order
 
@@ -20,36 +21,50 @@ def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Ax
     return (short | (closer & (between.length >= SHORT))) & one_length
 
 
-def make_loop(kernel: Kernel, codes: dict[str, str], row_table: Value) -> Loop:
-    """A loop over rows. `codes` has the type of each operand that is present, by name.
+def make_loop(kernel: Kernel, codes: dict[str, str], across: Value, runs: Runs) -> Loop:
+    """A loop over rows that span `runs`. `codes` has the type of each operand that is present.
 
-    Parameters are operands, as are "ignore_index" and, for causal rows, their "visible" lengths.
-    At `row_table` is whether lanes go across, and then a table of the axes along a row.
+    Parameters are operands, as are "ignores" and "ignore_index" and, for causal rows, their
+    "visible" lengths.
     """
-    across, runs = load(row_table) != 0, Runs(row_table + 8, len(codes))
     together = where(across, trace().lanes, 1)
-    mask = next((o.name for o in kernel.operands if o.kind is Kind.MASK and o.name in codes), None)
-    results = [o for o in kernel.operands if o.role is Role.OUTPUT and o.extent is Extent.ROW]
-    passed = [o for o in kernel.operands if o.kind is not Kind.MASK and o not in results]
+    masks = (o.key for o in kernel.operands if o.kind is Kind.MASK and not o.unused)
+    mask = next((key for key in masks if key in codes), None)
 
     def argument(row: access.Row, operand: Operand) -> Any:
-        if operand.extent is Extent.ENTRY:
-            return operand.name if operand.name in codes else None
-        values = row.per_row(operand.name).read()
+        is_given = operand.key in codes
+        if operand.extent is not Extent.ROW:
+            return operand.key if is_given else None
+        if operand.role is Role.OUTPUT:
+            return is_given
+        values = row.per_row(operand.key).read() if is_given else Value(*alike(1.0))
         return access.as_positions(row, values) if operand.kind is Kind.INDEX else values
+
+    def for_rows(row: access.Row, parameters: dict[str, Value]) -> dict[str, Value]:
+        """With those that the rows have values of their own for."""
+        own = {o.name: argument(row, o) for o in kernel.row_parameters if o.key in codes}
+        parameters = parameters | {name: parameters[name] * own[name] for name in own}
+        for divisor, quotient in pairwise(kernel.parameters):
+            if quotient.dividend and divisor.name in own:
+                terms = parameters[quotient.dividend], parameters[divisor.name]
+                parameters[quotient.name] = formula("tempered")(*terms)
+        return parameters
 
     def loop(addresses: Addresses, strides: Addresses, count: Value) -> None:
         places = dict(zip(codes, addresses, strict=True))
-        parameters = [read_one(codes[p.name], places[p.name]) for p in kernel.parameters]
+        parameters = {p.name: read_one(codes[p.name], places[p.name]) for p in kernel.parameters}
 
         def process(i: Value) -> None:
             first = i * together
             origins = advance(addresses, strides, first)
             rows = smaller(count - first, together)
             row = access.Row(codes, mask, origins, strides, rows, runs, across)
-            result = formula(kernel.formula)(row, *(argument(row, o) for o in passed), *parameters)
-            for operand in results:
-                row.per_row(operand.name).write(result)
+            operands = (argument(row, operand) for operand in kernel.formula_operands)
+            results = formula(kernel.formula)(row, *operands, *for_rows(row, parameters).values())
+            results = results if isinstance(results, tuple) else (results,)
+            for operand, result in zip(kernel.row_results, results, strict=False):
+                if operand.key in codes:
+                    row.per_row(operand.key).write(result)
 
         each(pieces(count, together), process)
 

@@ -1,6 +1,6 @@
 """The backend's loops as intrinsics, for the arrays of `@njit` code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial, reduce
 from operator import and_, mul
 from typing import Any
@@ -10,81 +10,149 @@ from numba import types
 from numba.extending import intrinsic
 
 from fastact.catalogue import Axis as AxisRule
-from fastact.catalogue import Extent, Function
+from fastact.catalogue import Extent, Fit, Function, Kernel, Operand, Role
 from fastact.jit.compiler import call_traced
 from fastact.jit.internals import raise_value_error
 from fastact.jit.loops import elementwise, rows
-from fastact.jit.loops.axes import Axis, table, walk
+from fastact.jit.loops.axes import Axis, runs_along, walk
+from fastact.jit.njit.shapes import count_before, has, pick
 from fastact.jit.njit.views import ONE, ZERO, View, items, views_of
-from fastact.jit.tracer.memory import table_on_stack, words
-from fastact.jit.tracer.values import Number, Value, tracing, where
+from fastact.jit.tracer.memory import STORED_AS, load
+from fastact.jit.tracer.values import WORD, Value, tracing, where
+
+_ALL_AXES = Value(WORD(-1))
 
 
-def _shape_maker(ndim: int, lengths: Callable[..., list[Value]], *kinds: Any) -> Any:
-    """The type and the code of an intrinsic that gives a shape."""
+@cache
+def array_call(function: Function, keys: tuple[str, ...], has_axis: bool) -> Any:
+    """An intrinsic that takes a tuple of the operands with these keys, the job's shape, and axes.
+
+    It raises unless they all fit that shape. Outputs that come as scalars are returned, in a tuple.
+    """
+    declared = {o.key: o for o in (*function.kernel.operands, *function.operands)}
+    operands = [declared.get(key, Operand(key)) for key in keys]
+    # These have the job's shape. A stride that stays a constant spares a loop its other cases.
+    whole_roles = {Role.OUTPUT, Role.TARGET}
+    whole_roles |= set() if Role.PEER in (o.role for o in operands) else {Role.PRINCIPAL}
+
+    def scalar_outputs(kinds: Any) -> list[int]:
+        outputs = (i for i, operand in enumerate(operands) if operand.role is Role.OUTPUT)
+        return [i for i in outputs if not isinstance(kinds[i], types.Array)]
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         with tracing(builder, double=True):
-            shape = [length.llvm for length in lengths(context, builder, *arguments)]
-        return context.make_tuple(builder, signature.return_type, shape)
+            shape, axes = items(builder, arguments[1]), Value(arguments[2])
+            given = views_of(context, builder, signature.args[0], arguments[0])
+            views, row_axes = {}, axes
+            for operand, view in zip(operands, given, strict=True):
+                along = _axes_of(function, operand, view, len(shape), axes, has_axis)
+                view, fits = _placed(function, operand, view, shape, along, axes)
+                if operand.extent is not Extent.ENTRY or operand.role not in whole_roles:
+                    view = _repeating(view)
+                with builder.if_then((~fits).llvm, False):
+                    raise_value_error(context, builder, _misfit(function, operand))
+                views |= _halves(operand, view, shape, axes) or {operand.key: view}
+                if function.axis is AxisRule.CHANNELS and operand.extent is Extent.ROW:
+                    lengths = enumerate(view.shape)
+                    row_axes = sum((where(n == 1, 1 << axis, 0) for axis, n in lengths), ZERO)
+            _launch(builder, function.kernel, views, shape, row_axes)
+            scalars = (given[i] for i in scalar_outputs(signature.args[0]))
+            results = [load(view.address, STORED_AS[view.code]).llvm for view in scalars]
+        return context.make_tuple(builder, signature.return_type, results)
 
-    return types.Tuple([types.intp] * ndim)(*kinds), codegen
+    def typing(_: Any, values: Any, shape: Any, axes: Any) -> Any:
+        results = types.Tuple([values[i] for i in scalar_outputs(values)])
+        return results(values, shape, types.intp), codegen
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def common_shape(_: Any, operands: Any) -> Any:
-    """The shape that the operands broadcast to, if they do."""
-    ndim = max(getattr(kind, "ndim", 0) for kind in operands)
-
-    def lengths(context: Any, builder: ir.IRBuilder, values: ir.Value) -> list[Value]:
-        shapes = [view.padded(ndim).shape for view in views_of(context, builder, operands, values)]
-        return [
-            reduce(lambda a, b: where(a == 1, b, a), axis) for axis in zip(*shapes, strict=True)
-        ]
-
-    return _shape_maker(ndim, lengths, operands)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def collapsed(_: Any, shape: Any, axis: Any) -> Any:
-    """The shape, with length 1 along the axis."""
-
-    def lengths(
-        context: Any, builder: ir.IRBuilder, values: ir.Value, axis: ir.Value
-    ) -> list[Value]:
-        return [where(Value(axis) == i, 1, n) for i, n in enumerate(items(builder, values))]
-
-    return _shape_maker(len(shape), lengths, shape, types.intp)
+    return intrinsic(typing)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def without(_: Any, shape: Any, axis: Any) -> Any:
-    """The shape, less the axis."""
-
-    def lengths(
-        context: Any, builder: ir.IRBuilder, values: ir.Value, axis: ir.Value
-    ) -> list[Value]:
-        old = items(builder, values)
-        return [where(Value(axis) > i, old[i], old[i + 1]) for i in range(len(old) - 1)]
-
-    return _shape_maker(len(shape) - 1, lengths, shape, types.intp)
+def _is_whole(operand: Operand) -> bool:
+    return operand.role is Role.TARGET or operand.extent is Extent.COLUMN or bool(operand.halves)
 
 
-def _between_rows(view: View, ndim: int, axis: Value) -> View:
-    """With an axis of length 1 put in along the rows."""
-
-    def inserted(old: list[Value], new: Value) -> list[Value]:
-        before, after = [*old, new], [new, *old]
-        return [where(axis > i, before[i], where(axis < i, after[i], new)) for i in range(ndim)]
-
-    _, _, shape, strides = view.padded(ndim - 1)
-    return view._replace(shape=inserted(shape, ONE), strides=inserted(strides, ZERO))
+def _misfit(function: Function, operand: Operand) -> str:
+    if operand.halves:
+        return f"{function.name}: {operand.name} must have an even length along axis"
+    fault = "does not fit" if _is_whole(operand) else "does not broadcast to"
+    return f"{function.name}: {operand.name} {fault} the shape of {function.principal}"
 
 
-def _along(view: View, ndim: int, axis: Value) -> View:
-    """A 1-D view, laid along the axis."""
-    shape = [where(axis == i, view.shape[0], 1) for i in range(ndim)]
-    return view._replace(shape=shape, strides=view.strides * ndim)
+def _axes_of(
+    function: Function, operand: Operand, view: View, ndim: int, axes: Value, has_axis: bool
+) -> Value:
+    """Those that the operand's own may run along."""
+    if operand.extent is Extent.ENTRY:
+        return _ALL_AXES
+    if function.axis is AxisRule.CHANNELS:
+        return axes if has_axis else _ALL_AXES
+    if len(view.shape) == ndim or operand.fit is Fit.KEPT:
+        return _ALL_AXES
+    return axes if operand.extent is Extent.COLUMN else ~axes
+
+
+def _placed(
+    function: Function, operand: Operand, view: View, shape: list[Value], along: Value, axes: Value
+) -> tuple[View, Value]:
+    """The view with all the job's axes, and whether it fits. This follows fastact.api.geometry."""
+    ndim, own = len(shape), len(view.shape)
+    room = count_before(along, ndim)
+    fits = room >= own
+    if operand.fit is Fit.LEADING and (own, ndim) == (2, 1):
+        fits = view.shape[1] == 1
+    lengths, strides = [], []
+    for axis, wanted in enumerate(shape):
+        place = count_before(along, axis) + (0 if operand.fit is Fit.LEADING else own - room)
+        place = where(has(along, axis) != 0, place, -1)
+        length, stride = pick(view.shape, place, ONE), pick(view.strides, place, ZERO)
+        is_named = has(axes, axis) != 0
+        if operand.halves:
+            wanted = where(is_named, 2 * wanted, wanted)
+        if operand.extent is Extent.COLUMN:
+            wanted = where(is_named, wanted, 1)
+        elif operand.extent is Extent.ROW and function.axis is not AxisRule.CHANNELS:
+            wanted = where(is_named, 1, wanted)
+        fits &= (length == wanted) | (length == 1) & (not _is_whole(operand))
+        lengths.append(length)
+        strides.append(stride)
+    return view._replace(shape=lengths, strides=strides), fits
+
+
+def _repeating(view: View) -> View:
+    pairs = zip(view.shape, view.strides, strict=True)
+    return view._replace(strides=[where(length == 1, 0, stride) for length, stride in pairs])
+
+
+def _halves(operand: Operand, view: View, shape: list[Value], axes: Value) -> dict[str, View]:
+    steps = (has(axes, i) * n * view.strides[i] for i, n in enumerate(shape))
+    second = view._replace(address=sum(steps, view.address))
+    return dict(zip(operand.halves, (view, second), strict=False))
+
+
+def _launch(
+    builder: ir.IRBuilder, kernel: Kernel, views: dict[str, View], shape: list[Value], axes: Value
+) -> None:
+    codes = {key: view.code for key, view in views.items()}
+    leader, count = list(views).index(kernel.operands[kernel.leader].key), len(views)
+
+    def emit(row_axes: Value, *words: Value) -> None:
+        origins, *rest = (words[i : i + count + 1] for i in range(0, len(words), count + 1))
+        every = [Axis(length, tuple(strides)) for length, *strides in rest]
+        if kernel.rowwise:
+            along = _merged(_only(every, row_axes), count)
+            outer = _merged(_only(every, ~row_axes), count)
+            across = rows.lanes_go_across(codes, leader, along[0], outer[0]) & (outer[0].length > 1)
+            loop = rows.make_loop(kernel, codes, across, runs_along(along))
+        else:
+            outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
+        walk(origins[1:], runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)
+
+    words = [axes, ZERO, *(view.address for view in views.values())]
+    for axis, length in enumerate(shape):
+        words += length, *(view.strides[axis] for view in views.values())
+    vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
+    code = [*codes.values()][leader]
+    call_traced(builder, code, vector_bytes, emit, [word.llvm for word in words])
 
 
 def _merged(axes: Sequence[Axis], operands: int) -> list[Axis]:
@@ -99,78 +167,5 @@ def _merged(axes: Sequence[Axis], operands: int) -> list[Axis]:
     return [run, *rest]
 
 
-def _only(axes: Sequence[Axis], chosen: Sequence[Value]) -> list[Axis]:
-    return [Axis(where(c, a.length, 1), a.strides) for a, c in zip(axes, chosen, strict=True)]
-
-
-@cache
-def array_call(function: Function, names: tuple[str, ...], ndim: int, has_axis: bool) -> Any:
-    """An intrinsic that takes a tuple of the named operands, the job's shape, and an axis.
-
-    It raises unless they all broadcast to that shape.
-    """
-    kernel = function.kernel
-    per_row = {operand.name for operand in kernel.operands if operand.extent is Extent.ROW}
-
-    def placed(name: str, view: View, axis: Value) -> View:
-        if name in per_row and kernel.rowwise and len(view.shape) < ndim:
-            return _between_rows(view, ndim, axis)
-        if name in per_row and function.axis is AxisRule.CHANNELS and has_axis and view.shape:
-            return _along(view, ndim, axis)
-        if name == "visible":
-            return view._replace(shape=view.shape[-ndim:], strides=view.strides[-ndim:]).padded(
-                ndim
-            )
-        return view.padded(ndim)
-
-    def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        with tracing(builder, double=True):
-            shape, axis = items(builder, arguments[1]), Value(arguments[2])
-            views = views_of(context, builder, signature.args[0], arguments[0])
-            views = [placed(name, view, axis) for name, view in zip(names, views, strict=True)]
-            for name, view in zip(names, views, strict=True):
-                wanted = [
-                    where(axis == i, 1, n) if name in per_row and kernel.rowwise else n
-                    for i, n in enumerate(shape)
-                ]
-                fits = [(own == 1) | (own == n) for own, n in zip(view.shape, wanted, strict=False)]
-                with builder.if_then(
-                    (~reduce(and_, fits, ZERO + len(view.shape) == ndim)).llvm, False
-                ):
-                    fault = f"{name} does not broadcast to the shape of {function.principal}"
-                    raise_value_error(context, builder, f"{function.name}: {fault}")
-            axes = [
-                Axis(length, tuple(where(view.shape[i] == 1, 0, view.strides[i]) for view in views))
-                for i, length in enumerate(shape)
-            ]
-            launch(builder, views, axes, axis)
-        return context.get_dummy_value()
-
-    def launch(builder: ir.IRBuilder, views: list[View], axes: list[Axis], axis: Value) -> None:
-        codes = {name: view.code for name, view in zip(names, views, strict=True)}
-        leader = names.index(kernel.operands[kernel.leader].name)
-        row_table: list[Number] = []
-        if kernel.rowwise:
-            along = _merged(_only(axes, [axis == i for i in range(ndim)]), len(names))
-            axes = _merged(_only(axes, [axis != i for i in range(ndim)]), len(names))
-            across = rows.lanes_go_across(codes, leader, along[0], axes[0])
-            row_table = [where(across, ONE, ZERO), *table(along)]
-        else:
-            axes = _merged(axes, len(names))
-
-        def emit(addresses: Value, outer_table: Value, row_table: Value, count: Value) -> None:
-            if kernel.rowwise:
-                loop = rows.make_loop(kernel, codes, row_table)
-            else:
-                loop = partial(elementwise.loop, kernel, codes)
-            walk(words(addresses, len(names)), outer_table, 0, count, loop)
-
-        origins = [view.address for view in views]
-        tables = table_on_stack(origins), table_on_stack(table(axes)), table_on_stack(row_table)
-        arguments = *tables, reduce(mul, [axis.length for axis in axes])
-        vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-        call_traced(builder, views[leader].code, vector_bytes, emit, [a.llvm for a in arguments])
-
-    return intrinsic(
-        lambda _, operands, shape, axis: (types.void(operands, shape, types.intp), codegen)
-    )
+def _only(axes: Sequence[Axis], chosen: Value) -> list[Axis]:
+    return [Axis(where(has(chosen, i) != 0, a.length, 1), a.strides) for i, a in enumerate(axes)]

@@ -10,13 +10,17 @@ from typing import Any
 from numba.extending import overload
 
 import fastact
-from fastact.catalogue import FUNCTIONS, Function
+from fastact import special
+from fastact.catalogue import FUNCTION, FUNCTIONS, Function
+
+_IN_SPECIAL = {"expit": "sigmoid", "log_expit": "log_sigmoid"}  # the others keep their names
 
 
 @cache
 def register() -> None:
-    for function in FUNCTIONS:
-        public = getattr(fastact, function.name)
+    twins = [(function, getattr(fastact, function.name)) for function in FUNCTIONS]
+    twins += [(FUNCTION[_IN_SPECIAL.get(n, n)], getattr(special, n)) for n in special.__all__]
+    for function, public in twins:
         overload(public, strict=False, prefer_literal=True)(_chooser(function, public))
 
 

@@ -8,243 +8,273 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numba import TypingError, types
+from numba import types
 from numba.extending import register_jitable
 
-from fastact.catalogue import Axis, Extent, Function, Kind, Operand, Role, Source
+from fastact.catalogue import Axis, Extent, Function, Kind, Operand, Role
 from fastact.jit.compiler import define
-from fastact.jit.njit import arrays, overlap
+from fastact.jit.njit.arguments import Arguments
+from fastact.jit.njit.arrays import array_call
+from fastact.jit.njit.helpers import HELPERS
 from fastact.jit.njit.scalars import inlined
 
 
 def implementation(
-    function: Function, public: Callable[..., Any], arguments: Any, keywords: Any
+    function: Function, public: Callable[..., Any], positional: Any, keywords: Any
 ) -> Any:
+    """`public` may have fewer arguments than the catalogue, and another name for the first."""
     # Numba cannot compile keyword-only parameters, and has no use for annotations.
     signature = inspect.Signature(
         [
             inspect.Parameter(p.name, p.POSITIONAL_OR_KEYWORD, default=p.default)
             for p in inspect.signature(public).parameters.values()
+            if p.kind is not p.VAR_KEYWORD
         ]
     )
-    given = {
-        argument: kind
-        for argument, kind in signature.bind(*arguments, **keywords).arguments.items()
-        if isinstance(kind, types.Type) and not isinstance(kind, types.NoneType | types.Omitted)
-    }
-    writer = Writer(function, given)
-    writer.write()
-    return define(function.name, str(signature)[1:-1], writer.lines, **_HELPERS, run=writer.run)
+    first, own_first = next(iter(signature.parameters)), function.arguments[0]
+    arguments = Arguments(function, signature.bind(*positional, **keywords), {first: own_first})
+    preamble = [f"{own_first} = {first}"] * (first != own_first)
+    for parameter in function.parameters:
+        if parameter.name not in signature.parameters:
+            preamble += [f"{parameter.name} = {parameter.default}"]
+
+    def written(form: Function, *lines: str, **names: Any) -> Any:
+        writer = Writer(form, arguments)
+        body = [*preamble, *lines, *writer.lines]
+        return define(function.name, str(signature)[1:-1], body, **HELPERS, **writer.names, **names)
+
+    form = arguments.function
+    if not form.soft:
+        return written(form)
+    logits, labels = (operand.name for operand in form.inputs[:2])
+    if not arguments.ndim(labels) == arguments.ndim(logits) > 0:
+        return written(form)
+    # A column of indices has as many dimensions as probabilities do.
+    by_index = f"return by_index({', '.join(signature.parameters)})"
+    switch = f"if {labels}.shape != {logits}.shape: {by_index}"
+    return written(form.soft, switch, by_index=register_jitable(written(form)))
 
 
 class Writer:
-    """`given` has the types of the arguments that the caller gave, other than None."""
+    """It writes the `lines` of a function's body, which use the global `names`."""
 
-    def __init__(self, function: Function, given: dict[str, Any]) -> None:
-        self.function, self.given = function, given
-        if self.constant("approximate", False, "none", "tanh", True) in ("tanh", True):
-            self.function = function.approximated or function
-        self.kernel = self.function.kernel
+    def __init__(self, function: Function, arguments: Arguments) -> None:
+        self.function, self.arguments, self.real = function, arguments, arguments.real
+        present = {operand.name for operand in arguments.inputs}
+        self.inputs = [operand for operand in function.inputs if operand.name in present]
         self.lines: list[str] = []
-        self.run: Any = None
-        self.inputs = [o for o in function.inputs if o.name in given or not o.optional]
-        self.real = self.real_type()
-
-    def refuse(self, fault: str) -> TypingError:
-        return TypingError(f"{self.function.name}: {fault}")
+        self.names: dict[str, Any] = {}
+        self.joint = [o.name for o in self.inputs if o.role in (Role.PRINCIPAL, Role.PEER)]
+        self.ndim = max(map(arguments.ndim, self.joint))
+        self.row_ndim = 1  # how many axes a row spans
+        if not self.ndim and function.axis not in (Axis.NONE, Axis.CHANNELS):
+            raise arguments.refuse(f"{function.principal} must be an array with an axis")
+        if function.kernel.rowwise or any(arguments.is_array(name) for name in present):
+            self.on_arrays()
+        elif "out" in arguments.given:
+            raise arguments.refuse("out must be an array, and so must an input")
+        else:
+            names = (*(o.name for o in self.inputs), *(p.name for p in function.parameters))
+            self.names["run"] = inlined(function.kernel, names, self.real)
+            self.lines += [f"return run({_tuple(*names)})"]
 
     def fail_if(self, condition: str, fault: str) -> None:
         self.lines += [f"if {condition}: raise ValueError({f'{self.function.name}: {fault}'!r})"]
 
-    def constant(self, name: str, default: Any, *others: Any) -> Any:
-        value = getattr(self.given[name], "literal_value", None) if name in self.given else default
-        if value not in (default, *others):
-            raise self.refuse(f"{name} must be one of the constants {(default, *others)}")
-        return value
-
-    def is_array(self, name: str) -> bool:
-        return isinstance(self.given.get(name), types.Array)
-
-    def ndim(self, name: str) -> int:
-        return self.given[name].ndim if self.is_array(name) else 0
-
-    def real_type(self) -> Any:
-        """Numba's literals are float64, so a scalar counts only as the function's own input."""
-        elements = {}
-        for operand in self.inputs:
-            kind = self.given.get(operand.name)
-            element = kind.dtype if self.is_array(operand.name) else kind  # type: ignore[union-attr]
-            if operand.kind is Kind.MASK:
-                if not isinstance(element, types.Boolean | types.Integer):
-                    raise self.refuse(f"{operand.name} must be a boolean array, or one of 0 and 1")
-            elif not _is_real(element):
-                raise self.refuse(f"{operand.name} must be float32, float64, integer or boolean")
-            else:
-                elements[operand.name] = element
-        deciding = [name for name in elements if self.is_array(name)] or [self.function.principal]
-        floats = {elements[name] for name in deciding if isinstance(elements[name], types.Float)}
-        return types.float32 if floats == {types.float32} else types.float64
-
-    def write(self) -> None:
-        function = self.function
-        if function.is_loss or function.split_operands or any(o.additive for o in function.outputs):
-            raise self.refuse("this function is not available inside @njit code")
-        for parameter in function.parameters:
-            if parameter.name in self.given and not _is_real(self.given[parameter.name]):
-                raise self.refuse(f"{parameter.name} must be a real number")
-        if self.kernel.rowwise and not self.ndim(function.principal):
-            raise self.refuse(f"{function.principal} must be an array with at least one dimension")
-        if any(self.is_array(operand.name) for operand in self.inputs):
-            self.on_arrays()
-        elif "out" in self.given:
-            raise self.refuse("out must be an array, and so must an input")
-        else:
-            names = (*(o.name for o in self.inputs), *(p.name for p in function.parameters))
-            self.run = inlined(self.kernel, names, self.real)
-            self.lines += [f"return run({_tuple(*names)})"]
-
     def on_arrays(self) -> None:
-        joint = [o.name for o in self.inputs if o.role in (Role.PRINCIPAL, Role.PEER)]
-        ndim = max(map(self.ndim, joint))
-        scalars = self.parameters() | self.options(ndim)
-        self.lines += [f"shape_ = common_shape({_tuple(*joint)})"]
-        outputs = self.outputs(ndim)
-        sources = {operand.name: self.source(operand, outputs) for operand in self.inputs}
-        operands = sources | outputs | scalars
-        self.run = arrays.array_call(self.function, tuple(operands), ndim, "axis" in self.given)
-        self.lines += [f"run({_tuple(*operands.values())}, shape_, axis_)"]
-        results = [
-            f"{name}[()]" if operand.extent is Extent.ROW and self.gives_scalar(ndim) else name
-            for operand, name in zip(self.function.outputs, outputs.values(), strict=True)
-        ]
-        self.lines += [f"return {', '.join(results)}"]
+        self.lines += [f"shape_ = common_shape({_tuple(*self.joint)})"]
+        scalars = self.parameters() | self.options()
+        outputs = self.outputs()
+        sources = {operand.key: self.source(operand, outputs) for operand in self.inputs}
+        if self.function.is_loss:
+            self.loss(sources, outputs, scalars)
+        else:
+            self.run(self.function, sources | outputs | scalars)
+            self.lines += [f"return {', '.join(outputs.values())}"]
 
-    def gives_scalar(self, ndim: int) -> bool:
-        return ndim == 1 and "out" not in self.given and not self.constant("keepdims", False, True)
+    def run(self, function: Function, operands: dict[str, str]) -> None:
+        name, has_axis = function.kernel.name, "axis" in self.arguments.given
+        self.names[f"run_{name}"] = array_call(function, tuple(operands), has_axis)
+        scalars = "".join(f"{v}, " for v in operands.values() if v.endswith("_scalar"))
+        call = f"run_{name}({_tuple(*operands.values())}, shape_, axes_)"
+        self.lines += [f"{scalars}= {call}" if scalars else call]
+
+    def loss(
+        self, sources: dict[str, str], outputs: dict[str, str], scalars: dict[str, str]
+    ) -> None:
+        function, real, reduction = self.function, f"np.{self.real}", self.reduction()
+        if reduction != "none" and self.arguments.ndim("grad"):
+            raise self.arguments.refuse('grad is an array, so it needs reduction="none"')
+        ignores = "ignore_index" in self.arguments.given
+        if ignores and not isinstance(self.arguments.given["ignore_index"], types.Integer):
+            raise self.arguments.refuse("ignore_index must be an integer")
+        if function.inputs[1].kind is not Kind.INDEX:
+            self.fail_if(f"{ignores}", "ignore_index needs labels that are indices")
+        scalars["ignores"] = f"np.int64({ignores})"
+        scalars["ignore_index"] = f"np.int64({'ignore_index' if ignores else 0})"
+
+        key = function.kernel.row_results[0].key
+        if key not in outputs:
+            is_one_row = self.row_ndim == self.ndim
+            outputs[key] = self.new(key, "collapsed(shape_, axes_)", 0 if is_one_row else self.ndim)
+        sums = outputs[key]
+        total = f"np.float64({sums})" if sums.endswith("_scalar") else f"total({sums})"
+        self.run(function.tally or function, sources | {key: sums} | scalars)
+        self.lines += [f"divisor_ = {total}"]
+        self.fail_if("not divisor_ < inf", _BAD_TARGETS[function.inputs[1].kind, function.axis])
+        self.lines += ["divisor_ = 1.0"] * (reduction != "mean")
+        self.lines += [f"grad_ = {real}(grad_ / divisor_ if divisor_ else 0.0)"]
+        self.run(function, sources | outputs | scalars)
+        loss = f"{real}({total} / divisor_ if divisor_ else 0.0)"
+        loss = outputs["loss"] if reduction == "none" else loss
+        self.lines += [f"return {loss}, {outputs.get('dlogits')}"]
+
+    def reduction(self) -> Any:
+        return self.arguments.constant("reduction", "mean", "sum", "none")
 
     def parameters(self) -> dict[str, str]:
-        names: list[str] = []
-        for name, _, domain, source, _ in self.kernel.parameters:
-            value = label = name
-            if source is Source.QUOTIENT:
-                value, label = (
-                    " / ".join(f"np.float64({n})" for n in names[-2:]),
-                    " / ".join(names[-2:]),
-                )
-            lowest = f"{names[-1]}_" if domain.lowest is None else domain.lowest
-            allowed = f"{lowest} <= {name}_ <= {domain.highest}" + f" and {name}_" * (
-                not domain.has_zero
-            )
+        exact: dict[str, str] = {"1": "1.0"}
+        for name, _, domain, dividend, _ in self.function.kernel.parameters:
+            before = next(reversed(exact))
+            lowest = f"{before}_" if domain.lowest is None else domain.lowest
+            allowed = f"{lowest} <= {name}_ <= {domain.highest}"
+            allowed += "" if domain.has_zero else f" and {name}_"
+            if dividend:
+                value = f"{exact[dividend]} / {exact[before]} if {before}_ else inf"
+                label, allowed = f"{dividend} / {before}", f"{allowed} or not {before}_"
+            elif self.arguments.is_array(name) or name in self.arguments.nones & {"grad"}:
+                label, value = name, "1.0"
+            else:
+                label, value = name, f"np.float64({name})"
             self.lines += [f"{name}_ = np.{self.real}({value})"]
             self.fail_if(f"not ({allowed})", f"{label} must be {domain.text}")
-            names.append(name)
-        return {name: f"{name}_" for name in names}
+            exact[name] = value
+        return {name: f"{name}_" for name in exact if name != "1"}
 
-    def options(self, ndim: int) -> dict[str, str]:
-        if not isinstance(self.given.get("axis", types.intp), types.Integer):
-            raise self.refuse("in @njit code, axis must be an integer")
-        has_axis = "axis" in self.given or (
-            self.kernel.rowwise and self.function.axis is not Axis.NONE
-        )
-        self.lines += [f"axis_ = checked_axis(axis, {ndim})" if has_axis else f"axis_ = {ndim - 1}"]
+    def axes(self) -> str:
+        """The set that `axis` names, as a constant wherever that is known."""
+        rule, ndim, axis = self.function.axis, self.ndim, self.arguments.given.get("axis")
+        if rule is Axis.NONE and ndim > 1 and set(self.inputs) & set(self.function.kernel.extras):
+            return "last_long_axis(shape_)"
+        if rule is Axis.NONE or (rule is Axis.SEVERAL and "axis" in self.arguments.nones):
+            self.row_ndim = ndim
+            return f"{(1 << ndim) - 1}"
+        if axis is None and (rule is Axis.CHANNELS or "axis" not in self.arguments.nones):
+            return f"{1 << ndim >> 1}"
+        is_tuple = isinstance(axis, types.BaseTuple) and rule is Axis.SEVERAL
+        if not all(isinstance(each, types.Integer) for each in (axis if is_tuple else [axis])):
+            raise self.arguments.refuse("in @njit code, axis must be an integer")
+        axes, names = "0", [f"axis[{i}]" for i in range(len(axis))] if is_tuple else ["axis"]
+        for name in names:
+            axes = f"add_axis({axes}, {name}, {ndim})"
+        self.row_ndim = len(names)
+        if self.row_ndim < ndim:
+            return axes
+        self.lines += [axes]
+        return f"{(1 << ndim) - 1}"
+
+    def options(self) -> dict[str, str]:
+        function, ndim, x = self.function, self.ndim, self.function.principal
+        axes = self.axes()
+        self.lines += [f"axes_ = {axes}"]
+        if function.axis is Axis.HALVES:
+            self.lines += ["shape_ = halved(shape_, axes_)"]
         for operand in self.inputs:
-            if self.function.axis is Axis.CHANNELS and operand.extent is Extent.ROW:
-                name, own = operand.name, self.ndim(operand.name)
-                if has_axis and own > 1:
-                    raise self.refuse(f"with axis, {name} must be 1-D")
-                if not has_axis and own == 1 < ndim - 1:
-                    self.fail_if(
-                        f"len({name}) != 1", f"say which axis of x the 1-D {name} lies along"
-                    )
-        if "causal" not in self.given:
+            if function.axis is Axis.CHANNELS and operand.extent is Extent.ROW:
+                name, own = operand.name, self.arguments.ndim(operand.name)
+                if "axis" in self.arguments.given and own > 1:
+                    raise self.arguments.refuse(f"with axis, {name} must be 1-D")
+                if "axis" not in self.arguments.given and own == 1 < ndim - 1:
+                    fault = f"say which axis of x the 1-D {name} lies along"
+                    self.fail_if(f"len({name}) != 1", fault)
+        if "causal" not in self.arguments.given:
             return {}
-        x = self.function.principal
         fault = f"causal needs {x} to have two dimensions or more, and axis to be the last"
-        self.fail_if(f"causal and ({ndim} < 2 or axis_ != {ndim - 1})", fault)
-        return {"visible": f"visible({self.function.principal}.shape, axis_, causal)"}
+        self.fail_if(f"causal and ({ndim} < 2 or axes_ != {1 << ndim >> 1})", fault)
+        return {"visible": "visible(shape_, causal)"} if ndim > 1 else {}
 
-    def outputs(self, ndim: int) -> dict[str, str]:
-        names = {operand.name: f"{operand.name}_" for operand in self.function.outputs}
-        kinds = [None] * len(names)
-        if out := self.given.get("out"):
-            kinds = list(out) if isinstance(out, types.BaseTuple) else [out]
-        for index, (operand, name) in enumerate(
-            zip(self.function.outputs, names.values(), strict=True)
-        ):
-            shape, own = "shape_", ndim
-            if operand.extent is Extent.ROW:
-                keepdims = self.constant("keepdims", False, True)
-                shape, own = (
-                    f"{'collapsed' if keepdims else 'without'}(shape_, axis_)",
-                    ndim - (not keepdims),
-                )
-            kind: Any = kinds[index] if len(kinds) == len(names) else out
+    def new(self, name: str, shape: str, ndim: int) -> str:
+        """The variable for a new result. A scalar needs no memory."""
+        variable = f"{name}_array" if ndim else f"{name}_scalar"
+        value = f"np.empty({shape}, np.{self.real})" if ndim else f"np.{self.real}(0)"
+        self.lines += [f"{variable} = {value}"]
+        return variable
+
+    def shape_of(self, output: Operand) -> tuple[str, int]:
+        if output.extent is Extent.ENTRY:
+            return f"{self.function.principal}.shape" if output.halves else "shape_", self.ndim
+        if self.function.axis is Axis.CHANNELS:
+            weight = next(operand.name for operand in self.inputs if operand.extent is Extent.ROW)
+            return f"np.shape({weight})", self.arguments.ndim(weight)
+        if self.arguments.constant("keepdims", False, True):
+            return "collapsed(shape_, axes_)", self.ndim
+        ndim = max(self.ndim - self.row_ndim, 0)
+        return f"without(shape_, axes_, {(0,) * ndim})", ndim
+
+    def outputs(self) -> dict[str, str]:
+        outputs, out = self.function.outputs, self.arguments.given.get("out")
+        variables: dict[str, str] = {}
+        if self.function.is_loss:
+            loss, *outputs = outputs  # type: ignore[assignment]
+            if self.reduction() == "none":
+                variables[loss.key] = self.new(loss.key, *self.shape_of(loss))
+        is_tuple = isinstance(out, types.BaseTuple)
+        kinds: Any = [None] * len(outputs) if out is None else list(out) if is_tuple else [out]
+        if len(kinds) != len(outputs):
+            raise self.arguments.refuse(f"out must hold {len(outputs)} array(s)")
+        given: list[str] = []
+        for index, (output, kind) in enumerate(zip(outputs, kinds, strict=True)):
+            shape, ndim = self.shape_of(output)
             if kind is None or isinstance(kind, types.NoneType):
-                self.lines += [f"{name} = np.empty({shape}, np.{self.real})"]
+                variables[output.key] = self.new(output.key, shape, ndim)
                 continue
-            if not (
-                isinstance(kind, types.Array)
-                and kind.mutable
-                and (kind.dtype, kind.ndim) == (self.real, own)
-            ):
-                raise self.refuse(
-                    f"out must be {len(names)} writable {own}-D array(s) of {self.real}"
-                )
-            self.lines += [
-                f"{name} = out{f'[{index}]' if isinstance(out, types.BaseTuple) else ''}"
-            ]
+            is_writable = isinstance(kind, types.Array) and kind.mutable
+            if not is_writable or (kind.dtype, kind.ndim) != (self.real, ndim):
+                raise self.arguments.refuse(f"out must be a writable {ndim}-D array of {self.real}")
+            name = variables[output.key] = f"{output.key}_out"
+            self.lines += [f"{name} = out[{index}]" if is_tuple else f"{name} = out"]
             self.fail_if(f"{name}.shape != {shape}", "out must have the result's shape")
             self.fail_if(f"overlaps_itself({name})", "out overlaps itself")
-            for other in list(names.values())[:index]:
+            for other in given:
                 self.fail_if(f"overlaps({name}, {other})", "out overlaps the other array in out")
-        return names
+            given.append(name)
+        return variables
 
     def source(self, operand: Operand, outputs: dict[str, str]) -> str:
-        name = operand.name
-        wanted = types.boolean if operand.kind is Kind.MASK else self.real
-        kind = self.given[name]
-        if operand.kind is Kind.MASK and getattr(kind, "dtype", kind) != wanted:
+        """The variable for an input that has been checked, and has the type that the loop takes."""
+        name = value = operand.name
+        wanted = {Kind.MASK: types.boolean, Kind.INDEX: types.int64}.get(operand.kind, self.real)
+        element, is_array = self.arguments.element(name), self.arguments.is_array(name)
+        if operand.kind is Kind.MASK and element != wanted:
             self.fail_if(f"np.any(np.asarray({name}) >> 1)", f"{name} must be boolean or 0 and 1")
+        if operand.kind is Kind.INDEX and element in (types.float32, types.float64, types.uint64):
+            value, element, is_array = f"whole_numbers(np.asarray({name}))", wanted, True
+        is_narrowed = is_array and (element, wanted) == (types.float64, types.float32)
+        if name == "sample_weight" and is_narrowed and self.reduction() == "mean":
+            value = f"in_range({name})"
+
         as_wanted = "np.bool_" if operand.kind is Kind.MASK else f"np.{wanted}"
-        if not self.is_array(name):
-            return f"{as_wanted}({name})"
-        if kind.dtype != wanted:
-            return f"{name}.astype({as_wanted})"
-        if "out" not in self.given:
-            return name
-        clashes = " or ".join(f"clashes({name}, {output})" for output in outputs.values())
-        return f"({name}.copy() if {clashes} else {name})"
+        given = [variable for variable in outputs.values() if variable.endswith("_out")]
+        if not is_array:
+            value = f"{as_wanted}({value})"
+        elif element != wanted:
+            value = f"{value}.astype({as_wanted})"
+        elif given and value == name:
+            clashes = " or ".join(f"clashes({name}, {output})" for output in given)
+            value = f"{name}.copy() if {clashes} else {name}"
+        self.lines += [f"{name}_in = {value}"]
+        if operand.nonnegative:
+            valid = f"are_nonnegative({name}_in)" if is_array else f"0 <= {name}_in < inf"
+            self.fail_if(f"not {valid}", f"{name} must be finite and not negative")
+        return f"{name}_in"
 
 
-def _is_real(kind: Any) -> bool:
-    return isinstance(kind, types.Integer | types.Boolean) or kind in (types.float32, types.float64)
+_BAD_TARGETS = {
+    (Kind.INDEX, Axis.ONE): "a label is neither a class nor ignore_index",
+    (Kind.FLOAT, Axis.ONE): "labels has the shape of logits, so each row must be probabilities",
+    (Kind.FLOAT, Axis.NONE): "targets must lie from 0 to 1",
+}
 
 
 def _tuple(*expressions: str) -> str:
     return f"({', '.join(expressions)},)"
-
-
-def _checked_axis(axis: int, ndim: int) -> int:
-    if not -ndim <= axis < ndim:
-        raise np.exceptions.AxisError("axis is out of bounds")
-    return axis + ndim if axis < 0 else axis
-
-
-def _visible(shape: tuple[int, ...], axis: int, causal: bool) -> Any:
-    """How many entries each row sees, as a column."""
-    queries = shape[len(shape) - 2] if causal else 1
-    counts = np.empty((queries, 1), np.int64)
-    for row in range(queries):
-        counts[row, 0] = shape[axis] - queries + 1 + row
-    return counts
-
-
-_HELPERS = {
-    "np": np,
-    "inf": np.inf,
-    "checked_axis": register_jitable(_checked_axis),
-    "visible": register_jitable(_visible),
-    **{name: getattr(arrays, name) for name in ("common_shape", "collapsed", "without")},
-    **{name: getattr(overlap, name) for name in ("clashes", "overlaps", "overlaps_itself")},
-}

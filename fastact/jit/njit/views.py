@@ -37,6 +37,8 @@ def view_of(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> 
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder, value)
         shape, strides = items(builder, array.shape), items(builder, array.strides)
+        if kind.layout == "C" and strides:
+            strides[-1] = Value(WORD(np.dtype(kind.dtype.name).itemsize))
         element, pointer = kind.dtype, array.data
     else:
         element = types.unliteral(kind)

@@ -3,7 +3,6 @@
 Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from llvmlite import ir
@@ -48,13 +47,6 @@ def on_stack(kind: ir.Type, count: int = 1) -> Value:
     builder = trace().builder
     with builder.goto_entry_block():
         return Value(builder.ptrtoint(builder.alloca(ir.ArrayType(kind, count)), WORD))
-
-
-def table_on_stack(numbers: Sequence[Number]) -> Value:
-    address = on_stack(WORD, len(numbers))
-    for i, number in enumerate(numbers):
-        store(address + 8 * i, Value(*alike(number)))
-    return address
 
 
 @dataclass

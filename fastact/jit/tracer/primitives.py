@@ -8,7 +8,7 @@ from llvmlite import ir
 from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import Number, Value, alike, call, splat, trace, where
 
-INFINITY = math.inf
+INFINITY, NAN = math.inf, math.nan
 TABLES = SMALL_TABLES = False
 FUSED = True  # `exact_fma` always is, if need be in software
 
@@ -74,6 +74,10 @@ def any_lane(condition: Number) -> Number:
         return condition
     builder, _, lanes = trace()
     return Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
+
+
+def all_lanes(condition: Number) -> Number:
+    return ~any_lane(~condition) if isinstance(condition, Value) else condition  # type: ignore[operator]
 
 
 def seldom(condition: Number) -> Number:

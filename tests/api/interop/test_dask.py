@@ -48,7 +48,7 @@ def test_bad_arguments_raise_at_once():
     x = chunked(np.ones((5, 6)))
     with never_compute():
         with pytest.raises(ValueError, match="softmax: temperature"):
-            fastact.softmax(x, temperature=0)
+            fastact.softmax(x, temperature=-1)
         with pytest.raises(ValueError, match="relu: bias"):
             fastact.relu(x, bias=np.ones(5))
         with pytest.raises(TypeError, match="relu: x must be"):

@@ -45,7 +45,7 @@ def test_operands_align_and_results_are_labelled(example, convert):
     others = {
         name: shuffled(convert(array))
         for name, array in example.arrays.items()
-        if name not in ("x", "y", "gate", "logits")
+        if name not in ("x", "y", "gate", "a", "logits")
     }
     for result, expected in zip(example(convert, **others), example(), strict=True):
         assert_close([result], [expected])
@@ -173,3 +173,54 @@ def test_attributes_stay_and_the_packing_on_disk_does_not(frame, data_array):
         for result in fastact.tanh(x), fastact.tanh(x), fastact.logsumexp(x, keepdims=True):
             assert result.attrs == {"unit": "V"}
             assert not getattr(result, "encoding", None)
+
+
+NAMES = ["f", "a", "c", "c", "b"]
+INDICES = [5, 0, 2, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        NAMES,
+        np.array(NAMES),
+        pd.Series(NAMES, ROWS),
+        pd.Series(NAMES, ROWS).iloc[::-1].astype("category"),
+        pd.Categorical(NAMES, ["f", "unused", "c", "b", "a"]),
+        pd.DataFrame({"y": NAMES}, ROWS),
+    ],
+    ids=lambda labels: type(labels).__name__,
+)
+def test_text_labels_name_a_frames_columns(frame, labels):
+    weight = pd.Series(np.arange(1.0, 7), COLUMNS)
+    expected = fastact.softmax_cross_entropy(frame.to_numpy(), INDICES, weight=weight.to_numpy())
+    assert_close(fastact.softmax_cross_entropy(frame, labels, weight=weight.iloc[::-1]), expected)
+
+
+def test_categories_name_columns_that_are_numbers(frame):
+    expected = fastact.softmax_cross_entropy(frame.to_numpy(), INDICES)
+    frame.columns = [10, 20, 3, 2, 1, 0]
+    labels = pd.Series(frame.columns[INDICES], ROWS)
+    assert_close(fastact.softmax_cross_entropy(frame, labels.astype("category")), expected)
+    with pytest.raises(ValueError, match="could be positions or the names"):
+        fastact.softmax_cross_entropy(frame, labels)
+
+
+@pytest.mark.parametrize("unknown", ["g", None])
+def test_a_name_that_is_no_class_counts_only_with_a_weight(frame, unknown):
+    labels = pd.Series([unknown, *NAMES[1:]], ROWS)
+    with pytest.raises(ValueError, match="which is not among the classes"):
+        fastact.softmax_cross_entropy(frame, labels, ignore_index=-1)
+    loss, _ = fastact.softmax_cross_entropy(frame, labels, sample_weight=[0, 1, 1, 1, 1])
+    assert loss == pytest.approx(fastact.softmax_cross_entropy(frame[1:], INDICES[1:])[0])
+
+
+@pytest.mark.parametrize("values", [INDICES, NAMES])
+def test_the_classes_lie_along_the_dimension_that_labels_lack(data_array, values):
+    labels = xr.DataArray(values, [("row", ROWS)])
+    expected = fastact.softmax_cross_entropy(data_array.values, INDICES, reduction="none")
+    losses, gradient = fastact.softmax_cross_entropy(data_array.T, labels, reduction="none")
+    assert (losses.dims, gradient.dims) == (("row",), ("column", "row"))
+    assert_close([losses, gradient.T], expected)
+    with pytest.raises(ValueError, match="lacks the dimension 'column'"):
+        fastact.softmax_cross_entropy(data_array, labels, axis="row")

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from fastact.catalogue import FUNCTION, FUNCTIONS, Axis
+from fastact.catalogue import FUNCTIONS, Axis
 from random_calls import random_call
 
 pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
@@ -105,8 +105,10 @@ def test_pairs(first, others):
         f for f in FUNCTIONS if first == others or f.module != "activations" or rng.random() < 0.1
     ]
     refused = []
-    for function in functions + [FUNCTION["softmax_cross_entropy"]] * 4:
+    for function in functions + [f for f in FUNCTIONS if f.is_loss] * 4:
         call = random_call(function, rng, 2 if "pandas" in (first, others) else 3)
+        # A length of 1 has no labels to align by.
+        repeating = [name for name, array in call.arrays.items() if 1 in array.shape]
         wrapped = {
             name: WRAPPERS[first](array, call.axes[name], rng, False)
             if name == function.principal
@@ -117,10 +119,11 @@ def test_pairs(first, others):
                 (first, others) in ALIGNED and function.axis is not Axis.CHANNELS,
             )
             for name, array in call.arrays.items()
+            if name not in repeating or not others.startswith(("pandas", "xarray"))
         }
         expected = call()
         out = np.full(expected[-1].shape, 7.0)
-        gives_out = rng.random() < 0.25 and (len(expected) == 1 or function.is_loss)
+        gives_out = rng.random() < 0.25 and len(expected) == 1 + function.is_loss
         try:
             results = call(**wrapped, out=out if gives_out else None)
         except (TypeError, ValueError) as error:

@@ -1,0 +1,45 @@
+"""log and its relatives."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.prelude import *
+
+
+@cython.cfunc
+def log1p_to_one(v: vec) -> vec:
+    """log(1 + v) for -1/2 <= v <= 1, as 2 atanh(s). 2s = v - sv damps the division's error."""
+    s = v / (2.0 + v)
+    square = s * s
+    return fma(s, fma(square, polynomial(square, ATANH_SERIES), -v), v)
+
+
+@cython.cfunc
+def log1p(v: vec) -> vec:
+    """log(1 + v) for a finite v >= 0."""
+    n = exponent(1.0 + v)
+    shrink = power_of_two(-n)
+    return fma(n, LN2, log1p_to_one(fma(v, shrink, shrink - 1.0)))
+
+
+@cython.cfunc
+def log_parts(a: vec) -> tuple[vec, vec]:
+    """(v, n) with a = (1 + v) 2**n and v near 0, for a finite a > 0. It may be subnormal."""
+    small: mask = a < 1.0
+    a = a * where(small, LIFT, 1.0 / LIFT)
+    n = exponent(a * 1.4)
+    return fma(a, power_of_two(-n), -1.0), n + where(small, -60.0, 60.0)
+
+
+@cython.cfunc
+def for_positive(x: vec, y: vec, at_zero: vec) -> vec:
+    """y where x > 0, the limit `at_zero` there, and NaN elsewhere."""
+    if any_lane(not_below(0.0, x)):
+        y = where(x > 0.0, y, where(x == 0.0, at_zero, NAN))
+    return y
+
+
+@cython.cfunc
+def log(a: vec) -> vec:
+    v, n = log_parts(a)
+    return for_positive(a, where(a == INFINITY, a, fma(n, LN2, log1p_to_one(v))), -INFINITY)

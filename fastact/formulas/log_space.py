@@ -1,0 +1,102 @@
+"""Into log space, and sums and differences within it."""
+
+import cython
+
+if not cython.compiled:
+    from fastact.formulas.exp import decay, reduce_by_ln2, times_expm1
+    from fastact.formulas.log import for_positive, log, log1p_to_one, log_parts
+    from fastact.formulas.prelude import *
+    from fastact.formulas.softplus import softplus_tail
+
+
+@cython.cfunc
+def over_pole(grad: vec, divisor: vec, x: vec) -> vec:
+    """grad / divisor, where that is 0 at x = 0 and undefined below. A zero grad stays 0 there."""
+    return where(x < 0.0, NAN, grad / where((grad == 0.0) & (x == 0.0), 1.0, fabs(divisor)))
+
+
+@cython.cfunc
+def logit(x: vec) -> vec:
+    # The odds against u are 2**n (1 + s)/(1 - s). Close to 1/2, n is 0 and s is exactly 1 - 2u.
+    u = at_most(x, 1.0 - x)
+    lifted = u * LIFT
+    shift = -exponent(lifted * fma(u, 2.6, 1.35))  # that is about 1.4 times the odds for u
+    scaled = lifted * power_of_two(shift)
+    s = (1.0 - (scaled + u)) / (1.0 + (scaled - u))
+    square = s * s
+    size = fma(shift + 60.0, LN2, fma(s * square, polynomial(square, ATANH_SERIES), s + s))
+    return with_sign(for_positive(u, size, INFINITY), x - 0.5)
+
+
+@cython.cfunc
+def logit_backward(grad: vec, x: vec) -> vec:
+    variance = x * (1.0 - x)
+    return over_pole(grad, variance, variance)
+
+
+@cython.cfunc
+def decay_and_rest(x: vec) -> tuple[vec, vec]:
+    """exp(-x) and 1 - exp(-x), for x >= 0."""
+    r, n, _ = reduce_by_ln2(-clip(x, 0.0, EXP_LIMIT), ROUNDER)
+    growth = fma(r * r, polynomial(r, EXPM1_SERIES), r)
+    base = power_of_two(at_least(n, -60.0))
+    return ldexp(1.0 + growth, n), fma(-base, growth, 1.0 - base)
+
+
+@cython.cfunc
+def log1mexp(x: vec) -> vec:
+    e, rest = decay_and_rest(x)
+    v, n = log_parts(rest)
+    near: mask = x < 1.0
+    y = log1p_to_one(where(near, v, -e))
+    return for_positive(x, where(near, fma(n, LN2, y), y), -INFINITY)
+
+
+@cython.cfunc
+def log1mexp_backward(grad: vec, x: vec) -> vec:
+    e, rest = decay_and_rest(x)
+    return over_pole(grad * e, rest, x)
+
+
+@cython.cfunc
+def softplus_inverse(x: vec, beta: vec) -> vec:
+    z = beta * x
+    y = log(times_expm1(1.0, clip(z, 0.0, SATURATION)))
+    if any_lane(beta != 1.0):
+        faint: mask = z < SMALLEST  # the product has lost digits
+        if any_lane(faint):
+            y = where(faint, log(x) + log(beta), y)
+        y = y / beta
+    return where(z > SATURATION, x, where(x < 0.0, NAN, y))
+
+
+@cython.cfunc
+def softplus_inverse_backward(grad: vec, x: vec, beta: vec) -> vec:
+    rest = times_expm1(-1.0, -clip(beta * x, 0.0, SATURATION))
+    return over_pole(grad, where(grad == 0.0, keep_nan(x, 1.0), rest), x)
+
+
+@cython.cfunc
+def gap_between(a: vec, b: vec) -> tuple[vec, vec, vec]:
+    """The larger one, and the other's distance from it in two parts. Equal infinities have none."""
+    high = at_least(a, b)
+    low = at_most(b, a)
+    return high, where(a == b, 0.0, high - low), lost_from_sum(high, -low)
+
+
+@cython.cfunc
+def logaddexp(a: vec, b: vec) -> vec:
+    high, gap, lost = gap_between(a, b)
+    tail = softplus_tail(gap)
+    return high + fma(-lost, tail, tail)
+
+
+@cython.cfunc
+def logaddexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
+    high, gap, lost = gap_between(a, b)
+    ratio = decay(-gap)
+    ratio = fma(-lost, ratio, ratio)
+    larger = 1.0 / (1.0 + ratio)
+    leads: mask = a == high
+    da = chain(grad, where(leads, larger, ratio * larger))
+    return da, chain(grad, where(leads, ratio * larger, larger))
