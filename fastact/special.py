@@ -82,7 +82,7 @@ def logsumexp(
         x, b = _promoted(a, b)
     x = np.atleast_1d(x)
     result = rows.logsumexp(x, axis, b=b, keepdims=bool(keepdims), return_sign=bool(return_sign))
-    if return_sign and not (x.size and np.size(b)):
+    if return_sign and (not x.size or (b is not None and not np.size(b))):
         return result[0], np.sign(result[0])
     return result
 

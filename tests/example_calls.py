@@ -49,7 +49,12 @@ def example_calls():
         ("sigmoid_cross_entropy", {"logits": x, "targets": probabilities}, {}),
         (
             "sigmoid_cross_entropy",
-            {"logits": x, "targets": where, "pos_weight": per_column**2, "sample_weight": per_row**2},
+            {
+                "logits": x,
+                "targets": where,
+                "pos_weight": per_column**2,
+                "sample_weight": per_row**2,
+            },
             {"reduction": "none"},
         ),
         ("logaddexp_backward", {"grad": grad, "a": x, "b": up}, {}),

@@ -74,3 +74,22 @@ def test_the_njit_loop_follows_its_gate(example):
     njit_loop.main(steps=5, width=37)
     gate, candidate = np.float32([[np.inf], [-np.inf], [0]]), np.float32([[50], [-50], [0]])
     assert njit_loop.scan(gate, candidate, np.empty_like(gate)).tolist() == [[1], [1], [0.5]]
+
+
+def test_the_mixture_finds_its_components(example):
+    pytest.importorskip("scipy")
+    weights, means, variances = example("mixture").main(3000, 3, 30)[:-1].reshape(3, 3)
+    np.testing.assert_allclose(
+        [3 * weights, means, variances], [[1] * 3, [0, 5, 10], [1] * 3], atol=0.15
+    )
+
+
+def test_the_forward_pass_sums_over_all_paths(example, rng):
+    pytest.importorskip("numba")
+    markov = example("markov")
+    markov.main(steps=3)
+    arrivals, emissions = rng.random((2, 3, 3))
+    expected = emissions[2] * (arrivals @ (emissions[1] * (arrivals @ (emissions[0] / 3))))
+    np.testing.assert_allclose(
+        np.exp(markov.with_fastact(np.log(arrivals), np.log(emissions))), expected
+    )

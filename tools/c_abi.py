@@ -163,9 +163,7 @@ def _rowwise(function: Function) -> Iterator[Entry]:
     if function.kernel.takes_mask:
         yield _on_matrices(function, masked, "masked")
     if masked != operands:
-        # The gradient of an optional input is for autograd alone.
-        shown = [o for o in operands if not (o.optional and o.gradient_of)]
-        yield _on_matrices(function, shown, "full")
+        yield _on_matrices(function, list((function.signed or function).operands), "full")
 
 
 def _loss(function: Function) -> Iterator[Entry]:

@@ -173,6 +173,14 @@ class Constants(dict[str, Constant]):
             self.pick(3, 8),
             unit=lambda s: 2 / s,
         )
+        self.series(
+            "LOG_RATIO_SERIES",  # log((2 + t)/(2 - t)) = t + t**3 P(t**2), for a ratio up to 1.5
+            lambda s: (2 * mp.atanh(mp.sqrt(s) / 2) / mp.sqrt(s) - 1) / s,
+            0,
+            mpf("0.162"),
+            self.pick(2, 6),
+            unit=lambda s: 1 / s,
+        )
 
     def add_gelu(self) -> None:
         limit, end = self.pick(14.75, 39.0), self.pick(6.25, 6.5)

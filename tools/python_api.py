@@ -88,5 +88,8 @@ def definition(function: Function) -> str:
             _returning(f"_signed_{name}", function, 8),
         ]
     if function.alone:
-        lines += ["    if grad is None:", _returning(f"_alone_{name}", function, 8, ", None", grad="1.0")]
+        lines += [
+            "    if grad is None:",
+            _returning(f"_alone_{name}", function, 8, ", None", grad="1.0"),
+        ]
     return "\n".join([*lines, _returning(f"_{name}", function, 4)])

@@ -122,7 +122,9 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
     x, columns = data.x, None
     if data.wide is not None:
         x, columns = data.wide, data.columns.indices(data.wide.shape[-1])
-    arrays = jax.tree.map(jnp.array, (x, data.grad, data.second, data.bias, data.keep, *data.weights))
+    arrays = jax.tree.map(
+        jnp.array, (x, data.grad, data.second, data.bias, data.keep, *data.weights)
+    )
     allocating, donating = _jitted(replace(case, sigma=2), columns)
     result = allocating(*arrays)
     # jax.block_until_ready walks a tree, which would double the time of a small call.

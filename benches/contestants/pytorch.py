@@ -180,7 +180,9 @@ def _first_step(case: Case, data: Operands, x: Tensor, y: Tensor) -> Callable[[]
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
     if case.function in LOSSES:
-        yield from pytorch_losses.calls(case, *map(_tensor, (*data.inputs, data.out, *data.weights)))
+        yield from pytorch_losses.calls(
+            case, *map(_tensor, (*data.inputs, data.out, *data.weights))
+        )
     operation = OPERATIONS[case.direction].get(case.function)
     if operation is None:
         return
@@ -190,7 +192,11 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
         inputs[0] = inputs[0].expand(case.shape)
 
     if case.weighted:
-        yield Call(partial(weighted_logsumexp, *inputs, _tensor(data.weights[0]), torch.empty_like(inputs[0])))
+        yield Call(
+            partial(
+                weighted_logsumexp, *inputs, _tensor(data.weights[0]), torch.empty_like(inputs[0])
+            )
+        )
     elif first_step := _first_step(case, data, inputs[-1], outs[0]):
         rest = partial(operation, *inputs[:-1], outs[0], *outs, *axis)
         yield Call(lambda: (first_step(), rest())[1])

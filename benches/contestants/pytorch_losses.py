@@ -55,7 +55,9 @@ def _sigmoid_by_hand(logits: Tensor, targets: Tensor, d: Tensor) -> Pair:
     return loss, torch.sigmoid(logits, out=d).sub_(targets).mul_(1 / d.numel())
 
 
-def calls(case: Case, logits: Tensor, labels: Tensor, d: Tensor, *weights: Tensor) -> Iterator[Call]:
+def calls(
+    case: Case, logits: Tensor, labels: Tensor, d: Tensor, *weights: Tensor
+) -> Iterator[Call]:
     if case.alone:
         yield Call(partial(loss_of, case, logits, labels, *weights))
         return

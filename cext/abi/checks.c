@@ -23,16 +23,29 @@ bool check_parameters(int kernel, Storage storage, double *parameters) {
     return true;
 }
 
-#define ALL_NONNEGATIVE(real, LARGEST, data, stride, count)                                        \
-    ({                                                                                             \
-        int valid = -1;                                                                            \
-        for (ptrdiff_t i = 0; i < (count); i++) {                                                  \
-            real value;                                                                            \
-            memcpy(&value, (data) + i * (stride), sizeof value);                                   \
-            valid &= -(value >= 0) & -(value <= LARGEST);                                          \
-        }                                                                                          \
-        valid;                                                                                     \
-    })
+static inline bool is_weight(const char *data, bool is_double) {
+    float narrow;
+    double value;
+    is_double ? memcpy(&value, data, sizeof value) : memcpy(&narrow, data, sizeof narrow);
+    return is_double ? value >= 0 && value <= DBL_MAX : narrow >= 0 && narrow <= FLT_MAX;
+}
+
+/* How many of these contiguous numbers are surely weights, judged by their upper 32 bits. */
+static ptrdiff_t leading_weights(const char *data, ptrdiff_t count, bool are_doubles) {
+    typedef uint32_t Words __attribute__((vector_size(16), aligned(1)));
+    enum { BLOCK = 128 }; /* bytes */
+    ptrdiff_t size = are_doubles ? 8 : 4, done = 0;
+    /* Adding the exponent's lowest bit carries an infinity or a NaN into the sign. */
+    uint32_t lowest = are_doubles ? 1 << 20 : 1 << 23, below = are_doubles ? 0 : 1u << 31;
+    for (; done + BLOCK <= count * size; done += BLOCK) {
+        const Words *words = (const Words *)(data + done);
+        Words signs = {0};
+        _Pragma("GCC unroll 8") for (int i = 0; i < BLOCK / 16; i++)
+            signs |= words[i] | (words[i] + lowest);
+        if ((signs[1] | signs[3]) >> 31 | ((signs[0] | signs[2]) & below)) break;
+    }
+    return done / size;
+}
 
 /* Over the axes from `axis` on. `last` is the last one that the operand moves along. */
 static bool is_nonnegative(const Job *job, const char *data, const ptrdiff_t *strides, int axis,
@@ -43,9 +56,10 @@ static bool is_nonnegative(const Job *job, const char *data, const ptrdiff_t *st
             if (!is_nonnegative(job, data + i * stride, strides, axis + 1, last)) return false;
         return true;
     }
-    if (job->storage == STORAGE_F64) return ALL_NONNEGATIVE(double, DBL_MAX, data, stride, count);
-    if (stride == sizeof(float)) return ALL_NONNEGATIVE(float, FLT_MAX, data, 4, count); /* SIMD */
-    return ALL_NONNEGATIVE(float, FLT_MAX, data, stride, count);
+    bool are_doubles = job->storage == STORAGE_F64;
+    ptrdiff_t i = stride == (are_doubles ? 8 : 4) ? leading_weights(data, count, are_doubles) : 0;
+    while (i < count && is_weight(data + i * stride, are_doubles)) i++;
+    return i == count;
 }
 
 bool check_values(const Job *job) {

@@ -1,33 +1,30 @@
 #include "loss.h"
 
-#include <string.h>
+/* These are written so that the compiler keeps the sums side by side in SIMD registers. */
+enum { SUMS = 16 };
 
-enum { SIDE_BY_SIDE = 8 }; /* sums, which hide each other's latency */
+#define SUM_OF(real)                                                                               \
+    typedef real Unaligned __attribute__((aligned(1)));                                            \
+    const Unaligned *term = (const Unaligned *)terms;                                              \
+    for (; count >= SUMS; count -= SUMS, term += SUMS)                                             \
+        _Pragma("GCC unroll 16") for (int i = 0; i < SUMS; i++) sums[i] += term[i];                \
+    for (; count; count--) rest += *term++;
 
 double pairwise_sum(const char *terms, ptrdiff_t count, bool are_doubles) {
-    ptrdiff_t size = are_doubles ? sizeof(double) : sizeof(float);
-    if (count > SIDE_BY_SIDE * (are_doubles ? 8 : 256)) {
-        ptrdiff_t half = count / 2 & -SIDE_BY_SIDE;
+    if (count > SUMS * (are_doubles ? 8 : 256)) {
+        ptrdiff_t half = count / 2 & -SUMS;
         return pairwise_sum(terms, half, are_doubles) +
-               pairwise_sum(terms + half * size, count - half, are_doubles);
+               pairwise_sum(terms + half * (are_doubles ? 8 : 4), count - half, are_doubles);
     }
-    typedef double Doubles __attribute__((vector_size(16)));
-    typedef float Floats __attribute__((vector_size(8)));
-    Doubles sums[SIDE_BY_SIDE / 2] = {0}, doubles = {0};
-    Floats floats = {0};
-    for (; count >= SIDE_BY_SIDE; count -= SIDE_BY_SIDE) {
-        for (int i = 0; i < SIDE_BY_SIDE / 2; i++, terms += 2 * size) {
-            are_doubles ? memcpy(&doubles, terms, sizeof doubles) : memcpy(&floats, terms, sizeof floats);
-            sums[i] += are_doubles ? doubles : __builtin_convertvector(floats, Doubles);
-        }
+    double sums[SUMS] = {0}, rest = 0;
+    if (are_doubles) {
+        SUM_OF(double)
+    } else {
+        SUM_OF(float)
     }
-    double rest = 0;
-    for (; count; count--, terms += size) {
-        are_doubles ? memcpy(&doubles, terms, sizeof(double)) : memcpy(&floats, terms, sizeof(float));
-        rest += are_doubles ? doubles[0] : floats[0];
-    }
-    Doubles both = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    return (both[0] + both[1]) + rest;
+    _Pragma("GCC unroll 4") for (int width = SUMS / 2; width; width /= 2)
+        _Pragma("GCC unroll 8") for (int i = 0; i < width; i++) sums[i] += sums[i + width];
+    return sums[0] + rest;
 }
 
 void choose_rows(Job *job) {

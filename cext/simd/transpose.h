@@ -49,15 +49,57 @@ inline void transpose(char *rows, ptrdiff_t row_stride, char *columns, ptrdiff_t
     }
 }
 
-// `source` is contiguous along its rows, and `to` across them. Fails if the block is too small.
-__attribute__((flatten)) inline bool transpose(Grid to, Grid source, size_t rows, size_t columns) {
-    if (rows >= REGISTER_LANES && columns >= QUAD)
-        transpose<true>(source.data, source.next, to.data, to.along, rows, columns);
-    else if (columns >= REGISTER_LANES && rows >= QUAD)
-        transpose<false>(to.data, to.along, source.data, source.next, columns, rows);
+// Register `index` of the transpose of two or three registers, which hold lines of `length`.
+template <int count, int length, int index, int... lane>
+inline Reals regrouped(const Reals (&from)[count], std::integer_sequence<int, lane...>) {
+    constexpr int ALL = count * REGISTER_LANES, LINES = ALL / length, TWO = 2 * REGISTER_LANES;
+#define PLACE (index * REGISTER_LANES + lane)
+#define SOURCE (PLACE % LINES * length + PLACE / LINES)
+    Reals found = PERMUTE(from[0], from[1], SOURCE % TWO);
+    if (count == 2) return found;
+    return PERMUTE(found, from[count - 1], SOURCE < TWO ? lane : SOURCE - REGISTER_LANES);
+#undef SOURCE
+#undef PLACE
+}
+
+// Rows of two or three, with no gaps between them, are too short for quads.
+template <bool TO_COLUMNS, int length>
+inline void transpose_narrow(char *rows, char *columns, ptrdiff_t column_stride, size_t count) {
+    constexpr int LINE = TO_COLUMNS ? length : REGISTER_LANES;
+    for (size_t next_row = 0; next_row < count; next_row += REGISTER_LANES) {
+        size_t row = next_row + REGISTER_LANES > count ? count - REGISTER_LANES : next_row;
+        auto place = [&](bool is_column, int i) {
+            return is_column ? columns + i * column_stride + row * sizeof(real)
+                             : rows + row * length * sizeof(real) + i * REGISTER_BYTES;
+        };
+        Reals from[length];
+        UNROLLED for (int i = 0; i < length; i++) from[i] = read<Reals>(place(!TO_COLUMNS, i));
+        write(place(TO_COLUMNS, 0), regrouped<length, LINE, 0>(from, EACH_LANE));
+        write(place(TO_COLUMNS, 1), regrouped<length, LINE, 1>(from, EACH_LANE));
+        if (length == 3) write(place(TO_COLUMNS, 2), regrouped<length, LINE, length - 1>(from, EACH_LANE));
+    }
+}
+
+template <bool TO_COLUMNS>
+inline bool transposed(char *rows, ptrdiff_t row_stride, char *columns, ptrdiff_t column_stride,
+                       size_t count, size_t length) {
+    bool is_dense = row_stride == ptrdiff_t(length * sizeof(real));
+    if (count < REGISTER_LANES) return false;
+    if (is_dense && length == 2)
+        transpose_narrow<TO_COLUMNS, 2>(rows, columns, column_stride, count);
+    else if (is_dense && length == 3)
+        transpose_narrow<TO_COLUMNS, 3>(rows, columns, column_stride, count);
+    else if (length >= QUAD)
+        transpose<TO_COLUMNS>(rows, row_stride, columns, column_stride, count, length);
     else
         return false;
     return true;
+}
+
+// `source` is contiguous along its rows, and `to` across them. Fails if the block is too small.
+__attribute__((flatten)) inline bool transpose(Grid to, Grid source, size_t rows, size_t columns) {
+    return transposed<true>(source.data, source.next, to.data, to.along, rows, columns) ||
+           transposed<false>(to.data, to.along, source.data, source.next, columns, rows);
 }
 
 }  // namespace lanes

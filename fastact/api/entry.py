@@ -13,12 +13,12 @@ from fastact.protocol import Array, Pair
 
 
 def way_in(name: str, form: str = "") -> Callable[..., Array]:
-    """A function of the catalogue's `arguments`, all by position. `form` names one of its fields."""
-    return _way_into(getattr(FUNCTION[name], form) if form else FUNCTION[name])
+    """A function of the catalogue's `arguments`, all by position. `form` is a field of it."""
+    return way_into(getattr(FUNCTION[name], form) if form else FUNCTION[name])
 
 
 @cache
-def _way_into(function: Function) -> Callable[..., Any]:
+def way_into(function: Function) -> Callable[..., Any]:
     if not dispatch.COMPILED or (function.is_loss and not function.tally):
         return partial(general_way, function)
     from fastact.compiled.binding.binder import quick_way
@@ -40,14 +40,14 @@ def general_way(function: Function, *arguments: Any) -> Any:
     }
     options = dict(zip(function.scalars, arguments[len(inputs) :]))  # noqa: B905
     for name in function.scalars_or_arrays:
-        if isinstance(options[name], list | tuple) or getattr(options[name], "ndim", 0):
+        if isinstance(options[name], list | tuple) or getattr(options[name], "ndim", 0) > 0:
             arrays[name], options[name] = options[name], 1.0
     results = proceed(Call(function, arrays, options, _one_per_result(function, out)))
     return results if len(results) > 1 else results[0]
 
 
 def proceed(call: Call) -> Results:
-    if adapter := interop.find_adapter([*call.arrays.values(), *call.out]):
+    if adapter := interop.find_adapter(call):
         return adapter(call, resume)
     results = losses.compute(call) if call.function.is_loss else execute(bind(call))
     return tuple(map(_delivered, results, call.out))
@@ -55,8 +55,8 @@ def proceed(call: Call) -> Results:
 
 def resume(call: Call) -> Results:
     """What an adapter has unwrapped comes in anew, and so may take the quick way."""
-    results = _way_into(call.function)(*call.arguments())
-    return results if len(call.out) > 1 else (results,)  # type: ignore[no-any-return]
+    results = way_into(call.function)(*call.arguments())
+    return results if len(call.out) > 1 else (results,)
 
 
 def _delivered(result: Array, out: Any) -> Any:

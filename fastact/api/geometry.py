@@ -122,7 +122,9 @@ def _lay_out(
         elif operand.extent is Extent.COLUMN:
             axes = tuple(a if a in row_axes else None for a in range(ndim)) if is_kept else row_axes
         if operand.or_scalar and own and reduces:
-            raise ValueError(f'{function.name}: {operand.name} is an array, so it needs reduction="none"')
+            raise ValueError(
+                f'{function.name}: {operand.name} is an array, so it needs reduction="none"'
+            )
         lengths = whole if operand.halves else shape
         arrays[operand.name] = _placed(function, operand, own, axes, lengths)
 

@@ -84,7 +84,12 @@ def _working_type(kernel: Kernel, operands: Slots, dtype: DType) -> DType:
     for slot, array in operands.items():
         operand = kernel.operands[slot]
         counts = operand.role in (Role.OUTPUT, Role.TARGET) and operand.extent is Extent.ENTRY
-        if counts and operand.kind is Kind.FLOAT and is_float(array.dtype) and array.dtype.type is not dtype.type:
+        if (
+            counts
+            and operand.kind is Kind.FLOAT
+            and is_float(array.dtype)
+            and array.dtype.type is not dtype.type
+        ):
             return compute_type(dtype)
     return dtype
 
@@ -151,7 +156,11 @@ def _convert_within_out(
     ]
     inputs = [slot for slot in misfits if slot < kernel.first_output]
     involved = (kernel.operands[slot] for slot in (*inputs, *outputs))
-    if not outputs or len(inputs) > 1 or any(o.kind is Kind.WIDE or o.extent is Extent.ROW for o in involved):
+    if (
+        not outputs
+        or len(inputs) > 1
+        or any(o.kind is Kind.WIDE or o.extent is Extent.ROW for o in involved)
+    ):
         return None
     out = operands[outputs[0]]
     others = (array for slot, array in operands.items() if slot not in (*outputs, *inputs))

@@ -17,12 +17,26 @@ from fastact.catalogue import Domain, Function
 REDUCTIONS = ("mean", "sum", "none")
 
 
+def refuse_tracer(function: str, name: str, value: Any) -> None:
+    for module, kind, library in (
+        ("jax.core", "Tracer", "JAX"),
+        ("autograd.tracer", "Box", "autograd"),
+    ):
+        if isinstance(value, getattr(sys.modules.get(module), kind, ())):
+            raise TypeError(
+                f"{function}: {name} is being traced by {library}, which cannot see into fastact's"
+                f" compiled code. Call fastact outside the traced function, or use {library}'s own"
+                " functions in it"
+            )
+
+
 def real_number(function: str, name: str, value: Any) -> float:
     if isinstance(value, Real):
         try:
             return float(value)
         except OverflowError:
             return -math.inf if value < 0 else math.inf
+    refuse_tracer(function, name, value)
     if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
         raise ValueError(f"{function}: {name} requires grad, but a parameter gets no gradient")
     is_scalar = getattr(value, "ndim", None) == 0 and hasattr(value, "item")

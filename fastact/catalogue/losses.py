@@ -100,7 +100,9 @@ def _softmax_cross_entropy() -> Function:
         )
         doc = "The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair."
         options = AXIS[Axis.ONE]._replace(doc="The axis of the classes."), REDUCTION, ignore_index
-        return Function("softmax_cross_entropy", "losses", kernel, doc, Axis.ONE, options, soft=soft)
+        return Function(
+            "softmax_cross_entropy", "losses", kernel, doc, Axis.ONE, options, soft=soft
+        )
 
     indices = Operand(
         "labels",

@@ -83,7 +83,6 @@ class Operand(NamedTuple):
     or_scalar: bool = False  # it stands in for the parameter of its name, which is then 1
     unused: bool = False  # the formula never sees it
     additive: bool = False  # a plain sum over its row, so the sums over parts of a row add up
-    gradient_of: str = ""  # the forward's input, for an output of a backward function
     shifts: str = ""  # it is added to the principal times this: "1", a parameter, or minus one
     halves: tuple[str, ...] = ()  # the kernel's operands that this array holds, along `axis`
     doc: str = ""
@@ -95,7 +94,8 @@ class Operand(NamedTuple):
 
 
 def gradient(name: str, **fields: Any) -> Operand:
-    return Operand(f"d{name}", Role.OUTPUT, gradient_of=name, **fields)
+    """An output of a backward function. Those come in the order of the forward's inputs."""
+    return Operand(f"d{name}", Role.OUTPUT, **fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,7 +254,7 @@ class Function:
 
     @cached_property
     def scalars_or_arrays(self) -> tuple[str, ...]:
-        return tuple(operand.name for operand in self.inputs if operand.or_scalar)
+        return tuple(o.name for o in self.inputs if o.or_scalar and o.name in self.scalars)
 
     @cached_property
     def principal(self) -> str:

@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import decay, reduce_by_ln2, times_expm1
+    from fastact.formulas.exp import decay, reduce_by_ln2, times_expm1, times_power_of_two
     from fastact.formulas.log import for_positive, log, log1p_to_one, log_parts
     from fastact.formulas.prelude import *
     from fastact.formulas.softplus import softplus_tail
@@ -17,14 +17,15 @@ def over_pole(grad: vec, divisor: vec, x: vec) -> vec:
 
 @cython.cfunc
 def logit(x: vec) -> vec:
-    # The odds against u are 2**n (1 + s)/(1 - s). Close to 1/2, n is 0 and s is exactly 1 - 2u.
+    # The odds against u are 2**-n (2 + t)/(2 - t). Close to 1/2, n is 0 and t is exactly 2 - 4u.
     u = at_most(x, 1.0 - x)
-    lifted = u * LIFT
-    shift = -exponent(lifted * fma(u, 2.6, 1.35))  # that is about 1.4 times the odds for u
-    scaled = lifted * power_of_two(shift)
-    s = (1.0 - (scaled + u)) / (1.0 + (scaled - u))
-    square = s * s
-    size = fma(shift + 60.0, LN2, fma(s * square, polynomial(square, ATANH_SERIES), s + s))
+    lifted = u if TABLES else u * LIFT  # since it may be subnormal
+    n = exponent(lifted * fma(u, 2.67, 1.335))  # that is about 1.4 times the odds for u
+    scaled = times_power_of_two(lifted, -n)
+    t = fma(scaled + u, -2.0, 2.0) / (1.0 + (scaled - u))
+    square = t * t
+    near = fma(t * square, polynomial(square, LOG_RATIO_SERIES), t)
+    size = fma(n if TABLES else n - 60.0, -LN2, near)
     return with_sign(for_positive(u, size, INFINITY), x - 0.5)
 
 

@@ -205,7 +205,7 @@ def test_the_loss_alone_has_no_out():
 
 @pytest.mark.parametrize("shape", [(3,), (3, 1)])
 def test_binary_labels_beside_one_logit_each(shape):
-    with pytest.raises(ValueError, match="sigmoid_cross_entropy.* axis"):
+    with pytest.raises(ValueError, match=r"sigmoid_cross_entropy.* axis"):
         fastact.softmax_cross_entropy(X[:, 0].reshape(shape), np.reshape([1, 0, 1], shape))
 
 
@@ -235,7 +235,9 @@ def test_a_temperature_does_not_vary_along_the_row(temperature):
 
 @pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
 def test_each_rows_temperature_is_checked(bad):
-    assert_refused(ValueError, "softmax", "temperature", X, temperature=np.float32([[1], [0], [bad]]))
+    assert_refused(
+        ValueError, "softmax", "temperature", X, temperature=np.float32([[1], [0], [bad]])
+    )
 
 
 OTHER_TYPES = [

@@ -89,7 +89,9 @@ class Entry(NamedTuple):
         if buffer in per_column and f"{buffer}_stride" not in self.arguments:
             return [size for size in self.sizes if size in ("channels", "cols", "classes")]
         per_row = ["labels", "sample_weight", "temperature", "sign"]
-        per_row += ["losses"] * ("softmax" in self.name) + ["y", "grad"] * ("logsumexp" in self.name)
+        per_row += ["losses"] * ("softmax" in self.name) + ["y", "grad"] * (
+            "logsumexp" in self.name
+        )
         if buffer in per_row:
             return [size for size in self.sizes if size not in ("len", "cols", "classes")]
         return self.sizes

@@ -117,7 +117,10 @@ def random_labels(soft, shape, dtype, rng):
 @pytest.mark.parametrize("soft", [False, True])
 def test_weights_temperature_and_loss_scale(soft, label_smoothing, reduction, dtype, rng):
     for shape in [(7,), (70, 2), (3, 40, 21), (5, 300), (3, 5000), (2, 70_001)]:
-        logits, labels = cast(rng.normal(0, 3, shape), dtype), random_labels(soft, shape, dtype, rng)
+        logits, labels = (
+            cast(rng.normal(0, 3, shape), dtype),
+            random_labels(soft, shape, dtype, rng),
+        )
         sample_weight = rng.uniform(0, 3, shape[: min(len(shape) - 1, 1)])
         check(
             *(logits, labels),
@@ -133,7 +136,10 @@ def test_weights_temperature_and_loss_scale(soft, label_smoothing, reduction, dt
 @pytest.mark.parametrize("soft", [False, True])
 def test_the_loss_alone_is_the_same(soft, dtype, rng):
     for shape in [(9,), (70, 5), (9, 100), (5, 300), (2, 70_001)]:
-        logits, labels = cast(rng.normal(0, 3, shape), dtype), random_labels(soft, shape, dtype, rng)
+        logits, labels = (
+            cast(rng.normal(0, 3, shape), dtype),
+            random_labels(soft, shape, dtype, rng),
+        )
         expected, _ = losses.softmax_cross_entropy(logits, labels, reduction="none")
         loss, nothing = fastact.softmax_cross_entropy(logits, labels, reduction="none", grad=None)
         expected.check(loss)

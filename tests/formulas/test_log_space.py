@@ -33,11 +33,11 @@ def test_the_limit_at_an_edge_and_nan_beyond(name, x, value, slope, dtype):
 
 @np.errstate(all="ignore")
 def test_logaddexp_over_the_whole_range(dtype, rng):
-    a = whole_range(dtype, 40_000, rng)
-    a = a[np.isfinite(a.astype(float))]
-    gaps = rng.uniform(-1, 1, a.shape) * rng.choice([1e-3, 3, 20, 120, 800], a.shape)
-    # The hardest pairs have a larger one that is as small as what the other adds to it.
-    for a, b in [(a, rng.permutation(a)), (a, a.astype(float) + gaps), (np.exp(-abs(gaps)), -abs(gaps))]:  # noqa: B020
+    x = whole_range(dtype, 40_000, rng)
+    x = x[np.isfinite(x.astype(float))]
+    gaps = rng.uniform(-1, 1, x.shape) * rng.choice([1e-3, 3, 20, 120, 800], x.shape)
+    hardest = np.exp(-abs(gaps)), -abs(gaps)  # the larger is as small as what the other adds to it
+    for a, b in (x, rng.permutation(x)), (x, x.astype(float) + gaps), hardest:
         a, b = cast(a, dtype), cast(b, dtype)
         high, gap = np.maximum(widen(a), widen(b)), widen(a) - widen(b)
         tail = softplus(-abs(gap))

@@ -76,7 +76,10 @@ def test_a_column_fits_a_vector_and_never_makes_a_square(rng):
     logits, targets, weights = rng.normal(size=9), rng.random(9), rng.random(9)
     loss, gradient = check(logits, targets, sample_weight=weights)
     for z, t, w in np.ndindex(2, 2, 2):
-        z, t, w = (a[:, None] if is_column else a for a, is_column in [(logits, z), (targets, t), (weights, w)])
+        z, t, w = (
+            a[:, None] if is_column else a
+            for a, is_column in [(logits, z), (targets, t), (weights, w)]
+        )
         results = fastact.sigmoid_cross_entropy(z, t, sample_weight=w)
         assert results[0] == pytest.approx(loss, rel=1e-14)
         np.testing.assert_allclose(results[1], gradient.reshape(z.shape), 1e-14, strict=True)

@@ -1,5 +1,6 @@
 """Calls inside @njit code give the bits of the Numba backend."""
 
+import itertools
 import re
 import zlib
 
@@ -12,6 +13,7 @@ import fastact
 from example_calls import assert_close
 from fastact import special
 from fastact.catalogue import ACTIVATIONS, FUNCTIONS
+from oracle import rows as oracle_rows
 from random_calls import random_call
 
 numba = pytest.importorskip("numba")
@@ -123,14 +125,30 @@ def test_operands_with_one_value_per_row(x):
             lambda x, w, axis: fastact.prelu(x, w, axis=axis), cube, x[0, : cube.shape[axis]], axis
         )
     agree(lambda x: fastact.logsumexp(x, 0, keepdims=True), x)
-    assert numba.njit(lambda x: fastact.logsumexp(x))(x[0]) == fastact.logsumexp(x[0])
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_logsumexp_of_a_lone_row_keeps_its_bound(real, rng):
+    """It has an algorithm of its own."""
+    logsumexp = numba.njit(lambda x: fastact.logsumexp(x))
+    rows = [
+        rng.normal(c, s, n) for c in (0, -1e3, 1e30) for s in (1, 50) for n in (*range(20), 70_001)
+    ]
+    rows += [[tail * rng.uniform(0.01, 2), np.log(tail)] for tail in np.geomspace(1e-30, 1, 3000)]
+    rows += itertools.product([-np.inf, np.inf, np.nan, -3e38, 3e38, 0], repeat=2)
+    for row in (np.array(row, real) for row in rows):
+        oracle_rows.logsumexp(row).check(real([logsumexp(row)]), str(row))
+    column = rng.normal(size=(5, 3)).astype(real)[::-1, 1]
+    assert logsumexp(column) == logsumexp(column.copy())
 
 
 def compiled_call(call):
     """The call as a function of its arrays, with its options as constants."""
     arguments = [f"{name}={name}" for name in call.arrays]
     arguments += [f"{name}={value!r}" for name, value in call.options.items()]
-    return numba.njit(eval(f"lambda {', '.join(call.arrays)}: fastact.{call.name}({', '.join(arguments)})"))
+    return numba.njit(
+        eval(f"lambda {', '.join(call.arrays)}: fastact.{call.name}({', '.join(arguments)})")
+    )
 
 
 def each_function(keep):
@@ -226,7 +244,10 @@ def test_overlap_acts_as_a_copy(function, x):
         (lambda x: fastact.glu(x, 0), "glu: x must have an even length"),
         (lambda x: fastact.softmax(x, temperature=x[0] ** 2), "softmax: temperature does not"),
         (lambda x: fastact.softmax(x, temperature=x[:, :1], out=x), "softmax: temperature must"),
-        (lambda x: fastact.sigmoid_cross_entropy(x, x, out=x), "sigmoid_cross_entropy: targets must"),
+        (
+            lambda x: fastact.sigmoid_cross_entropy(x, x, out=x),
+            "sigmoid_cross_entropy: targets must",
+        ),
         (lambda x: fastact.sigmoid_cross_entropy(x, x[:1] > 0), "sigmoid_cross_entropy: targets"),
         (
             lambda x: fastact.softmax_cross_entropy(x, np.arange(9) * 5, out=x),

@@ -19,7 +19,9 @@ def _sum(terms):
 
 def _as_seen(value, logits, ndim=0):
     """Rounded to the compute type, and with axes added at the end."""
-    value = cast(cast(1 if value is None else value, compute_type(logits.dtype)), wide_type(logits.dtype))
+    value = cast(
+        cast(1 if value is None else value, compute_type(logits.dtype)), wide_type(logits.dtype)
+    )
     return value.reshape(value.shape + (1,) * (ndim - value.ndim))
 
 
@@ -74,7 +76,9 @@ def sigmoid_cross_entropy(
     positive = _product(samples, _as_seen(pos_weight, logits) * t)
     negative = _product(samples, 1 - t)
     losses = _product(positive, softplus(-z)) + _product(negative, softplus(z))
-    loss, share = _reduced(np.where((samples != 0) & np.isnan(z), z, losses), samples.sum(), reduction)
+    loss, share = _reduced(
+        np.where((samples != 0) & np.isnan(z), z, losses), samples.sum(), reduction
+    )
 
     factor = share * _as_seen(grad, logits)
     pull, push = factor * _product(negative, sigmoid(z)), factor * _product(positive, sigmoid(-z))

@@ -5,7 +5,7 @@ imported only on meeting one of that library's arrays, so fastact never loads th
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from fastact.api.call import Call, Proceed, Results
+from fastact.api.scalars import refuse_tracer
+from fastact.catalogue import Axis
 
 Adapter = Callable[[Call, Proceed], Results]
 
@@ -29,10 +31,13 @@ _ADAPTERS = (
 )
 
 
-def find_adapter(values: Sequence[Any]) -> Adapter | None:
+def find_adapter(call: Call) -> Adapter | None:
+    values = *call.arrays.values(), *call.out
     if _PLAIN.issuperset(map(type, values)):
         return None
     foreign = [value for value in values if type(value) not in _PLAIN]
+    for name, value in call.arrays.items():
+        refuse_tracer(call.name, name, value)
     for adapter, library, names in _ADAPTERS:
         # A library that another thread is still importing may lack its classes.
         classes = tuple(getattr(sys.modules.get(library), name, ()) for name in names)
@@ -40,9 +45,25 @@ def find_adapter(values: Sequence[Any]) -> Adapter | None:
             return _load(adapter)
     if any(map(is_on_gpu, foreign)):
         return _load("cuda")
+    if any(map(_overrides_ufuncs, foreign)) and _has_ufunc(call):
+        return _load("ufunc")
     if any(isinstance(value, np.ndarray) for value in foreign):
         return _load("subclass")
     return None
+
+
+def _overrides_ufuncs(value: Any) -> bool:
+    return not isinstance(value, np.ndarray) and bool(getattr(value, "__array_ufunc__", None))
+
+
+def _has_ufunc(call: Call) -> bool:
+    """Such libraries seldom take `out` or two results, so those calls go through plain arrays."""
+    function = call.function
+    if function.kernel.rowwise or len(call.out) > 1 or call.out[0] is not None:
+        return False
+    if function.axis is Axis.CHANNELS:
+        return call.options["axis"] is None and getattr(call.x, "ndim", 1) <= 2
+    return function.axis is Axis.NONE
 
 
 def is_on_gpu(value: Any) -> bool:
@@ -50,8 +71,8 @@ def is_on_gpu(value: Any) -> bool:
         return True
     # JAX withholds that interface from the types that it cannot name, such as bfloat16.
     jax = sys.modules.get("jax")
-    is_concrete = jax and isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer)
-    return bool(is_concrete) and any(device.platform == "gpu" for device in value.devices())
+    is_jax = jax and isinstance(value, jax.Array)
+    return bool(is_jax) and any(device.platform == "gpu" for device in value.devices())
 
 
 @cache

@@ -58,7 +58,9 @@ def _sample(operand: Operand, array: Any, geometry: Geometry) -> Any:
     # One class alone would make a column of indices look like probabilities.
     needs_two = operand.halves or any(o.kind is Kind.INDEX for o in geometry.function.inputs)
     coupled = geometry.coupled_axes if needs_two else ()
-    shape = [2 if a in coupled and n != 1 else 1 for a, n in zip(placement, array.shape, strict=True)]
+    shape = [
+        2 if a in coupled and n != 1 else 1 for a, n in zip(placement, array.shape, strict=True)
+    ]
     sample = np.full(shape, operand.kind is not Kind.INDEX).astype(array.dtype)
     return np.ma.array(sample) if np.ma.isMaskedArray(array._meta) else sample
 

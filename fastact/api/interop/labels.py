@@ -37,7 +37,7 @@ def are_names(labels: Any) -> bool:
 
 
 def with_class_positions(call: Call, name: str, classes: Any) -> Call:
-    """The same call on plain arrays, with each name in `name` replaced by its place in `classes`."""
+    """The same call on plain arrays, with each label replaced by its place in `classes`."""
     if not classes.is_unique:
         raise ValueError(f"{call.name}: {name} holds names, but two classes of logits share one")
     geometry, names = call.geometry(), np.asarray(call.arrays[name], object)

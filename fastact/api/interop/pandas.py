@@ -108,4 +108,4 @@ if dispatch.COMPILED:
     from fastact.compiled.binding import binder
 
     for _kind in _LABELLED:
-        binder.register(_kind, _unwrap, lambda result, x: _like(x, result, x.axes))
+        binder.register([_kind], _unwrap, lambda result, x: _like(x, result, x.axes))

@@ -26,7 +26,7 @@ def run(call: Call, proceed: Proceed) -> Results:
     for name, tensor in tensors:
         _check(call, name, tensor)
     if torch.is_grad_enabled() and any(tensor.requires_grad for _, tensor in tensors):
-        return autograd.run(call, proceed)
+        return autograd.run(call)
     # With the negative bit, memory holds the negatives of a tensor's values.
     resolved = call.with_arrays(**{n: t.detach().resolve_neg() for n, t in tensors if n != "out"})
     if any(tensor.is_cuda for _, tensor in tensors):
@@ -126,10 +126,10 @@ def _from_numpy(result: Any) -> Any:
     return torch.from_numpy(array)
 
 
-if dispatch.COMPILED:
+if dispatch.COMPILED and hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     from fastact.compiled.binding import binder
 
     _plain = import_module("fastact.compiled.binding.tensors").Tensors(
-        torch, _may_write, _from_numpy, _BFLOAT16
+        torch, autograd.record, _may_write, _from_numpy, _BFLOAT16
     )
-    binder.register(torch.Tensor, _plain.unwrap, _plain.wrap, _note_written)
+    binder.register((torch.Tensor, torch.nn.Parameter), _plain.unwrap, _plain.wrap, _note_written)

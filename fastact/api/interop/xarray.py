@@ -220,4 +220,4 @@ def _unwrap(value: xr.DataArray, x: xr.DataArray, is_output: bool) -> Any:
 if dispatch.COMPILED:
     from fastact.compiled.binding import binder
 
-    binder.register(xr.DataArray, _unwrap, _like)
+    binder.register([xr.DataArray], _unwrap, _like)

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
@@ -6,7 +6,7 @@ from fastact.catalogue import Function
 
 def follow(override: ContextVar[str], default: str) -> None: ...
 def register(
-    kind: type,
+    kinds: Iterable[type],
     unwrap: Callable[[Any, Any, bool], Any],
     wrap: Callable[[Any, Any], Any],
     note_written: Callable[[Any], None] | None = None,

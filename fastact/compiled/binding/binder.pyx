@@ -57,14 +57,15 @@ def follow(override, default):
     backend_override, default_backend = override, default
 
 
-def register(kind, unwrap, wrap, note_written=None):
-    """Let calls whose x has exactly this type come the quick way too.
+def register(kinds, unwrap, wrap, note_written=None):
+    """Let calls whose x has exactly one of these types come the quick way too.
 
-    `unwrap(value, x, is_output)` gives an ndarray that lines up with x, or None. `wrap(result, x)`
-    undoes that. A type without `note_written(out)` has labels: it cannot be an output, and serves
-    only functions whose operands all have x's axes.
+    `unwrap(value, x, is_output)` gives an ndarray that lines up with x, or None, or else what takes
+    the whole call as `(function, arguments)`. `wrap(result, x)` undoes the first. A type without
+    `note_written(out)` has labels: it cannot be an output, and serves only functions whose operands
+    all have x's axes.
     """
-    wrappers[kind] = unwrap, wrap, note_written
+    wrappers.update(dict.fromkeys(kinds, (unwrap, wrap, note_written)))
 
 
 def quick_way(function, general):
@@ -89,7 +90,7 @@ cdef PyMethodDef CALL = PyMethodDef("quick_way", <void*>call, METH_FASTCALL, NUL
 
 @cython.final
 cdef class Binder:
-    cdef object general
+    cdef object function, general
     cdef Binder soft
     cdef Slot operands[MAX_OPERANDS]
     cdef int kernel, input_count, output_count, parameter_count
@@ -100,7 +101,7 @@ cdef class Binder:
 
     def __init__(self, function, general):
         kernel, places = function.kernel, {name: i for i, name in enumerate(function.arguments)}
-        self.general = general
+        self.function, self.general = function, general
         self.soft = function.soft and Binder(function.soft, None)
         self.kernel = LOOP_INDEX[kernel]
         self.sums, self.varying = max(kernel.per_row, default=-1), -1
@@ -174,9 +175,9 @@ cdef class Binder:
             self.kernel, <Storage>storage, parameters)
 
     cdef bint has_soft_targets(self, PyObject** arguments) noexcept:
-        x, targets = <object>arguments[self.principal], <object>arguments[self.principal + 1]
+        x, targets = <cnp.ndarray>arguments[0], <cnp.ndarray>arguments[1]
         return (cnp.PyArray_CheckExact(x) and cnp.PyArray_CheckExact(targets)
-                and has_shape(<cnp.ndarray>targets, (<cnp.ndarray>x).ndim, shape_of(<cnp.ndarray>x)))
+                and has_shape(targets, x.ndim, shape_of(x)))
 
     cdef object unwrapped(self, PyObject** arguments, tuple wrapper):
         unwrap, wrap, note_written = wrapper
@@ -185,11 +186,15 @@ cdef class Binder:
             return None
         cdef list values = as_list(arguments, self.out + 1)
         for index in range(self.out + 1):
-            if type(values[index]) is type(x) and (index < self.input_count or index == self.out):
-                values[index] = unwrap(values[index], x, index == self.out)
-                if values[index] is None:
-                    return None
-        if out is not None and (self.output_count > 1 or type(out) is not type(x)):
+            value = values[index]
+            if value is not None and (index < self.input_count or index == self.out):
+                if type(value) is type(x) or wrappers.get(type(value)) is wrapper:
+                    values[index] = unwrap(value, x, index == self.out)
+                    if values[index] is None:
+                        return None
+                    if not cnp.PyArray_Check(values[index]):
+                        return values[index](self.function, as_list(arguments, self.out + 1))
+        if out is not None and (self.output_count > 1 or values[self.out] is out):
             return None
         result = self.attempt(PySequence_Fast_ITEMS(values))
         if result is None:
@@ -433,8 +438,9 @@ cdef class Binder:
         place(plan, self.sums, sums, per_row)
         if not reduces and not self.operands[self.input_count].per_row:
             losses = self.add_output(plan, 0, None, x, None, per_row, -1)
-        gradient = self.add_output(plan, 1, out, x, None, per_row, -1) if self.output_count > 1 else out
-        if losses is None or (gradient is None) == (self.output_count > 1) or not is_safe(plan):
+        cdef bint alone = self.output_count == 1
+        gradient = out if alone else self.add_output(plan, 1, out, x, None, per_row, -1)
+        if losses is None or (gradient is None) != alone or not is_safe(plan):
             return None
 
         cdef PyThreadState* state = PyEval_SaveThread() if plan.size >= KEEP_GIL_BELOW else NULL
@@ -451,7 +457,7 @@ cdef class Binder:
         cdef float narrow = <float>total
         cdef void* value = <void*>&total if are_doubles else <void*>&narrow
         loss = PyArray_Scalar(value, dtype, NULL) if reduces else delivered(losses, None)
-        return (loss, gradient) if self.output_count > 1 else loss
+        return loss if alone else (loss, gradient)
 
 
 cdef inline list as_list(PyObject** arguments, Py_ssize_t count):

@@ -2,9 +2,11 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_Clear
+from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from fastact.compiled.binding.results cimport new_array
 from fastact.compiled.jobs cimport MAX_DIMS
@@ -14,7 +16,8 @@ import numpy as np
 cnp.import_array()
 
 
-cdef struct DLTensor:  # as DLPack lays it out
+# As DLPack 1 lays them out.
+cdef struct DLTensor:
     char* data
     int32_t device_type, device_id, ndim
     uint8_t code, bits
@@ -23,51 +26,65 @@ cdef struct DLTensor:  # as DLPack lays it out
     const int64_t* strides  # in elements
     uint64_t byte_offset
 
+cdef struct Exchange:  # its table of C functions
+    uint32_t major, minor
+    void* earlier_table
+    void* allocate
+    void* export_managed
+    void* import_managed
+    int (*export_view)(PyObject* tensor, DLTensor*) noexcept
+
 cdef enum:
     CPU = 1
+    FLOAT = 2
+    BFLOAT = 4
 
 
 @cython.final
 cdef class Tensors:
-    cdef object to_dlpack, from_numpy, from_any, may_write, is_tracing, count_modes, forward_ad
-    cdef dict dtypes
+    cdef const Exchange* exchange
+    cdef object record, may_write, from_numpy, from_any
+    cdef object records, is_tracing, count_modes, forward_ad
+    cdef list dtypes
 
-    def __init__(self, torch, may_write, from_any, bfloat16):
-        self.to_dlpack, self.from_numpy = torch.to_dlpack, torch.from_numpy
-        self.may_write, self.from_any = may_write, from_any
+    def __init__(self, torch, record, may_write, from_any, bfloat16):
+        table = torch.Tensor.__dlpack_c_exchange_api__
+        self.exchange = <const Exchange*>PyCapsule_GetPointer(table, "dlpack_exchange_api")
+        self.record, self.may_write, self.records = record, may_write, torch.is_grad_enabled
+        self.from_numpy, self.from_any = torch.from_numpy, from_any
         self.is_tracing, self.count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
         self.forward_ad = torch.autograd.forward_ad
         # By DLPack's code and the size in bytes.
-        self.dtypes = {
-            code << 4 | dtype.itemsize: dtype
-            for code, letters in {0: "bhil", 1: "B", 2: "efd", 6: "?"}.items()
-            for dtype in map(np.dtype, letters)
-        }
-        self.dtypes[4 << 4 | 2] = bfloat16
+        self.dtypes = [None] * (256 << 5)
+        for code, letters in {0: "bhiq", 1: "B", FLOAT: "efd", 6: "?"}.items():
+            for dtype in map(np.dtype, letters):
+                self.dtypes[code << 5 | dtype.itemsize] = np.dtype(dtype.name)
+        self.dtypes[BFLOAT << 5 | 2] = bfloat16
 
     cdef bint is_watched(self) except -1:
         """Whether a trace, a dispatch mode or forward-mode autograd may expect to see the call."""
         return self.is_tracing() or self.count_modes() or self.forward_ad._current_level >= 0
 
     def unwrap(self, tensor, x, bint is_output):
-        if tensor.requires_grad or tensor.is_neg() or (tensor is x and self.is_watched()):
+        if (tensor is x and self.is_watched()) or tensor.is_neg():
             return None
         if is_output and not self.may_write(tensor):
             return None
-        try:
-            capsule = self.to_dlpack(tensor)
-        except Exception:
+        cdef DLTensor view
+        if self.exchange.export_view(<PyObject*>tensor, &view):
+            PyErr_Clear()
             return None
-        cdef const DLTensor* view = <const DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
-        dtype = self.dtypes.get(view.code << 4 | view.bits // 8)
+        dtype = self.dtypes[view.code << 5 | view.bits // 8]
         if dtype is None or view.device_type != CPU or not view.data or view.ndim > MAX_DIMS:
             return None
+        if tensor.requires_grad and self.records():
+            return self.record
         cdef ptrdiff_t strides[MAX_DIMS]
         for axis in range(view.ndim):
             strides[axis] = view.strides[axis] * (view.bits // 8)
         array = new_array(dtype, view.ndim, <const ptrdiff_t*>view.shape, strides,
                           view.data + view.byte_offset)
-        cnp.set_array_base(array, capsule)
+        cnp.set_array_base(array, tensor)
         return array
 
     def wrap(self, result, x):

@@ -49,12 +49,20 @@ cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
     return row.steps
 
 
+cdef inline bint is_lone(Row row) noexcept:
+    return False
+
+
 cdef inline bint is_wary(Row row) noexcept:
     return row.wary
 
 
 cdef inline void set_wary(Row row, bint wary) noexcept:
     row.wary = wary
+
+
+cdef inline bint is_across(Row row) noexcept:
+    return row.width == 1
 
 
 cdef inline bint is_given(Entries operand) noexcept:

@@ -147,8 +147,9 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
     cdef char[ON_STACK + LINE] on_stack
     cdef size_t scratch = scratch_bytes(plan), size = scratch, tile_bytes, tiles = 0, room = 0
     if plan.scattered:
-        item = plan.real_bytes if plan.scattered & plan.kernel.wide else item_bytes(plan.job.storage)
-        tile_bytes = plan.tile_rows * plan.segment_length * item
+        storage = plan.job.storage
+        storage = compute_storage(storage) if plan.scattered & plan.kernel.wide else storage
+        tile_bytes = plan.tile_rows * plan.segment_length * item_bytes(storage)
         tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
         room = (tiles * tile_bytes | (LINE - 1)) + 1
         size += room * bit_count(plan.scattered) + LINE
@@ -343,9 +344,10 @@ cdef public void schedule_rows(const Job* job) noexcept:
     for k in range(plan.kernel.operand_count):
         plan.entries |= (job.operands[k].data != NULL) << k
     plan.entries &= ~(plan.kernel.per_row | plan.kernel.columns | plan.kernel.unused)
-    cdef bint writes_entries = plan.entries >> plan.kernel.first_output
-    plan.keeps = plan.kernel.keeps and writes_entries
-    plan.short_row = plan.lanes * 7 // (4 if writes_entries else 2)  # those are transposed back
+    plan.keeps = plan.kernel.keeps and plan.entries >> plan.kernel.first_output
+    plan.short_row = plan.lanes * 7 // 4
+    if plan.kernel.per_row >> plan.kernel.first_output:
+        plan.short_row *= 2  # a result for each row makes a reduction dearer
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:

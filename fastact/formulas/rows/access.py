@@ -57,6 +57,11 @@ def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
     return row.length
 
 
+def is_lone(row: Row) -> bool:
+    """Whether this is a 1-D array in `@njit` code. Latency then counts for more than throughput."""
+    return False
+
+
 def is_wary(row: Row) -> bool:
     """A hint, mostly from the rows before, that a guess may fail. No result may depend on it."""
     return True
@@ -64,6 +69,11 @@ def is_wary(row: Row) -> bool:
 
 def set_wary(row: Row, wary: bool) -> None:
     """Leave that hint for the rows that come next."""
+
+
+def is_across(row: Row) -> bool:
+    """Whether each lane has a row of its own. No result may depend on it."""
+    return True
 
 
 def no_entries() -> Entries:

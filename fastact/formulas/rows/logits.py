@@ -7,8 +7,26 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def as_logits(x: Entries) -> Logits:
-    return Logits(x, False, no_entries(), 1.0, 1.0)
+def usual_gauge(scale: vec) -> Gauge:
+    rate = scale * LOG2_E
+    low = fma(scale, LOG2_E_LOW, exact_fma(scale, LOG2_E, -rate))
+    floor = (LOG2_SMALLEST + 12.0 - LOG2_LIFT) / rate
+    return Gauge(False, INFINITY, 1.0, 0.0, 1.0, scale, rate, low, STEP_ROUNDER + LOG2_LIFT, floor)
+
+
+@cython.cfunc
+def logits_of(x: Entries, negated: bool, bias: Entries, scale: vec, sharpness: vec) -> Logits:
+    """With an extreme sharpness, no top is usual."""
+    extreme: mask = (sharpness < SQUARE_MIN) | (sharpness > SQUARE_MAX)
+    octave = LN2 / sharpness
+    lowest = where(extreme, INFINITY, LOWEST_TOP * octave)
+    highest = where(extreme, -INFINITY, HIGHEST_TOP * octave)
+    return Logits(x, negated, bias, scale, sharpness, usual_gauge(sharpness), lowest, highest)
+
+
+@cython.cfunc
+def as_logits(x: Entries, sharpness: vec) -> Logits:
+    return logits_of(x, False, no_entries(), 1.0, sharpness)
 
 
 @cython.cfunc
@@ -24,7 +42,7 @@ def scaled_logits(
 ) -> Logits:
     if is_given(bias):
         sharpness = tempered(1.0, temperature)
-    return Logits(x, negated, bias, scale, sharpness)
+    return logits_of(x, negated, bias, scale, sharpness)
 
 
 @cython.cfunc

@@ -3,9 +3,9 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import exponential
-    from fastact.formulas.log import log
-    from fastact.formulas.rows.logits import as_logits
+    from fastact.formulas.exp import exp_stepped, exponential, reduce_by_ln2
+    from fastact.formulas.log import log, log1p
+    from fastact.formulas.rows.logits import as_logits, row_top
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.softmax import probabilities
     from fastact.formulas.rows.weights import *
@@ -18,7 +18,7 @@ def counted_logit(row: Row, x: Entries, b: Entries, i: Index) -> vec:
 
 @cython.cfunc
 def sum_with_factors(row: Row, x: Entries, b: Entries) -> tuple[vec, vec, vec]:
-    """The top, and sum(b exp(x - top)) in two parts: that of the entries at the top, and the rest."""
+    """The top, and sum(b exp(x - top)) in two parts: for the entries at the top, and the rest."""
     top = -LARGEST
     for i in range(steps(row)):
         top = at_least(top, counted_logit(row, x, b, i))
@@ -27,11 +27,10 @@ def sum_with_factors(row: Row, x: Entries, b: Entries) -> tuple[vec, vec, vec]:
     tied = empty_total()
     others = empty_total()
     for i in range(steps(row)):
-        z = counted_logit(row, x, b, i)
+        z = unmasked_entry(row, x, i)
         factor = entry(row, b, i, 0.0)
-        is_top: mask = z == top
-        tied = add_term(tied, i, where(is_top, factor, 0.0))
-        others = add_term(others, i, where(is_top, 0.0, factor * weight(z, gauge)))
+        tied = add_term(tied, i, where(z == top, factor, 0.0))
+        others = add_term(others, i, chain(weight(z, gauge), where(z == top, 0.0, factor)))
         fetch(row, x, i)
         fetch(row, b, i)
     at_top = row_total(row, tied)
@@ -39,12 +38,33 @@ def sum_with_factors(row: Row, x: Entries, b: Entries) -> tuple[vec, vec, vec]:
 
 
 @cython.cfunc
+def from_the_top(row: Row, x: Entries) -> vec:
+    """The textbook's two passes, which make the shortest chain of operations."""
+    top = row_top(row, as_logits(x, 1.0))
+    most: vec = 0.0
+    others = empty_total()
+    for i in range(steps(row)):
+        z = entry(row, x, i, -INFINITY)
+        gap = z - top
+        r, _, key = reduce_by_ln2(gap, STEP_ROUNDER)
+        w = exp_stepped(key, r + ((z - gap) - top))  # with what rounding took from the gap
+        w = where(z == top, 1.0, where(gap < LOG_SMALLEST + 1.0, 0.0, w))
+        others = add_finite(others, i, at_most(w, most))
+        most = at_least(most, w)
+    most, rest = largest_apart(row, most, others.earlier + others.recent)
+    return where(most == 0.0, -INFINITY, top) + log1p(rest)
+
+
+@cython.cfunc
 def logsumexp(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[vec, vec]:
     """The logarithm and the sign of the sum."""
     if not is_given(b):
-        weighing = weigh(row, as_logits(x), no_entries(), False, no_entries(), False)
-        y = where(weighing.most == 0.0, -INFINITY, weighing.top) + log_of_total(weighing)
-        return y, keep_nan(y, where(weighing.most == 0.0, 0.0, 1.0))
+        if is_lone(row):
+            y = from_the_top(row, x)
+        else:
+            weighing = weigh(row, as_logits(x, 1.0), no_entries(), False, no_entries(), False)
+            y = where(weighing.most == 0.0, -INFINITY, weighing.top) + log_of_total(weighing)
+        return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
     top, at_top, rest = sum_with_factors(row, x, b)
     total = at_top + rest
     lost = chain(1.0 / total, lost_from_sum(at_top, rest))  # all that a tiny rest adds
@@ -57,7 +77,7 @@ def logsumexp_backward(
     row: Row, grad: vec, x: Entries, b: Entries, dx: Entries, db: Entries
 ) -> cython.void:
     if not is_given(b):
-        probabilities(row, as_logits(x), dx, True, grad)
+        probabilities(row, as_logits(x, 1.0), dx, True, grad)
         return
     top, at_top, rest = sum_with_factors(row, x, b)
     gauge = level_gauge(top)

@@ -8,7 +8,7 @@ import cython
 if not cython.compiled:
     from fastact.formulas.exp import decay
     from fastact.formulas.log import log1p_to_one
-    from fastact.formulas.rows.logits import logit_at, put_unless
+    from fastact.formulas.rows.logits import as_logits, logit_at, put_unless
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.weights import *
 
@@ -97,12 +97,14 @@ def entropy_against(row: Row, z: Logits, label: vec, probabilities: Entries, cla
         return 0.0
 
     soft = is_given(probabilities)
-    labelled: vec = 0.0  # the logit
+    picks = is_across(row) and not soft  # a search would then be a pass of its own
+    weighing = weigh_and_pick(row, z, dlogits, is_given(dlogits), no_entries(), False, picks, label)
+    labelled = weighing.extra  # the label's logit
     label_weight: vec = 0.0
     if not soft:
-        labelled = at_label(row, z.x, label)
+        if not picks:
+            labelled = at_label(row, z.x, label)
         label_weight = at_label(row, class_weight, label) if is_given(class_weight) else 1.0
-    weighing = weigh(row, z, dlogits, is_given(dlogits), no_entries(), False)
 
     # The loss is the targets' total `mass` times log_of_total, less their weighted `depths`.
     mass = label_weight * (1.0 - smoothing)
@@ -110,9 +112,9 @@ def entropy_against(row: Row, z: Logits, label: vec, probabilities: Entries, cla
     if not soft:
         depths = chain(where(found == 0.0, -INFINITY, depth(labelled, weighing)), mass)
     dense = soft or any_lane(smoothing != 0.0)
-    targets = Targets(probabilities, class_weight, 1.0 - smoothing, 0.0)
+    uniform = smoothing / classes if dense else smoothing
+    targets = Targets(probabilities, class_weight, 1.0 - smoothing, uniform)
     if dense:
-        targets = Targets(probabilities, class_weight, targets.kept, smoothing / classes)
         masses = empty_total()
         terms = empty_total()
         for i in range(steps(row)):
@@ -121,27 +123,32 @@ def entropy_against(row: Row, z: Logits, label: vec, probabilities: Entries, cla
             terms = add_term(terms, i, chain(depth(logit_at(row, z, i), weighing), t))
         mass = mass + row_total(row, masses)
         depths = depths + row_total(row, terms)
+    loss = fma(log_of_total(weighing), mass, -depths * weighing.gauge.scale)
 
     if is_given(dlogits):
-        shares = shares_of(weighing)
-        top = weighing.most * shares.each
-        rest = weighing.rest * shares.each
+        # An ignored row may hold NaN, so all of its weights count as faint.
+        total = total_weight(weighing)
+        least = where(ignored, INFINITY, SMALLEST * total)
+        each = where(ignored, 0.0, 1.0 / total)
+        top = weighing.most * each
+        rest = weighing.rest * each
         factor = grad * sample_weight * z.sharpness
+        pull = where(ignored, 0.0, mass * factor)
         label_slope: vec = 0.0
         if not soft:
-            p = unless_faint(weight(labelled, weighing.gauge), shares) * shares.each
+            p = unless_faint(weight(labelled, weighing.gauge), least) * each
             target = label_weight * (targets.kept + targets.uniform)
-            label_slope = excess(p, mass, target, top, rest) * factor
-        pull = mass * factor
+            label_slope = where(ignored, 0.0, excess(p, mass, target, top, rest) * factor)
         for i in range(writing_steps(row, dlogits, 0.0)):
-            p = unless_faint(weight_again(row, z, i, weighing.gauge), shares) * shares.each
+            w = weight_again(row, z, i, weighing.gauge)
+            p = where(w >= least, w, 0.0) * each
             slope = p * pull
             if dense:
-                slope = excess(p, mass, target_at(row, targets, i), top, rest) * factor
+                t = target_at(row, targets, i)
+                slope = where(ignored, 0.0, excess(p, mass, t, top, rest) * factor)
             if not soft:
                 slope = where(position(row, i) == label, label_slope, slope)
-            put_unless(row, dlogits, z.bias, i, where(ignored, 0.0, slope), is_masked(row), 0.0)
-    loss = fma(log_of_total(weighing), mass, -depths * weighing.gauge.scale)
+            put_unless(row, dlogits, z.bias, i, slope, is_masked(row), 0.0)
     return where(ignored, 0.0, loss * sample_weight)
 
 
@@ -149,7 +156,7 @@ def entropy_against(row: Row, z: Logits, label: vec, probabilities: Entries, cla
 def softmax_cross_entropy(row: Row, logits: Entries, label: vec, class_weight: Entries,
                           sample_weight: vec, dlogits: Entries, grad: vec, smoothing: vec,
                           temperature: vec, sharpness: vec) -> vec:
-    z = Logits(logits, False, no_entries(), 1.0, sharpness)
+    z = as_logits(logits, sharpness)
     return entropy_against(row, z, label, no_entries(), class_weight, sample_weight, dlogits, grad,
                            smoothing)
 
@@ -158,7 +165,7 @@ def softmax_cross_entropy(row: Row, logits: Entries, label: vec, class_weight: E
 def softmax_cross_entropy_soft(row: Row, logits: Entries, labels: Entries, class_weight: Entries,
                                sample_weight: vec, dlogits: Entries, grad: vec, smoothing: vec,
                                temperature: vec, sharpness: vec) -> vec:
-    z = Logits(logits, False, no_entries(), 1.0, sharpness)
+    z = as_logits(logits, sharpness)
     return entropy_against(row, z, 1.0, labels, class_weight, sample_weight, dlogits, grad,
                            smoothing)
 

@@ -13,16 +13,6 @@ class Total(NamedTuple):
     earlier: vec
 
 
-class Logits(NamedTuple):
-    """The input of a softmax: (x * scale + bias) / temperature, with -x for x if `negated`."""
-
-    x: Entries
-    negated: bool
-    bias: Entries
-    scale: vec
-    sharpness: vec  # what a `logit_at` has yet to be multiplied by
-
-
 class Gauge(NamedTuple):
     """How logits become weights that neither overflow nor underflow: see `weights`."""
 
@@ -36,6 +26,19 @@ class Gauge(NamedTuple):
     rate_low: vec
     rounder: vec
     floor: vec  # a prepared logit below this weighs nothing
+
+
+class Logits(NamedTuple):
+    """The input of a softmax: (x * scale + bias) / temperature, with -x for x if `negated`."""
+
+    x: Entries
+    negated: bool
+    bias: Entries
+    scale: vec
+    sharpness: vec  # what a `logit_at` has yet to be multiplied by
+    usual: Gauge  # for a top between the next two
+    lowest: vec
+    highest: vec
 
 
 class Weighing(NamedTuple):

@@ -43,7 +43,9 @@ def unless_frozen(scale: vec) -> vec:
 @cython.cfunc
 def probability_slope(grad: vec, p: vec, mean: vec, room: vec, scale: vec) -> vec:
     """scale p (grad - mean), where `mean` comes divided by `room`."""
-    return chain(fma(grad, where(room == 1.0, 1.0, 1.0 / LIFT), -mean), p) * (unless_frozen(scale) * room)
+    return chain(fma(grad, where(room == 1.0, 1.0, 1.0 / LIFT), -mean), p) * (
+        unless_frozen(scale) * room
+    )
 
 
 @cython.cfunc

@@ -54,7 +54,7 @@ def sparsemax_level(row: Row, x: Entries, top: vec) -> tuple[vec, vec, vec]:
 
 @cython.cfunc
 def sparsemax(row: Row, x: Entries, y: Entries) -> cython.void:
-    top = row_top(row, as_logits(x))
+    top = row_top(row, as_logits(x, 1.0))
     coarse, fine, level = sparsemax_level(row, x, top)
     for i in range(writing_steps(row, y, 0.0)):
         put(row, y, i, at_least(elevation(row, x, i, top, coarse, fine) - level, 0.0))
@@ -62,7 +62,7 @@ def sparsemax(row: Row, x: Entries, y: Entries) -> cython.void:
 
 @cython.cfunc
 def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
-    top = row_top(row, as_logits(x))
+    top = row_top(row, as_logits(x, 1.0))
     coarse, fine, level = sparsemax_level(row, x, top)
     count = empty_total()
     total = empty_total()
@@ -80,7 +80,7 @@ def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cyth
 @cython.cfunc
 def first_top(row: Row, x: Entries) -> vec:
     """The position of the first maximum: infinity in an empty row, 0 in one that holds a NaN."""
-    top = row_top(row, as_logits(x))
+    top = row_top(row, as_logits(x, 1.0))
     latest = -INFINITY
     for i in range(steps(row)):
         z = entry(row, x, i, -INFINITY)

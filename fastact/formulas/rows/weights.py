@@ -9,37 +9,25 @@ import cython
 if not cython.compiled:
     from fastact.formulas.exp import times_exp2
     from fastact.formulas.log import log1p
-    from fastact.formulas.rows.logits import counted_entry, logit_at, row_top
+    from fastact.formulas.rows.logits import counted_entry, logit_at, row_top, usual_gauge
     from fastact.formulas.rows.prelude import *
 
 
 @cython.cfunc
-def usual_gauge(scale: vec) -> Gauge:
-    rate = scale * LOG2_E
-    low = fma(scale, LOG2_E_LOW, exact_fma(scale, LOG2_E, -rate))
-    floor = (LOG2_SMALLEST + 12.0 - LOG2_LIFT) / rate
-    return Gauge(False, INFINITY, 1.0, 0.0, 1.0, scale, rate, low, STEP_ROUNDER + LOG2_LIFT, floor)
+def lies_outside(top: vec, z: Logits) -> mask:
+    return (top < z.lowest) | (top > z.highest)
 
 
 @cython.cfunc
-def lies_outside(top: vec, scale: vec, lowest: vec, highest: vec) -> mask:
-    """The limits are in octaves. With an extreme scale, every top does."""
-    extreme: mask = (scale < SQUARE_MIN) | (scale > SQUARE_MAX)
-    octave = LN2 / scale
-    return (top < where(extreme, INFINITY, lowest * octave)) | (
-        top > where(extreme, -INFINITY, highest * octave)
-    )
-
-
-@cython.cfunc
-def gauge_for(top: vec, scale: vec) -> Gauge:
+def gauge_for(top: vec, z: Logits) -> Gauge:
     """A top that lies outside the usual range moves the weights by a whole number of octaves.
 
     A very distant one is subtracted instead, which is then exact for every entry that counts.
     Powers of two bring an extreme scale into range. An infinite one leaves the top alone.
     """
-    usual = usual_gauge(scale)
-    outside: mask = lies_outside(top, scale, LOWEST_TOP, HIGHEST_TOP)
+    usual = z.usual
+    scale = z.sharpness
+    outside: mask = lies_outside(top, z)
     if not any_lane(outside):
         return usual
     far: mask = not_below(fabs(top * scale), 2048.0)
@@ -108,23 +96,25 @@ def looks_usual(row: Row, z: Logits) -> bool:
     top = -LARGEST
     for i in range(first_step(row)):
         top = at_least(top, logit_at(row, z, i))
-    return not any_lane(lies_outside(row_max(row, top), z.sharpness, LOWEST_TOP, 0.5 * HIGHEST_TOP))
+    top = row_max(row, top)
+    return not any_lane((top < z.lowest) | (top > 0.5 * z.highest))
 
 
 # fmt: off
 @cython.cfunc
-def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
-          weighted: bool) -> Weighing:
+def weigh_and_pick(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries, weighted: bool,
+                   picks: bool, label: vec) -> Weighing:
     """`extra` is summed too if it is given, times the weights if `weighted`. It may overflow.
+    Or else, if it `picks`, the logit at the position `label` takes the place of that sum.
 
     Leaving the largest weight out of the sum keeps the digits of a tiny remainder. A guess only
     saves time: in the end, each row has the gauge that its true top calls for.
     """
-    gauge = usual_gauge(z.sharpness)
+    gauge = z.usual
     guessed = looks_usual(row, z)
     set_wary(row, not guessed)
     if seldom(not guessed):
-        gauge = gauge_for(row_top(row, z), z.sharpness)
+        gauge = gauge_for(row_top(row, z), z)
     top: vec = 0.0
     most: vec = 0.0
     rest: vec = 0.0
@@ -134,6 +124,7 @@ def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
         most = 0.0
         others = empty_total()
         extras = empty_total()
+        picked: vec = 0.0
         for i in range(steps(row)):
             x = logit_at(row, z, i)
             w = weight(x, gauge)
@@ -142,6 +133,8 @@ def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
             most = at_least(most, w)
             if keeps:
                 keep(row, i, w)
+            if picks:
+                picked = where(position(row, i) == label, x, picked)
             if is_given(extra):
                 term = counted_entry(row, extra, z.bias, i, 0.0)
                 if weighted:
@@ -155,13 +148,22 @@ def weigh(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries,
         most, rest = largest_apart(row, most, others.earlier + others.recent)
         if is_given(extra):
             total = row_total(row, extras)
-        if not guessed or not any_lane(lies_outside(top, z.sharpness, LOWEST_TOP, HIGHEST_TOP)):
+        if picks:
+            total = row_sum(row, picked)
+        if not guessed or not any_lane(lies_outside(top, z)):
             break
         guessed = False
         set_wary(row, True)
-        gauge = gauge_for(top, z.sharpness)
+        gauge = gauge_for(top, z)
     return Weighing(gauge, top, most, rest, total)
 # fmt: on
+
+
+@cython.cfunc
+def weigh(
+    row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries, weighted: bool
+) -> Weighing:
+    return weigh_and_pick(row, z, out, keeps, extra, weighted, False, 0.0)
 
 
 @cython.cfunc
@@ -182,14 +184,14 @@ def shares_of(weighing: Weighing) -> Shares:
 
 
 @cython.cfunc
-def unless_faint(w: vec, shares: Shares) -> vec:
+def unless_faint(w: vec, least: vec) -> vec:
     """Subnormal probabilities are slow to make, and would slow whatever multiplies by them next."""
-    return where(not_below(w, shares.least), w, 0.0)
+    return where(not_below(w, least), w, 0.0)
 
 
 @cython.cfunc
 def probability(w: vec, shares: Shares) -> vec:
-    p = unless_faint(w, shares) * shares.each
+    p = unless_faint(w, shares.least) * shares.each
     if seldom(shares.unusual):
         p = where(w == shares.most, shares.top, p)
     return p

@@ -41,6 +41,7 @@ class Row:
     count: Value
     runs: Runs  # the axes along a row
     across: Value
+    is_lone: bool  # a 1-D array in `@njit` code, which is mostly short
 
     def __post_init__(self) -> None:
         self.span = where(self.across, 1, trace().lanes)  # the entries of a row in one step
@@ -150,12 +151,20 @@ def unmasked_entry(row: Row, operand: str, i: Step) -> Value:
     return i.strip(operand).read()
 
 
+def is_lone(row: Row) -> bool:
+    return row.is_lone
+
+
 def is_wary(row: Row) -> bool:
     return True
 
 
 def set_wary(row: Row, wary: Number) -> None:
     pass
+
+
+def is_across(row: Row) -> Value:
+    return row.across
 
 
 def no_entries() -> None:

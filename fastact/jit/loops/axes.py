@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from operator import mul
 from typing import Any, NamedTuple
 
-from fastact.jit.tracer.memory import load, words
-from fastact.jit.tracer.values import Number, Value, choose, each, fold, larger, smaller
+from fastact.jit.tracer.memory import words
+from fastact.jit.tracer.values import WORD, Number, Value, choose, each, fold, larger, smaller
 
 Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
 Addresses = tuple[Value, ...]  # one for each operand
@@ -80,9 +81,11 @@ def runs_along(axes: Sequence[Axis]) -> Runs:
     """Of traced axes. With no table in between, what is constant about them can be folded away."""
 
     def start(run: Value, origins: Addresses) -> Addresses:
-        return choose(run == 0, lambda: origins, lambda: reduce(_unravel, axes[1:], (run, origins))[1])
+        return choose(
+            run == 0, lambda: origins, lambda: reduce(_unravel, axes[1:], (run, origins))[1]
+        )
 
-    return Runs(math.prod(axis.length for axis in axes[1:]), *axes[0], start)
+    return Runs(reduce(mul, [axis.length for axis in axes[1:]], Value(WORD(1))), *axes[0], start)
 
 
 def walk(origins: Addresses, runs: Runs, begin: Number, end: Value, loop: Loop) -> None:

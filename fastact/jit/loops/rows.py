@@ -21,7 +21,9 @@ def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Ax
     return (short | (closer & (between.length >= SHORT))) & one_length
 
 
-def make_loop(kernel: Kernel, codes: dict[str, str], across: Value, runs: Runs) -> Loop:
+def make_loop(
+    kernel: Kernel, codes: dict[str, str], across: Value, runs: Runs, is_lone: bool = False
+) -> Loop:
     """A loop over rows that span `runs`. `codes` has the type of each operand that is present.
 
     Parameters are operands, as are "ignores" and "ignore_index" and, for causal rows, their
@@ -58,7 +60,7 @@ def make_loop(kernel: Kernel, codes: dict[str, str], across: Value, runs: Runs) 
             first = i * together
             origins = advance(addresses, strides, first)
             rows = smaller(count - first, together)
-            row = access.Row(codes, mask, origins, strides, rows, runs, across)
+            row = access.Row(codes, mask, origins, strides, rows, runs, across, is_lone)
             operands = (argument(row, operand) for operand in kernel.formula_operands)
             results = formula(kernel.formula)(row, *operands, *for_rows(row, parameters).values())
             results = results if isinstance(results, tuple) else (results,)

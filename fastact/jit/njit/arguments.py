@@ -11,7 +11,9 @@ from fastact.catalogue import Function, Kind, Role
 class Arguments:
     """`function` is the form that they select. Those that are None or left out are not `given`."""
 
-    def __init__(self, function: Function, bound: inspect.BoundArguments, names: dict[str, str]) -> None:
+    def __init__(
+        self, function: Function, bound: inspect.BoundArguments, names: dict[str, str]
+    ) -> None:
         self.function = function
         self.given: dict[str, Any] = {}
         self.nones = set()
@@ -35,10 +37,10 @@ class Arguments:
             if (self.is_array(o.name) if o.or_scalar else o.name in self.given or not o.optional)
         ]
         self.real = self._real_type()
-        for parameter in function.parameters:
-            kind = self.given.get(parameter.name, types.float64)
-            if not _is_real(kind) and parameter.name not in function.scalars_or_arrays:
-                raise self.refuse(f"{parameter.name} must be a real number")
+        for name in (scalar.name for scalar in function.parameters):
+            is_array = name in function.scalars_or_arrays and self.is_array(name)
+            if not is_array and not _is_real(self.given.get(name, types.float64)):
+                raise self.refuse(f"{name} must be a real number")
 
     def refuse(self, fault: str) -> TypingError:
         return TypingError(f"{self.function.name}: {fault}")

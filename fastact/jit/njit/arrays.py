@@ -17,9 +17,10 @@ from fastact.jit.loops import elementwise, rows
 from fastact.jit.loops.axes import Axis, runs_along, walk
 from fastact.jit.njit.shapes import count_before, has, pick
 from fastact.jit.njit.views import ONE, ZERO, View, items, views_of
-from fastact.jit.tracer.memory import STORED_AS, load
-from fastact.jit.tracer.values import WORD, Value, tracing, where
+from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, copied_by_lanes, load
+from fastact.jit.tracer.values import WORD, Value, choose, tracing, where
 
+SHORT_ROW = 16  # entries
 _ALL_AXES = Value(WORD(-1))
 
 
@@ -43,7 +44,8 @@ def array_call(function: Function, keys: tuple[str, ...], has_axis: bool) -> Any
         with tracing(builder, double=True):
             shape, axes = items(builder, arguments[1]), Value(arguments[2])
             given = views_of(context, builder, signature.args[0], arguments[0])
-            views, row_axes = {}, axes
+            views: dict[str, View] = {}
+            row_axes = axes
             for operand, view in zip(operands, given, strict=True):
                 along = _axes_of(function, operand, view, len(shape), axes, has_axis)
                 view, fits = _placed(function, operand, view, shape, along, axes)
@@ -134,25 +136,42 @@ def _launch(
 ) -> None:
     codes = {key: view.code for key, view in views.items()}
     leader, count = list(views).index(kernel.operands[kernel.leader].key), len(views)
+    code = [*codes.values()][leader]
 
     def emit(row_axes: Value, *words: Value) -> None:
-        origins, *rest = (words[i : i + count + 1] for i in range(0, len(words), count + 1))
+        origins, *rest = (list(words[i : i + count + 1]) for i in range(0, len(words), count + 1))
+        if kernel.rowwise and len(rest) == 1:
+            ((length, *strides),) = rest
+            x = _if_short(code, origins[1 + leader], strides[leader], length)
+            origins[1 + leader], rest[0][1 + leader] = x
         every = [Axis(length, tuple(strides)) for length, *strides in rest]
         if kernel.rowwise:
             along = _merged(_only(every, row_axes), count)
             outer = _merged(_only(every, ~row_axes), count)
             across = rows.lanes_go_across(codes, leader, along[0], outer[0]) & (outer[0].length > 1)
-            loop = rows.make_loop(kernel, codes, across, runs_along(along))
+            loop = rows.make_loop(kernel, codes, across, runs_along(along), len(rest) == 1)
         else:
             outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
-        walk(origins[1:], runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)
+        walk(tuple(origins[1:]), runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)
 
     words = [axes, ZERO, *(view.address for view in views.values())]
     for axis, length in enumerate(shape):
         words += length, *(view.strides[axis] for view in views.values())
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-    code = [*codes.values()][leader]
     call_traced(builder, code, vector_bytes, emit, [word.llvm for word in words])
+
+
+def _if_short(code: str, address: Value, stride: Value, length: Value) -> tuple[Value, Value]:
+    """The address and the stride at which to read a lone row.
+
+    The user's loop has likely just stored a short one, entry by entry. A vector load of that would
+    wait until all earlier work is done, and so no two calls would overlap in time.
+    """
+
+    def copy() -> tuple[Value, Value]:
+        return copied_by_lanes(code, address, stride, length, SHORT_ROW), ZERO + ITEMSIZE[code]
+
+    return choose((length > 0) & (length <= SHORT_ROW), copy, lambda: (address, stride))
 
 
 def _merged(axes: Sequence[Axis], operands: int) -> list[Axis]:

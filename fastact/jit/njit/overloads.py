@@ -153,7 +153,8 @@ class Writer:
 
     def axes(self) -> str:
         """The set that `axis` names, as a constant wherever that is known."""
-        rule, ndim, axis = self.function.axis, self.ndim, self.arguments.given.get("axis")
+        rule, ndim = self.function.axis, self.ndim
+        axis: Any = self.arguments.given.get("axis")
         if rule is Axis.NONE and ndim > 1 and set(self.inputs) & set(self.function.kernel.extras):
             return "last_long_axis(shape_)"
         if rule is Axis.NONE or (rule is Axis.SEVERAL and "axis" in self.arguments.nones):

@@ -109,6 +109,27 @@ class Strip:
         )
 
 
+def copied_by_lanes(code: str, address: Value, stride: Value, count: Value, most: int) -> Value:
+    """The address of a copy of 1 to `most` elements, read singly and stored as vectors."""
+    builder, _, lanes = trace()
+    vector, last = trace().vector(STORED_AS[code]), address + stride * (count - 1)
+    copy = on_stack(vector, most // lanes)
+
+    def copy_vector(i: Value) -> None:
+        stored, first, rest = (
+            vector(ir.Undefined),
+            address + stride * (i * lanes),
+            count - i * lanes,
+        )
+        for lane in range(lanes):
+            number = load(where(rest > lane, first + stride * lane, last), STORED_AS[code])
+            stored = builder.insert_element(stored, number.llvm, WORD(lane))
+        store(copy + i * (lanes * ITEMSIZE[code]), Value(stored))
+
+    each((count + (lanes - 1)) // lanes, copy_vector)
+    return copy
+
+
 def read_one(code: str, address: Value) -> Value:
     """One element, in every lane."""
     return widen(code, splat(load(address, STORED_AS[code])))

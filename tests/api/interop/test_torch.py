@@ -39,12 +39,8 @@ def test_bfloat16_tensors_give_the_bits_of_bfloat16_arrays():
     assert result.tolist() == fastact.gelu(x.astype(bfloat16)).tolist()
 
 
-def test_no_graph_is_cut_or_corrupted_silently():
+def test_no_graph_is_corrupted_silently():
     x = torch.ones(3, requires_grad=True)
-    with pytest.raises(ValueError, match="relu: x requires grad"):
-        fastact.relu(x)
-    with pytest.raises(ValueError, match="relu: bias requires grad"):
-        fastact.relu(np.ones(3), bias=x)
     y = x.exp()
     fastact.tanh(y.detach(), out=y.detach())
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
@@ -89,7 +85,7 @@ def test_a_tangent_is_not_dropped():
         dual = torch.autograd.forward_ad.make_dual(torch.ones(1), torch.ones(1))
         assert fastact.relu(plain) == 1
         for arguments in (plain, dual), (dual, plain):
-            with pytest.raises(ValueError, match=r"reglu: \w+ has a tangent"):
+            with pytest.raises(NotImplementedError, match=r"reglu: \w+ has a tangent"):
                 fastact.reglu(*arguments)
 
 
@@ -100,6 +96,8 @@ def test_a_tangent_is_not_dropped():
         lambda f, x: torch.jit.trace(f, x),
         lambda f, x: import_module("torch.fx.experimental.proxy_tensor").make_fx(f)(x),
         lambda f, x: torch.vmap(f)(x),
+        lambda f, x: torch.func.grad(lambda t: f(t).sum())(x),
+        lambda f, x: torch.jit.trace(f, x.requires_grad_()),
         lambda f, x: torch.func.jvp(f, (x,), (x,)),
         lambda f, x: torch.func.functionalize(f)(x),
     ],

@@ -1,0 +1,172 @@
+"""Any function can stand in a PyTorch model and train."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+import fastact
+from fastact.catalogue import BACKWARDS, FUNCTIONS
+from random_calls import random_call
+
+torch = pytest.importorskip("torch")
+functional = torch.nn.functional
+
+DIFFERENTIABLE = [function for function in FUNCTIONS if function.is_loss or function in BACKWARDS]
+NO_GRADIENT = {"labels", "targets", "where", "temperature", "grad", "sample_weight", "pos_weight"}
+
+
+def leaf(*shape, dtype=torch.float64):
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randn(*shape, dtype=dtype, generator=generator, requires_grad=True)
+
+
+def test_the_other_functions_are_gradients_themselves():
+    assert all("_backward" in f.name for f in FUNCTIONS if f not in DIFFERENTIABLE)
+
+
+@pytest.mark.parametrize("function", DIFFERENTIABLE, ids=lambda function: function.name)
+def test_gradcheck(function):
+    rng = np.random.default_rng(zlib.crc32(function.name.encode()))
+    for _ in range(4 if function.module == "activations" else 16):
+        call = random_call(function, rng)
+        tensors = {name: torch.tensor(array) for name, array in call.arrays.items()}
+        names = [
+            n for n in tensors if n not in NO_GRADIENT and (n, function.is_loss) != ("weight", True)
+        ]
+        if "bias" in tensors and is_nan(call()[0]):
+            tensors["bias"] *= 0.1  # back into the domain
+
+        def first_result(*values, call=call, names=names, tensors=tensors):
+            return call(**tensors | dict(zip(names, values, strict=True)))[0].nan_to_num(0, 0, 0)
+
+        inputs = [tensors[name].requires_grad_() for name in names]
+        assert torch.autograd.gradcheck(first_result, inputs, fast_mode=True), call
+
+
+def is_nan(array):
+    return np.isnan(array).any()
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.hidden, self.gate, self.up = (torch.nn.Linear(8, 8) for _ in range(3))
+        self.slopes, self.head = torch.nn.Parameter(torch.full((8,), 0.25)), torch.nn.Linear(8, 3)
+
+    def with_fastact(self, x, labels):
+        h = fastact.gelu(x @ self.hidden.weight.T, bias=self.hidden.bias)
+        h = fastact.softmax(h @ h.T, scale=0.3, causal=True) @ h + x
+        h = fastact.prelu(fastact.swiglu(self.gate(h), self.up(h)), self.slopes)
+        return fastact.softmax_cross_entropy(self.head(h), labels, label_smoothing=0.1)[0]
+
+    def with_pytorch(self, x, labels):
+        h = functional.gelu(self.hidden(x))
+        h = functional.scaled_dot_product_attention(h, h, h, is_causal=True, scale=0.3) + x
+        h = functional.prelu(functional.silu(self.gate(h)) * self.up(h), self.slopes)
+        return functional.cross_entropy(self.head(h), labels, label_smoothing=0.1)
+
+
+def test_a_model_trains_to_the_same_loss(backend):
+    x, histories = leaf(64, 8, dtype=torch.float32).detach(), []
+    for forward in Model.with_fastact, Model.with_pytorch:
+        model, history = Model(), []
+        optimizer = torch.optim.SGD(model.parameters(), 0.3)
+        for _ in range(60):
+            optimizer.zero_grad()
+            loss = forward(model, x, x[:, :3].argmax(1))
+            loss.backward()
+            optimizer.step()
+            history.append(loss.item())
+        histories.append(history)
+    assert histories[0][-1] < 0.6 * histories[0][0]
+    np.testing.assert_allclose(*histories, rtol=1e-4)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_where_autograd_is_off_a_parameter_is_just_data(mode, backend):
+    bias, x = torch.nn.Parameter(torch.ones(2)), torch.tensor([-3.0, 1])
+    with mode():
+        y = fastact.relu(x, bias=bias)
+        assert (type(y), y.requires_grad, y.tolist()) == (torch.Tensor, False, [0, 2])
+        assert fastact.elu(x, bias[0]).tolist() == fastact.elu(x).tolist()
+        assert fastact.relu(x, out=bias) is bias
+    assert (bias.requires_grad, bias.tolist()) == (True, [0, 1])
+
+
+def test_out_beside_autograd_is_an_error():
+    x, plain = leaf(3), torch.zeros(3, dtype=torch.float64)
+    for given, out in (x, plain), (plain, x), (x, np.zeros(3)):
+        with pytest.raises(ValueError, match="relu: out does not work with autograd"):
+            fastact.relu(given, out=out)
+    assert not plain.any()
+
+
+@pytest.mark.parametrize("scale", [1.0, 2.0**20, np.inf])
+@pytest.mark.parametrize("options", [{}, {"grad": None}, {"grad": 3.0}])
+def test_a_loss_scale_comes_before_the_rounding(scale, options):
+    logits = torch.tensor([[0, -12]] * 1000, dtype=torch.float16, requires_grad=True)
+    loss, dlogits = fastact.softmax_cross_entropy(logits, np.zeros(1000, int), **options)
+    assert dlogits is None or not dlogits.requires_grad
+    (loss * scale).backward()
+    expected = torch.tensor(scale * np.exp(-12) / 1000).half().item()
+    assert logits.grad[0, 1].item() == pytest.approx(expected, rel=2e-3)
+
+
+def test_a_graph_may_be_run_twice():
+    logits = leaf(4, 3)
+    loss, dlogits = fastact.sigmoid_cross_entropy(logits, np.ones((4, 3)))
+    before = dlogits.clone()
+    loss.backward(retain_graph=True)
+    loss.backward()
+    assert torch.equal(logits.grad, 2 * before)
+    assert torch.equal(dlogits, before)
+
+
+def test_changes_before_the_backward_pass_are_harmless_or_noticed():
+    x, bias = leaf(3), np.zeros(3)
+    y = fastact.tanh(x, bias=bias)
+    bias += 5
+    assert torch.allclose(torch.autograd.grad(y.mul_(1).sum(), x)[0], 1 - x.tanh() ** 2)
+    y = fastact.tanh(hidden := x + 0)
+    hidden += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [fastact.gelu, fastact.logsumexp, lambda x: fastact.softmax_cross_entropy(x, 1)[0]],
+)
+def test_a_second_derivative_is_an_error(function):
+    x = leaf(3)
+    (slope,) = torch.autograd.grad(function(x).sum(), x, create_graph=True)
+    assert torch.equal(slope, torch.autograd.grad(function(x).sum(), x)[0])
+    with pytest.raises(NotImplementedError, match="no second derivatives"):
+        (slope * x).sum().backward()
+    with pytest.raises(NotImplementedError, match="no second derivatives"):
+        fastact.swiglu_backward(1.0, x, x)[1].sum().backward()
+
+
+def test_what_has_no_gradient_says_so():
+    logits = leaf(2, 3)
+    with pytest.raises(NotImplementedError, match=r"Pass labels.detach\(\)"):
+        fastact.softmax_cross_entropy(logits, logits.softmax(1))[0].backward()
+    with pytest.raises(ValueError, match="elu: alpha requires grad"):
+        fastact.elu(logits, logits[0, 0])
+    with pytest.raises(TypeError, match="relu: x must be a tensor or a plain array"):
+        fastact.relu(np.ma.ones(3), bias=logits[0])
+
+
+def test_mixed_types_give_each_gradient_its_own():
+    x, bias = leaf(4, 3, dtype=torch.bfloat16), leaf(3, dtype=torch.float32)
+    fastact.identity(x, bias=bias).sum().backward()
+    assert (x.grad.dtype, bias.grad.dtype, bias.grad.tolist()) == (x.dtype, bias.dtype, [4] * 3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compile_keeps_the_gradient():
+    x = leaf(5)
+    torch.compile(lambda t: fastact.tanh(t * 2).sum(), backend="aot_eager")(x).backward()
+    assert torch.allclose(x.grad, 2 - 2 * (2 * x).tanh() ** 2)
