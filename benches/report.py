@@ -39,13 +39,13 @@ def closing(table: Table) -> str:
     )
 
 
-def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = (header, ["---"] * len(header), *rows)
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def _summary(tables: list[Table]) -> str:
-    return _markdown(
+    return markdown_table(
         ["Suite", "Work", "Rows", "Geometric mean", "Worst row", "Target"],
         (
             [
@@ -63,23 +63,19 @@ def _summary(tables: list[Table]) -> str:
 
 def _rows(table: Table, rows: list[Row]) -> str:
     names = [name for name in table.contestants if any(name in row.nanoseconds for row in rows)]
-    return _markdown(
+    return markdown_table(
         ["Case", "Ratio", *names],
         ([row.label, f"{row.ratio:.2f}", *(_time(row, name) for name in names)] for row in rows),
     )
 
 
-def _losing(table: Table) -> str:
-    count = f"{len(table.losing)} of {len(table.rows)} below {round(table.target_worst or 1, 2):g}"
-    summary = f"<summary>{table.title}: {count}</summary>"
-    return f"<details>{summary}\n\n{_rows(table, table.losing)}\n</details>\n"
+def _details(table: Table) -> str:
+    rows = table.losing + [row for row in table.rows if row not in table.losing]
+    short = f", the first {len(table.losing)} short of the target" * bool(table.losing)
+    summary = f"<summary>{table.name}: {len(rows)} rows{short}</summary>"
+    return f"<details>{summary}\n\n{_rows(table, rows)}\n</details>\n"
 
 
 def markdown(machine: str, tables: list[Table]) -> str:
-    """A summary per target, every row of the first suite, and every losing row."""
-    losing = "".join(_losing(table) for table in tables if table.losing) or "None.\n"
-    return (
-        f"Measured on {machine}.\n\n{_summary(tables)}\n"
-        f"### {tables[0].title}\n\n{_rows(tables[0], tables[0].rows)}\n"
-        f"### Rows that fall short\n\n{losing}"
-    )
+    """Each suite against its targets, and then every row, those that fall short first."""
+    return "\n".join([f"Measured on {machine}.\n", _summary(tables), *map(_details, tables)])

@@ -171,6 +171,18 @@ AUTOGRAD = [
     *grid((*IN_TORCH, *LOSSES), threads=THREADS),
     *grid(TRAINED, shape=sizes(M), threads=THREADS),
 ]
+EVERYDAY = (
+    "relu",
+    "sigmoid",
+    "tanh",
+    "gelu",
+    "silu",
+    "softmax",
+    "log_softmax",
+    "logsumexp",
+    *LOSSES,
+)
+BY_SIZE = grid(EVERYDAY, shape=sizes(64, 4 * K, 64 * K, M, 16 * M))
 ANY_SIZE = sizes(64, K, 4 * K, 16 * K, 64 * K, M)
 
 
@@ -182,6 +194,11 @@ NO_SLOWER = 0.95  # equal, within the noise of a timing
 
 # fmt: off
 _SUITES = (
+    Suite("sizes", "The everyday functions, from 64 to 16M elements", BY_SIZE, beside=()),
+    Suite("sizes-avx2", "The same, with all held to AVX2", BY_SIZE,
+          rivals=("torch", "numpy"), beside=(), avx2=True),
+    Suite("variants", "The same in float64, and backward",
+          grid(EVERYDAY, dtype=["float64"]) + grid(EVERYDAY, direction=["backward"]), beside=()),
     Suite("smooth", "Smooth functions, 64K elements", SMOOTH_64K,
           mean=3, worst=1.5, beside=("xnnpack", "copy")),
     Suite("daily", "sigmoid, tanh, gelu, gelu_tanh and silu", DAILY, mean=3, worst=2),

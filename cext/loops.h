@@ -55,7 +55,8 @@ struct Rows {
     double whole_length;    // of a row, all of its segments together
     size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
     size_t first_position;  // of the segment within its row
-    ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one more
+    ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one
+                            // sees one more, unless each has a lane
     const Job *job;
     Replay *replay;  // NULL for whole rows
 };

@@ -11,8 +11,8 @@ import pytest
 import fastact
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OPTIONAL = {"dask", "jax", "numba", "pandas", "scipy", "threadpoolctl", "torch", "xarray"}
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("benches/*.md"))]
+OPTIONAL = {"dask", "jax", "numba", "pandas", "polars", "scipy", "threadpoolctl", "torch", "xarray"}
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 

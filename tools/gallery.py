@@ -22,14 +22,17 @@ PARAMETERS = {
     "threshold": {"threshold": 1},
     "celu": {"alpha": 2},
     "swish": {"beta": 3},
+    "softcap": {"cap": 2},
 }
+PLACES = {"relu6": X + 3, "logit": 0.5 + X / 8.2, "log1mexp": X / 2 + 2.02}
+PLACES["softplus_inverse"] = PLACES["log1mexp"]
 
 Curves = tuple[str, NDArray, NDArray, NDArray]  # a caption, x, the value and the derivative
 
 
 def curves() -> Iterator[tuple[str, Curves]]:
     for name in (activation.name for activation in ACTIVATIONS):
-        x, parameters = X + 3 if name == "relu6" else X, PARAMETERS.get(name, {})
+        x, parameters = PLACES.get(name, X), PARAMETERS.get(name, {})
         value = getattr(fastact, name)(x, **parameters)
         slope = getattr(fastact, f"{name}_backward")(1.0, x, **parameters)
         yield name, (", ".join(f"{k}={v}" for k, v in parameters.items()), x, value, slope)
@@ -45,11 +48,16 @@ def curves() -> Iterator[tuple[str, Curves]]:
     yield "logsumexp", ("", X, fastact.logsumexp(rows), slope[:, 0])
     loss, slope = fastact.softmax_cross_entropy(rows, np.zeros(len(X), int), reduction="none")
     yield "softmax_cross_entropy", ("", X, loss, slope[:, 0])
+    loss, slope = fastact.sigmoid_cross_entropy(X, np.ones_like(X), reduction="none")
+    yield "sigmoid_cross_entropy", ("target=1", X, loss, slope)
+    slope, _ = fastact.logaddexp_backward(1.0, X, 1.0)
+    yield "logaddexp", ("b=1", X, fastact.logaddexp(X, 1.0), slope)
 
 
 def with_gaps(y: NDArray) -> NDArray:
     """No line joins the two sides of a jump."""
-    jumps = abs(np.diff(y, prepend=y[0])) > 0.1
+    steps = abs(np.diff(y, prepend=y[0]))
+    jumps = (steps > 0.1) & (np.roll(steps, 1) < 0.01)  # a pole is steep all along
     return np.where(jumps, np.nan, y)
 
 

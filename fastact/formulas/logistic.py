@@ -106,8 +106,14 @@ def silu(x: vec) -> vec:
 @cython.cfunc
 def silu_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)
-    s, p, _, n = odds(x)
-    return grad * product_slope(s, p, n, 1.0 + x)
+    if TABLES:
+        s, p, _, n = odds(x)
+        return grad * product_slope(s, p, n, 1.0 + x)
+    r, n, key = reduce_by_ln2(-fabs(x), STEP_ROUNDER + LOG2_MARGIN)
+    lifted = exp_stepped(key, r)
+    e = lifted * (1.0 / MARGIN)
+    rise = where(x < 0.0, lifted * ((1.0 + x) + e), fma(lifted, 1.0 + x, MARGIN))
+    return grad * (rise / fma(e, e + 2.0, 1.0) * (1.0 / MARGIN))
 
 
 # Worst in float32: 3.15 ULP at -16.68141, on avx512.

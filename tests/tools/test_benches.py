@@ -46,16 +46,30 @@ def test_a_suite_reports_ratios_and_closes_with_its_target(small_run):
 def test_the_page_is_filled_in_place(small_run, module):
     pytest.importorskip("matplotlib")
     folder, _ = small_run
-    page = folder / "performance.md"
+    for name in "docs", "benches":
+        (folder / name).mkdir()
+    page = folder / "docs" / "performance.md"
     page.write_bytes((ROOT / "docs" / "performance.md").read_bytes())
     with pytest.raises(SystemExit, match="whole, named suites"):
-        module("page").fill(page, [folder / "run.json"])
+        module("page").fill(folder, [folder / "run.json"])
 
-    assert benches("gpt2 --json whole.json --markdown whole.md", folder).returncode == 0
-    module("page").fill(page, [folder / "whole.json"])
-    text = page.read_text(encoding="utf-8")
-    assert (folder / "whole.md").read_text() in text
+    results, suites = module("results"), module("suites").SUITES
+    tables = []
+    for suite in map(suites.get, ["sizes", "sizes-avx2", "variants", "linear"]):
+        rival, times = suite.rivals[0], {"fastact": 4000.0, suite.rivals[0]: 2000.0}
+        rows = [results.Row(case.label, case.size, 0.5, rival, times) for case in suite.cases]
+        tables.append(results.Table(suite.name, suite.title, None, 1, [*times], rows))
+    results.save(folder / "made up.json", "an abacus", tables)
+    module("page").fill(folder, [folder / "made up.json"])
+    text, everything = (p.read_text("utf-8") for p in (page, folder / "benches" / "results.md"))
+    assert "Measured on an abacus." in text
+    assert f"| `gelu` | 4.0 µs |{' **0.50** |' * 8}" in text
+    assert "| relu float32 1x64 | 0.50 | PyTorch |" in text
     assert "## Method" in text
+    assert ("hard_tanh" in everything, "| hard_tanh" in text) == (
+        True,
+        False,
+    )  # a copy is no library
     assert page.with_suffix(".png").exists()
 
 

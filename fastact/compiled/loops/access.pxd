@@ -66,7 +66,7 @@ cdef inline bint is_across(Row row) noexcept:
 
 
 cdef inline bint is_given(Entries operand) noexcept:
-    return operand != NULL and (operand.is_required or operand.data != NULL)
+    return operand != NULL and operand.is_present
 
 
 cdef inline bint is_masked(Row row) noexcept:

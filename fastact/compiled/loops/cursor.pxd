@@ -9,12 +9,12 @@ ctypedef ptrdiff_t Index
 
 
 ctypedef struct View:
-    char* data  # NULL if the operand is absent
+    char* data
     ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
     ptrdiff_t onward
     Storage storage
     bint is_contiguous  # within a register
-    bint is_required  # as a constant, this spares the test of `data`
+    bint is_present  # unlike `data`, the compiler knows that this stays the same from row to row
     bint may_repeat  # one number in all the lanes of a register, as an optional input may
 
 
@@ -43,7 +43,7 @@ cdef inline char* row_start(Row row, int slot) noexcept:
     return row.rows.grids[slot].data + <ptrdiff_t>row.first * row.rows.grids[slot].next
 
 
-cdef inline View view_of(Row row, int slot, Storage storage, ptrdiff_t size, bint is_required,
+cdef inline View view_of(Row row, int slot, Storage storage, ptrdiff_t size, bint is_present,
                          bint may_repeat) noexcept:
     cdef Grid grid = row.rows.grids[slot]
     cdef ptrdiff_t stride = grid.next if row.width == 1 else grid.along
@@ -54,12 +54,12 @@ cdef inline View view_of(Row row, int slot, Storage storage, ptrdiff_t size, bin
         gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
     cdef ptrdiff_t advance = grid.along if row.width == 1 else stride * row.width
     return View(row_start(row, slot), advance, stride, gap, row.rows.onward[slot], storage,
-                stride == size, is_required, may_repeat)
+                stride == size, is_present, may_repeat)
 
 
-cdef inline View numbers(Row row, int slot, Storage storage, bint is_required,
+cdef inline View numbers(Row row, int slot, Storage storage, bint is_present,
                          bint may_repeat) noexcept:
-    return view_of(row, slot, storage, item_bytes(storage), is_required, may_repeat)
+    return view_of(row, slot, storage, item_bytes(storage), is_present, may_repeat)
 
 
 cdef inline Entries no_entries() noexcept:
@@ -85,9 +85,10 @@ cdef inline void count_steps(Row row) noexcept:
     cdef int rest, longer
     row.visible = rows.length
     if row.causal:
-        row.visible = min(max(rows.visible + <ptrdiff_t>row.first, 0), <ptrdiff_t>rows.length)
+        later = 0 if row.width == 1 else <ptrdiff_t>row.first
+        row.visible = min(max(rows.visible + later, 0), <ptrdiff_t>rows.length)
     if row.width == 1:
-        row.steps = rows.length
+        row.steps = row.visible
         row.full_steps = row.steps if row.count == LANES else 0
         row.spare = first_lanes(row.count, REGISTER_LANES)
         return
@@ -107,7 +108,7 @@ cdef inline bint next_rows(Row row, int mask_slot) noexcept:
     count_steps(row)
     row.flags.data = NULL
     if mask_slot >= 0:
-        row.flags = view_of(row, mask_slot, NATIVE, 1, False, False)
+        row.flags = view_of(row, mask_slot, NATIVE, 1, False, row.width == 1)
     row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, NATIVE, True, False,
                     False)
     row.whole_kept = row.steps if row.kept.data else 0
@@ -144,6 +145,8 @@ cdef inline void store_step(Row row, Entries view, Index i, Storage storage, vec
 
 cdef inline mask mask_at(Row row, Index i) noexcept:
     cdef Entries view = &row.flags
+    if view.may_repeat and view.stride == 0:
+        return first_lanes(row.count * (address_at(view, i)[0] != 0), REGISTER_LANES)
     if is_whole(row, view, i):
         return nonzero_bytes(address_at(view, i), view.gap)
     return some_nonzero_bytes(address_at(view, i), view.stride, view.gap, lanes_at(row, i))
@@ -154,6 +157,10 @@ cdef inline void fill_hidden(Row row, Entries out, vec fill) noexcept:
     cdef ptrdiff_t stride = out.stride, gap = stride * REGISTER_LANES
     cdef size_t index, column, count
     cdef char* address
+    if row.width == 1:
+        for column in range(row.visible, row.rows.length):
+            store_some(address_at(out, column), stride, gap, row.storage, row.spare, fill)
+        return
     for index in range(row.count):
         column = row.visible + index
         while column < row.rows.length:

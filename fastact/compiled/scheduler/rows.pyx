@@ -70,8 +70,10 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
         rows.onward[k] = plan.onward[k]
     rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
     rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
-    if job.causal:
-        rows.visible += first + 1 - plan.outer.axis[0].length
+    if job.causal:  # the queries lie along the lines or, if the lanes go across, from line to line
+        queries = plan.outer.axis[plan.across].length
+        rows.visible += (tile // plan.tiles_per_line % queries if plan.across else first) + 1
+        rows.visible -= queries
     rows.tile_rows = plan.tile_rows
     rows.first_position = 0
     rows.job = job
@@ -118,7 +120,7 @@ cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t heig
     block.plain = item_bytes(plan.job.storage) == plan.real_bytes
     while done < whole.count:
         block.count = min(height, whole.count - done)
-        block.visible = whole.visible + done * plan.job.causal
+        block.visible = whole.visible + done * (plan.job.causal and not plan.across)
         buffer = buffers
         for k in range(plan.kernel.operand_count):
             parts[k] = whole.grids[k]
@@ -233,6 +235,11 @@ cdef void run_long_rows(void* context, size_t first, size_t last) noexcept:
     free(memory)
 
 
+cdef inline bint is_short_beside(const RowPlan* plan, const Axis* outer) noexcept:
+    cdef size_t length = plan.row.axis[0].length
+    return length < plan.short_row and outer.length >= 4 and 2 * outer.length >= length
+
+
 cdef void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef Axes* outer = &plan.outer
@@ -241,25 +248,30 @@ cdef void arrange_outer_axes(RowPlan* plan) noexcept:
         if outer.axis[0].length < plan.lanes and plan.row.axis[0].length < plan.short_row:
             promote_longest(outer, 0)
         return
-    # The queries' axis stays whole and innermost, since a row's place on it says what the row sees.
+    # The queries' axis stays whole, since a row's place on it says what the row sees. It comes
+    # first, unless the rows are short: the lanes then take the same query of several matrices.
     arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), plan.kernel.leader)
     for index in range(outer.count, 0, -1):
         outer.axis[index] = outer.axis[index - 1]
     copy_axis(&outer.axis[0], job, job.ndim - 2)
     outer.count += 1
     outer.size *= outer.axis[0].length
+    promote_longest(outer, 1)
+    if is_short_beside(plan, &outer.axis[1]):
+        outer.axis[0], outer.axis[1] = outer.axis[1], outer.axis[0]
+        plan.across = True
 
 
 cdef bint lies_across(const RowPlan* plan) noexcept:
     cdef const Axis* row = &plan.row.axis[0]
     cdef const Axis* outer = &plan.outer.axis[0]
     cdef int x = plan.kernel.leader
-    if plan.job.causal or outer.length < 4:
+    if outer.length < 4:
         return False
     if not plan.entries:
         return True
     if row.length < plan.short_row:
-        return 2 * outer.length >= row.length
+        return is_short_beside(plan, outer)
     # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
     return (magnitude(outer.strides[x]) < magnitude(row.strides[x])
             and (outer.length >= 16 or row.length >= LONG_ROW))
@@ -278,6 +290,7 @@ cdef bint go_in_pairs(const RowPlan* plan) noexcept:
 cdef void classify_operands(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
+    cdef unsigned may_repeat = plan.kernel.may_repeat | (plan.kernel.masks if plan.across else 0)
     plan.scattered, plan.spare_output, plan.bare = 0, -1, True
     for k in range(plan.kernel.operand_count):
         plan.bare &= not (job.operands[k].data and plan.kernel.extras >> k & 1)
@@ -288,7 +301,7 @@ cdef void classify_operands(RowPlan* plan) noexcept:
             plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>plan.tile_rows
         if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             continue
-        if plan.kernel.may_repeat >> k & 1 and between_lanes.strides[k] == 0:
+        if may_repeat >> k & 1 and between_lanes.strides[k] == 0:
             continue
         plan.scattered |= (between_lanes.strides[k] != <ptrdiff_t>operand_bytes(job, k)) << k
         if k >= plan.kernel.first_output and item_bytes(job.storage) == plan.real_bytes:
@@ -348,13 +361,17 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output:
         plan.short_row *= 2  # a result for each row makes a reduction dearer
+    if job.causal or plan.entries & plan.kernel.masks:
+        plan.short_row = plan.lanes  # these transpose badly
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
+    plan.across = False
     arrange_outer_axes(&plan)
     if plan.outer.size == 0:
         return
     if plan.row.axis[0].length < 8:
         promote_longest(&plan.row, 0)
-    plan.across = lies_across(&plan)
+    if not job.causal:
+        plan.across = lies_across(&plan)
     plan.tile_rows = loops.lanes if plan.across else 2 if go_in_pairs(&plan) else 1
     classify_operands(&plan)
     plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)

@@ -40,9 +40,8 @@ def tempered(scale: vec, temperature: vec) -> vec:
 def scaled_logits(
     x: Entries, negated: bool, bias: Entries, scale: vec, temperature: vec, sharpness: vec
 ) -> Logits:
-    if is_given(bias):
-        sharpness = tempered(1.0, temperature)
-    return logits_of(x, negated, bias, scale, sharpness)
+    coldness = tempered(1.0, temperature)  # outside any branch, it is found once for all rows
+    return logits_of(x, negated, bias, scale, coldness if is_given(bias) else sharpness)
 
 
 @cython.cfunc

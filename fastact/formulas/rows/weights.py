@@ -97,6 +97,7 @@ def looks_usual(row: Row, z: Logits) -> bool:
     for i in range(first_step(row)):
         top = at_least(top, logit_at(row, z, i))
     top = row_max(row, top)
+    top = where(top == -LARGEST, 0.0, top)  # entries that are left out tell nothing
     return not any_lane((top < z.lowest) | (top > 0.5 * z.highest))
 
 
