@@ -22,7 +22,7 @@ def logit(x: vec) -> vec:
     lifted = u if TABLES else u * LIFT  # since it may be subnormal
     n = exponent(lifted * fma(u, 2.67, 1.335))  # that is about 1.4 times the odds for u
     scaled = times_power_of_two(lifted, -n)
-    t = fma(scaled + u, -2.0, 2.0) / (1.0 + (scaled - u))
+    t = ((0.5 - scaled) + (0.5 - u)) / fma(scaled - u, 0.5, 0.5)
     square = t * t
     near = fma(t * square, polynomial(square, LOG_RATIO_SERIES), t)
     size = fma(n if TABLES else n - 60.0, -LN2, near)

@@ -72,7 +72,7 @@ static Shape shape(int which, size_t n) {
     const Shape shapes[] = {
         {n, 2, 3, n, n, n + 1, 2, n, n, 1},
         {n, 1, n, 3, 3, 3, n, 3, 3, 1},
-        {n, 1, 1, n, n, n, 2, 3, 3, n},
+        {n, 1, 1, n, 3, n, 2, 3, 3, n},
     };
     return shapes[which];
 }

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastact
+from fastact.catalogue import ACTIVATION
 from oracle.cases import CASES
 from oracle.layouts import generators
 
@@ -47,7 +48,9 @@ def test_elementwise(case, rng, parameter):
         def backward(grad, x, varied=varied, forward=forward):
             return varied(x if varied.part == "slope" else forward(x), grad)
 
-        assert_gradients(forward, backward, rng, rng.normal(0, 3, 40))
+        is_whole_line = ACTIVATION[case.name].domain[0] < 0
+        x = rng.normal(0, 3, 40) if is_whole_line else rng.uniform(0.05, 0.95, 40)
+        assert_gradients(forward, backward, rng, x)
 
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax", "softmin"])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fastact.catalogue import ACTIVATION
 from oracle import rows
 from oracle.activations import reference_for
 from oracle.arithmetic import from_mpmath, mp
@@ -28,15 +29,17 @@ def test_fast_reference_agrees_with_mpmath(case, dtype, rng):
     gap = abs(fast[inside] - precise[inside]) / ulp(
         np.fmax(abs(precise), case.floor(x))[inside], dtype
     )
-    # The tail of gelu_tanh multiplies the rounding of its cubic by up to 745.
-    assert gap.max() < (1e-4 if dtype == np.float32 else 1 if case.name == "gelu_tanh" else 0.02)
+    # These tails multiply the rounding of their inner argument by up to 745.
+    magnifies = case.name == "gelu_tanh" or case.kernel == "softcap_backward"
+    assert gap.max() < (1e-4 if dtype == np.float32 else 1 if magnifies else 0.02)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.part != "value"], ids=str)
 def test_slope_is_the_derivative_of_the_value(case):
     step = mp.mpf(2) ** -50
+    low, high = ACTIVATION[case.name].domain
     for varied in [case, *case.variations([0.3])]:
-        for x in map(mp.mpf, POINTS):
+        for x in (mp.mpf(point) for point in POINTS if low < point < high):
             rise = precisely(varied, "value", x + step) - precisely(varied, "value", x - step)
             argument = x if case.part == "slope" else mp.mpf(precisely(varied, "value", x))
             assert abs(precisely(varied, case.part, argument) - rise / (2 * step)) < 1e-22
