@@ -24,21 +24,21 @@ def test_sample_weights_are_scikit_learns(rng):
 
 @pytest.fixture(scope="module")
 def onnx_cases():
-    """Importing one operator's module makes its cases, and no others."""
     node = pytest.importorskip("onnx.backend.test.case.node")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        pytest.importorskip(f"{node.__name__}.softmaxcrossentropy")
-    return [case for case in node._NodeTestCases if not case.name.endswith("_expanded")]
+        cases = node.collect_testcases("SoftmaxCrossEntropyLoss")
+    return [case for case in cases if not case.name.endswith("_expanded")]
 
 
 def test_every_case_of_onnxs_operator(onnx_cases):
-    assert len(onnx_cases) >= 34
+    assert len(onnx_cases) >= 46
     for case in onnx_cases:
         (node,), ((inputs, outputs),) = case.model.graph.node, case.data_sets
-        assert node.op_type == "SoftmaxCrossEntropyLoss"
         options = {a.name: a.s.decode() if a.name == "reduction" else a.i for a in node.attribute}
         options["weight"] = inputs[2] if inputs[2:] else None
         loss, _ = fastact.softmax_cross_entropy(*inputs[:2], axis=1, grad=None, **options)
         for ours, theirs in zip([loss, fastact.log_softmax(inputs[0], 1)], outputs, strict=False):
-            np.testing.assert_allclose(ours, theirs, rtol=1e-5, err_msg=case.name)
+            assert ours.dtype == theirs.dtype, case.name
+            tolerance = max(1e-5, np.finfo(theirs.dtype).eps)
+            np.testing.assert_allclose(ours, theirs, rtol=tolerance, err_msg=case.name)
