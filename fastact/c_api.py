@@ -1,8 +1,9 @@
 """Where the C header and the shared library are, for compilers and foreign-function interfaces."""
 
 import re
-import sys
 from pathlib import Path
+
+from fastact.systems import system
 
 # The package is laid out like an installation prefix, with include/ and lib/.
 PREFIX = Path(__file__).resolve().parent
@@ -18,7 +19,7 @@ def get_library() -> str:
 
     Raises ImportError if fastact was installed without its compiled backend.
     """
-    library = PREFIX / "lib" / ("libfastact.dylib" if sys.platform == "darwin" else "libfastact.so")
+    library = PREFIX / system.LIBRARY
     if not library.exists():
         raise ImportError(
             "fastact was installed without its compiled backend, so there is no libfastact. "

@@ -62,14 +62,19 @@ def set_backend(name: str) -> None:
     """Choose the backend for the whole process. A `use_backend` block still overrides it."""
     global _default
     require("set_backend", name)
-    _default = name
+    # Our own copy of the name, which is never freed: calls on other threads borrow it.
+    _default = next(known for known in _SOURCES if known == name)
     if COMPILED:
-        binder.follow(_override, name)
+        binder.follow(_override, _default)
 
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Choose the backend within a `with` block, for this thread or asyncio task alone."""
+    """Choose the backend within a `with` block, for this thread or asyncio task alone.
+
+    The choice is a context variable. A task created in the block keeps it for life, and so does a
+    thread started there where threads inherit the context, as on free-threaded Python 3.14.
+    """
     require("use_backend", name)
     token = _override.set(name)
     try:

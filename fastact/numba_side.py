@@ -1,6 +1,5 @@
 """Importing Numba and compiling with it, whatever thread asks and whatever the others do."""
 
-import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +7,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, TypeVar
+
+from fastact.systems import system
 
 T = TypeVar("T")
 
@@ -65,6 +66,6 @@ if find_spec("numba"):
     # registered later run earlier, so they must be loaded by now.
     from concurrent.futures import ThreadPoolExecutor
 
-    os.register_at_fork(
+    system.register_at_fork(
         before=_take_locks, after_in_parent=_release_locks, after_in_child=_release_locks
     )

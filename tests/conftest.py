@@ -1,9 +1,5 @@
 """Fixtures and settings for the whole suite."""
 
-import functools
-import os
-import sys
-
 import hypothesis
 import ml_dtypes
 import numpy as np
@@ -11,6 +7,8 @@ import pytest
 
 import fastact
 from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
+
+pytest_plugins = ["plugins.exports", "plugins.passed", "plugins.sources"]
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
 hypothesis.settings.register_profile(
@@ -21,35 +19,6 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
-
-
-# For test_exports.py: the folders whose tests have called each export.
-CALLERS = {name: set() for name in fastact.__all__}
-
-
-def _noting_calls(name, function):
-    @functools.wraps(function)
-    def noted(*arguments, **keywords):
-        CALLERS[name].add(
-            os.environ.get("PYTEST_CURRENT_TEST", "").split("::")[0].rpartition("/")[0]
-        )
-        return function(*arguments, **keywords)
-
-    setattr(sys.modules[function.__module__], name, noted)  # where pickle looks
-    return noted
-
-
-for _name in CALLERS:
-    setattr(fastact, _name, _noting_calls(_name, getattr(fastact, _name)))
-
-
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name == "test_exports.py")
-
-
-@pytest.fixture
-def callers():
-    return CALLERS
 
 
 def pytest_itemcollected(item):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -94,6 +95,19 @@ def test_use_backend_is_local_and_set_backend_is_not(restore_backend):
             assert thread.submit(fastact.info).result()["backend"] == "cython"
         fastact.set_backend("numba")
         assert thread.submit(fastact.info).result()["backend"] == "numba"
+
+
+@needs_both
+def test_a_thread_started_in_a_block_keeps_the_choice_if_it_inherits_the_context(restore_backend):
+    fastact.set_backend("cython")
+    has_ended, names = threading.Event(), []
+    thread = threading.Thread(target=lambda: (has_ended.wait(), names.append(fastact.info())))
+    with fastact.use_backend("numba"):
+        thread.start()
+    has_ended.set()
+    thread.join()
+    inherits = getattr(sys.flags, "thread_inherit_context", False)
+    assert names[0]["backend"] == ("numba" if inherits else "cython")
 
 
 @needs_both
@@ -205,6 +219,7 @@ print(np.round(sums, 4).tolist(), threading.stack_size())
 
 
 @pytest.mark.skipif("cython" not in fastact.available_backends(), reason="needs the cython backend")
+@pytest.mark.skipif(sys.platform != "linux", reason="these variables are Linux's")
 @pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "LD_PRELOAD"])
 def test_another_copy_of_the_library_is_never_used(python, variable, tmp_path):
     other = shutil.copy(fastact.get_library(), tmp_path)

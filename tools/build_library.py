@@ -1,32 +1,27 @@
 """Build libfastact. `python tools/build_library.py FOLDER` leaves it in FOLDER.
 
-CC, CXX, CFLAGS and LDFLAGS are honoured, so this cross-compiles too. Ninja does the work, and in
-the same folder repeats only what a change has made stale.
+CC, CXX, CPPFLAGS, CFLAGS, LDFLAGS and ARCHFLAGS are honoured, so this cross-compiles too. A second
+build in the same folder repeats only what a change has made stale.
 """
 
-import os
-import shlex
-import subprocess
+import shutil
 import sys
-import sysconfig
 from pathlib import Path
 
-import ninja
-
 from generate import ROOT, render, write
+from recipe import Recipe
+from toolchain import Toolchain, joined, toolchains
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mavx512cd"]
-INSTRUCTION_SETS = {
+INSTRUCTION_SETS: dict[str, dict[str, list[str]]] = {
     "x86_64": {"avx512": AVX512, "avx2": AVX2, "generic": []},
     "aarch64": {"neon": [], "generic": []},
-    "arm64": {"neon": [], "generic": []},
+    "other": {"generic": []},
 }
 
 COMMON = [
     "-O2",
-    "-fPIC",
-    "-pthread",
     "-fvisibility=hidden",
     "-ffp-contract=off",  # a formula says where it wants an FMA
     "-fno-trapping-math",
@@ -34,61 +29,17 @@ COMMON = [
     "-ffunction-sections",
     "-fdata-sections",
 ]
-CPLUSPLUS = ["-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"]
+CPLUSPLUS = [*COMMON, "-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"]
 GCC_TUNING = [
     "--param=sra-max-scalarization-size-Ospeed=4096",  # or large records are copied through memory
     "--param=sra-max-propagations=1024",
     "-fsplit-loops",  # a row's whole steps get a loop of their own
 ]
+SCHEDULING = [*CPLUSPLUS, "-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"']
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
-
-class BuildError(Exception):
-    """A tool is missing, or has failed."""
-
-
-def setting(name: str, default: str = "") -> list[str]:
-    return shlex.split(os.environ.get(name, default))
-
-
-def run(command: list[object]) -> str:
-    words = [str(word) for word in command]
-    try:
-        done = subprocess.run(words, capture_output=True, text=True)
-    except OSError as error:
-        raise BuildError(f"cannot run {words[0]}: {error.strerror}") from error
-    if done.returncode:
-        lines = (done.stdout + done.stderr).splitlines()
-        news = [line for line in lines if "Implicit noexcept" not in line]  # one for each formula
-        raise BuildError("\n".join([shlex.join(words), *news]))
-    return done.stdout
-
-
-class Recipe:
-    """The text of a build.ninja. Each command also writes which files it has read."""
-
-    def __init__(self) -> None:
-        self.lines = ["rule step", "  command = $line", "  description = $out"]
-
-    def add(
-        self, output: str, sources: list[object], command: list[object], reads: str = ""
-    ) -> str:
-        paths = (str(source).replace("$", "$$").replace(" ", "$ ") for source in sources)
-        self.lines += [f"build {output}: step {' '.join(paths)}"]
-        self.lines += [f"  line = {shlex.join(map(str, command)).replace('$', '$$')}"]
-        self.lines += [f"  depfile = {reads}"] * bool(reads)
-        return output
-
-    def translate(self, source: Path, folder: Path) -> str:
-        """Turn Cython into C++."""
-        output = f"{source.stem}.cpp"
-        command = [sys.executable, "-m", "cython", "--cplus", "--depfile", "-I", ROOT, "-I", folder]
-        command += ["-X", CYTHON_DIRECTIVES, "--module-name", source.stem, source, "-o", output]
-        return self.add(output, [source], command, f"{output}.dep")
-
-    def compile(self, name: str, compiler: list[object], source: object, *included: str) -> str:
-        command = [*compiler, source, *setting("CFLAGS"), "-MMD", "-c", "-o", f"{name}.o"]
-        return self.add(f"{name}.o", [source, *included], command, f"{name}.d")
+LOOPS = "row_loops", "elementwise_loops"
+SCHEDULERS = sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx"))
 
 
 def variant_flags(module: str, isa: str, bits: int) -> list[str]:
@@ -101,43 +52,45 @@ def variant_flags(module: str, isa: str, bits: int) -> list[str]:
     ]
 
 
-def build_library(folder: Path) -> Path:
-    cc, cxx = setting("CC", "cc"), setting("CXX", "c++")
-    target = run([*cxx, "-dumpmachine"])
-    write(render("build"), folder)
-    includes = [ROOT / "cext", ROOT / "include", folder, sysconfig.get_path("include")]
-    flags = [*COMMON, *(f"-I{path}" for path in includes)]
-    c, cplusplus = [*cc, "-std=c11", *flags], [*cxx, *CPLUSPLUS, *flags]
-
-    recipe, objects = Recipe(), []
-    tuning = [] if "__clang__" in run([*cxx, "-dM", "-E", "-xc", os.devnull]) else GCC_TUNING
-    for module in "row_loops", "elementwise_loops":
-        loops = recipe.translate(folder / f"{module}.pyx", folder)
-        for isa, isa_flags in INSTRUCTION_SETS.get(target.split("-")[0], {"generic": []}).items():
+def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
+    objects, tuning = [], [] if toolchain.is_clang else GCC_TUNING
+    for module in LOOPS:
+        for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
             for bits in 32, 64:
-                compiler = [*cplusplus, *tuning, *isa_flags, *variant_flags(module, isa, bits)]
-                objects += [
-                    recipe.compile(f"{module}_{isa}_f{bits}", compiler, "variant.cpp", loops)
-                ]
-    scheduling = ["-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"']
-    for source in sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx")):
-        translated = recipe.translate(source, folder)
-        objects += [recipe.compile(source.stem, cplusplus + scheduling, translated)]
-    for source in sorted([*ROOT.glob("cext/*/*.c*"), folder / "entries.c", folder / "catalogue.c"]):
-        objects += [recipe.compile(source.stem, c if source.suffix == ".c" else cplusplus, source)]
+                name = f"{module}_{isa}_f{bits}"
+                flags = [*CPLUSPLUS, *tuning, *isa_flags, *variant_flags(module, isa, bits)]
+                objects += [toolchain.compile(recipe, name, flags, "variant.cpp", f"{module}.cpp")]
+    for source in SCHEDULERS:
+        objects += [toolchain.compile(recipe, source.stem, SCHEDULING, f"{source.stem}.cpp")]
+    sources = [*ROOT.glob("cext/*/*.c"), *ROOT.glob("cext/*/*.cpp")]
+    sources += [ROOT / "cext/runtime/systems" / name for name in toolchain.system.SOURCES]
+    for source in sorted([*sources, recipe.folder / "entries.c", recipe.folder / "catalogue.c"]):
+        flags = COMMON if source.suffix == ".c" else CPLUSPLUS
+        objects += [toolchain.compile(recipe, source.stem, flags, source)]
+    return objects
 
-    if "darwin" in target:
-        library = folder / "libfastact.dylib"
-        linking = ["-dynamiclib", "-Wl,-dead_strip", f"-Wl,-install_name,@rpath/{library.name}"]
-    else:
-        library = folder / "libfastact.so"
-        linking = ["-shared", "-Wl,--gc-sections,--no-undefined", f"-Wl,-soname,{library.name}"]
-        linking.append("-Wl,-Bsymbolic-functions")  # direct calls, even beside another copy
-    # The C compiler links, so that no C++ runtime comes in.
-    link = [*cc, *linking, *objects, *setting("LDFLAGS"), "-pthread", "-lm", "-o", library.name]
-    recipe.add(library.name, objects, link)
-    write({Path("build.ninja"): "\n".join([*recipe.lines, ""])}, folder)
-    run([Path(ninja.BIN_DIR, "ninja"), "-C", folder, "-j", os.cpu_count() or 1])
+
+def add_library(recipe: Recipe, targets: list[Toolchain]) -> dict[str, Path]:
+    """The files that the recipe will make, by their places in the package. The library is first."""
+    write(render("build"), recipe.folder)
+    for source in *(recipe.folder / f"{module}.pyx" for module in LOOPS), *SCHEDULERS:
+        recipe.translate(source, f"{source.stem}.cpp", source.stem, CYTHON_DIRECTIVES)
+    linked = [each.system.link_library(recipe, each, add_objects(recipe, each)) for each in targets]
+    return {place: joined(recipe, [files[place] for files in linked]) for place in linked[0]}
+
+
+def copy_anew(file: Path, copy: Path) -> Path:
+    """Writing over a library would crash the programs that have it mapped."""
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    return Path(shutil.copy(file, copy))
+
+
+def build_library(folder: Path) -> Path:
+    recipe = Recipe(folder)
+    files = add_library(recipe, toolchains())
+    recipe.build()
+    library, *_ = [copy_anew(file, folder / file.name) for file in files.values()]
     return library
 
 

@@ -6,18 +6,12 @@
  * somebody has claimed. So a worker that is kept off its CPU, as BLAS's spinning threads do to it,
  * delays nobody.
  */
-#define _GNU_SOURCE
-#include <fenv.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <time.h>
 
 #include "fastact.h"
+#include "float_mode.h"
 #include "runtime.h"
+#include "system.h"
 
 enum {
     CHUNK_NS = 2500,       /* less work than this does not repay its trip to another core */
@@ -28,31 +22,19 @@ enum {
     MAX_CHUNKS = 1 << 30,
     MAX_CLAIM = 128, /* chunks: enough to stream well, few enough to even out the finish */
     FAN_OUT = 4,     /* how many workers each thread wakes */
-    STACK_BYTES = 1 << 20,
     CACHE_LINE = 128,
 };
 
+static void relax(void) {
 #ifdef __x86_64__
-#include <xmmintrin.h>
-/* fenv_t would carry the x87 state too, which is slow to move and which no kernel uses. */
-typedef unsigned FloatMode;
-static void get_float_mode(FloatMode *mode) { *mode = _mm_getcsr(); }
-static void set_float_mode(const FloatMode *mode) { _mm_setcsr(*mode); }
-static void relax(void) { _mm_pause(); }
-#else
-typedef fenv_t FloatMode;
-static void get_float_mode(FloatMode *mode) { fegetenv(mode); }
-static void set_float_mode(const FloatMode *mode) { fesetenv(mode); }
-static void relax(void) {}
+    _mm_pause();
 #endif
+}
 
 /* Thread 0 is whoever holds `busy`. The rest are workers. */
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic uint64_t run; /* unclaimed chunks: first << 32 | end */
     _Alignas(CACHE_LINE) atomic_bool asleep;
-    pthread_mutex_t lock;
-    pthread_cond_t alarm;
-    pthread_t handle;
 } Thread;
 
 static Thread threads[FASTACT_MAX_THREADS];
@@ -78,43 +60,29 @@ static struct {
     double excess; /* how much longer than its estimate a long job took lately, as a fraction */
 } pool __attribute__((aligned(CACHE_LINE)));
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static double least(double a, double b) { return a < b ? a : b; }
 
 /* ---- Sleeping and waking ---- */
 
 /* Return once *word equals `value`, or once it differs, as `equal` says. */
-static void await(Thread *self, atomic_uint *word, unsigned value, bool equal, int64_t spin_until) {
-    while (now() < spin_until) {
+static void await(int index, atomic_uint *word, unsigned value, bool equal, int64_t spin_until) {
+    while (monotonic_ns() < spin_until) {
         for (int i = 0; i < 64; i++) {
             if ((*word == value) == equal) return;
             relax();
         }
         /* Real work may want a worker's CPU. The caller would lose a whole time slice by it. */
-        if (self != &threads[0]) sched_yield();
+        if (index) yield_cpu();
     }
-
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&self->lock);
-    for (self->asleep = true; (*word == value) != equal; self->asleep = true)
-        pthread_cond_wait(&self->alarm, &self->lock);
-    self->asleep = false;
-    pthread_mutex_unlock(&self->lock);
-    pthread_setcancelstate(cancel_state, &cancel_state);
+    atomic_bool *asleep = &threads[index].asleep;
+    for (*asleep = true; (*word == value) != equal; *asleep = true) alarm_wait(index);
+    *asleep = false;
 }
 
 /* Call this after changing the word that the thread may be waiting on. */
-static void wake(Thread *thread) {
-    if (!thread->asleep || !atomic_exchange(&thread->asleep, false)) return;
-    pthread_mutex_lock(&thread->lock); /* free only once the thread is truly waiting */
-    pthread_mutex_unlock(&thread->lock);
-    pthread_cond_signal(&thread->alarm);
+static void wake(int index) {
+    atomic_bool *asleep = &threads[index].asleep;
+    if (*asleep && atomic_exchange(asleep, false)) alarm_ring(index);
 }
 
 /* ---- Working ---- */
@@ -138,8 +106,7 @@ static size_t chunk_start(size_t chunk) {
 }
 
 static void work(int index, int team) {
-    for (int i = index * FAN_OUT + 1; i <= (index + 1) * FAN_OUT && i < team; i++)
-        wake(&threads[i]);
+    for (int i = index * FAN_OUT + 1; i <= (index + 1) * FAN_OUT && i < team; i++) wake(i);
 
     uint32_t first, taken, done = 0;
     for (int i = 0; i < team; i++) {
@@ -149,59 +116,32 @@ static void work(int index, int team) {
             done += taken;
         }
     }
-    if (done && atomic_fetch_sub(&unfinished_chunks, done) == done) wake(&threads[0]);
+    if (done && atomic_fetch_sub(&unfinished_chunks, done) == done) wake(0);
 }
 
-static void *serve(void *argument) {
-    Thread *self = argument;
-    int index = (int)(self - threads);
-    int64_t spin_until = now() + SPIN_NS;
+void pool_serve(int index) {
+    int64_t spin_until = monotonic_ns() + SPIN_NS;
     for (;;) {
         unsigned serial = job.serial;
         int team = job.team;
-        if (team == 0) return NULL;
+        if (team == 0) return;
         if (index < team) {
             work(index, team);
-            spin_until = now() + SPIN_NS;
+            spin_until = monotonic_ns() + SPIN_NS;
         }
-        await(self, &job.serial, serial, false, spin_until);
+        await(index, &job.serial, serial, false, spin_until);
     }
 }
 
 /* ---- Starting and stopping ---- */
 
-static bool start_worker(Thread *thread) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return false;
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-
-    /* It inherits this mask, so the program's signals go to the program's threads. Faults are the
-     * exception: blocked, they would skip the program's crash handler. */
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    bool started = pthread_create(&thread->handle, &attributes, serve, thread) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
-#ifdef __linux__
-    if (started) pthread_setname_np(thread->handle, "fastact");
-#endif
-    return started;
-}
-
 /* Returns how many of the wanted threads there are. */
 static int grow(int wanted, int64_t time) {
     while (pool.size < wanted && time >= pool.retry_at) {
-        Thread *thread = &threads[pool.size];
-        thread->asleep = false;
-        pthread_mutex_init(&thread->lock, NULL);
-        pthread_cond_init(&thread->alarm, NULL);
+        threads[pool.size].asleep = false;
+        alarm_reset(pool.size);
         if (pool.size == 0) job.team = 1;
-        if (pool.size == 0 || start_worker(thread))
+        if (pool.size == 0 || start_worker(pool.size))
             pool.size++;
         else
             pool.retry_at = time + RETRY_NS;
@@ -209,26 +149,21 @@ static int grow(int wanted, int64_t time) {
     return pool.size < wanted ? pool.size : wanted;
 }
 
-/* A forked child has none of the workers, and may have been cut off in the middle of a job. */
-static void forget_workers(void) {
+/* They may have been cut off in the middle of a job. */
+void pool_forget_workers(void) {
     for (int i = 0; i < pool.size; i++) threads[i].run = 0;
     pool.size = 0;
     pool.retry_at = 0;
     pool.busy = false;
 }
 
-__attribute__((constructor)) static void prepare_for_fork(void) {
-    /* A pool that stays busy runs everything on the caller. */
-    if (pthread_atfork(NULL, NULL, forget_workers) != 0) pool.busy = true;
-}
-
-/* dlclose is about to unmap the workers' code. If a job is running, this is exit: leave them be. */
-__attribute__((destructor)) static void stop_workers(void) {
-    if (atomic_exchange(&pool.busy, true)) return;
+/* The pool stays busy for good. If a job is running, this is exit: leave the workers be. */
+int pool_close(void) {
+    if (atomic_exchange(&pool.busy, true)) return 0;
     job.team = 0;
     job.serial++;
-    for (int i = 1; i < pool.size; i++) wake(&threads[i]);
-    for (int i = 1; i < pool.size; i++) pthread_join(threads[i].handle, NULL);
+    for (int i = 1; i < pool.size; i++) wake(i);
+    return pool.size;
 }
 
 /* ---- Calling ---- */
@@ -263,7 +198,7 @@ static void share(Task task, void *context, size_t count, uint32_t chunks, int t
     job.serial++;
 
     work(0, team);
-    if (unfinished_chunks) await(&threads[0], &unfinished_chunks, 0, true, now() + SPIN_NS);
+    if (unfinished_chunks) await(0, &unfinished_chunks, 0, true, monotonic_ns() + SPIN_NS);
 }
 
 static bool is_worthwhile(double nanoseconds) {
@@ -275,7 +210,7 @@ void pool_run(Task task, void *context, size_t count, double nanoseconds) {
         if (count) task(context, 0, count);
         return;
     }
-    int64_t time = now();
+    int64_t time = monotonic_ns();
     uint32_t chunks = (uint32_t)least(least(nanoseconds / CHUNK_NS, (double)count), MAX_CHUNKS);
     int wanted = (int)least(chunks, fastact_get_num_threads());
     bool is_long = nanoseconds * MAX_SLOWDOWN >= WAKE_NS;
@@ -288,7 +223,7 @@ void pool_run(Task task, void *context, size_t count, double nanoseconds) {
     } else {
         task(context, 0, count);
     }
-    pool.idle_since = now();
+    pool.idle_since = monotonic_ns();
     if (is_long) correct_estimates(nanoseconds, pool.idle_since - time, team);
     atomic_store_explicit(&pool.busy, false, memory_order_release);
 }

@@ -1,7 +1,6 @@
 /* Where every job starts. The formulas find table entries by rounding to nearest, so a caller's
  * other rounding mode is set aside for the time of the call. */
-#include <fenv.h>
-
+#include "float_mode.h"
 #include "jobs.h"
 #include "schedulers.h"
 
@@ -16,11 +15,11 @@ static inline bool rounds_to_nearest(void) {
     if (__builtin_expect(rounds_to_nearest(), true)) {                                             \
         call;                                                                                      \
     } else {                                                                                       \
-        fenv_t callers;                                                                            \
-        fegetenv(&callers);                                                                        \
-        fesetround(FE_TONEAREST);                                                                  \
+        FloatMode callers;                                                                         \
+        get_float_mode(&callers);                                                                  \
+        round_to_nearest();                                                                        \
         call;                                                                                      \
-        fesetenv(&callers);                                                                        \
+        set_float_mode(&callers);                                                                  \
     }
 
 void run_job(const Job *job) {

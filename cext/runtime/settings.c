@@ -5,6 +5,9 @@
 
 #include "cpu.h"
 #include "fastact.h"
+#include "system.h"
+
+enum { TYPICAL_CACHE_BYTES = 16 << 20 };
 
 Isa active_isa = ISA_GENERIC;
 size_t cache_bytes;
@@ -48,14 +51,16 @@ static long default_thread_count(void) {
         long count = strtol(text, &rest, 10);
         if ((!*rest || *rest == ',') && count >= 1) return count;
     }
-    return cpus_available();
+    int cpus = system_cpus();
+    return cpus > 0 ? cpus : 1;
 }
 
 __attribute__((constructor)) static void choose_settings(void) {
     Isa isa = highest_isa_allowed();
     while (!cpu_runs(isa)) isa--;
     active_isa = isa;
-    cache_bytes = cpu_cache_bytes();
+    cache_bytes = system_cache_bytes();
+    if (!cache_bytes) cache_bytes = TYPICAL_CACHE_BYTES;
     long count = default_thread_count();
     thread_count = count < FASTACT_MAX_THREADS ? (int)count : FASTACT_MAX_THREADS;
 }

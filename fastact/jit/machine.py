@@ -1,12 +1,10 @@
 """What this machine offers, and what the environment lets fastact use of it."""
 
-import math
 import os
-from contextlib import suppress
-from pathlib import Path
 
 from fastact.dispatch import MAX_THREADS
 from fastact.jit.internals import cpu_description
+from fastact.systems import system
 
 _ISAS = ("generic", "neon", "avx2", "avx512")
 _FEATURES = {"neon": {"+neon"}, "avx2": {"+avx2", "+fma"}, "avx512": {"+avx512f", "+avx512bw"}}
@@ -37,27 +35,4 @@ def default_thread_count() -> int:
             )
         return int(text)
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
-    return min((outermost.isdecimal() and int(outermost)) or _usable_cpus(), MAX_THREADS)
-
-
-def _usable_cpus() -> int:
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return cpus_within_quota(cpus, Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
-
-
-def cpus_within_quota(cpus: int, membership: Path, mount: Path) -> int:
-    """As its namesake in cext/runtime/cpu.c, which an install without a compiler lacks."""
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        top = mount / "cpu" if controllers else mount
-        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        own = Path(group.lstrip("/"))
-        for folder in own, *own.parents:  # every ancestor's quota binds too
-            with suppress(OSError, ValueError):  # no such cgroup, or a quota of "max"
-                text = " ".join((top / folder / file).read_text() for file in files)
-                quota, period = map(int, text.split())
-                if quota > 0:
-                    cpus = min(cpus, math.ceil(quota / period))
-    return cpus
+    return min((outermost.isdecimal() and int(outermost)) or system.count_cpus(), MAX_THREADS)

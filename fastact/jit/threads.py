@@ -5,7 +5,6 @@ threads call at once. Here the caller claims chunks too, and waits for no helper
 """
 
 import ctypes
-import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,22 +13,23 @@ from threading import Lock
 
 from fastact.dispatch import MAX_THREADS
 from fastact.jit.machine import default_thread_count
+from fastact.systems import system
 
 ELEMENTS_PER_THREAD = 1 << 18  # with fewer, waking a Python thread costs more than it saves
 CHUNKS_PER_THREAD = 4
 
 limit = default_thread_count()
-_libc = ctypes.PyDLL(None)
+_libc = ctypes.PyDLL(system.C_RUNTIME)
 _pool: ThreadPoolExecutor
 
 
 def _new_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(MAX_THREADS, "fastact")  # it starts threads only as needed
+    _pool = ThreadPoolExecutor(MAX_THREADS, "fastact", system.settle_worker)  # started as needed
 
 
 _new_pool()
-os.register_at_fork(after_in_child=_new_pool)
+system.register_at_fork(after_in_child=_new_pool)
 
 
 def share(task: Callable[[int, int], None], items: int, elements: int) -> None:

@@ -1,9 +1,13 @@
 """Running compilers and other programs from tests."""
 
+import importlib.util
 import os
+import platform
 import shutil
 import subprocess
+import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +21,32 @@ EXAMPLES = ROOT / "examples" / "ffi"
 # fastact-config lies beside this Python, whether or not its environment is activated.
 PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 QUICK_BUILD = "-Og -g0 -fno-inline -Dflatten="  # CFLAGS; inlining is most of a build's time
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+TEST_RUNNER = PROJECT["tool"]["cibuildwheel"]["test-requires"]  # the `test` extra, less all options
+RUNTIME = ROOT / "cext" / "runtime"
+POOL_ON_LINUX = [
+    f"-I{RUNTIME}",
+    f"-I{ROOT / 'include'}",
+    *(RUNTIME / f"{name}.c" for name in ("pool", "settings", "cpu")),
+    *(RUNTIME / "systems" / f"{name}.c" for name in ("posix", "linux")),
+    "-pthread",
+    "-ldl",
+    "-lm",
+]
 
 needs_library = pytest.mark.skipif(
     "cython" not in fastact.available_backends(), reason="the compiled backend is not installed"
 )
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+on_x86_linux = pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux"
+)
+
+
+def require_module(*names):
+    for name in names:
+        if not importlib.util.find_spec(name):
+            pytest.skip(f"{name} is not installed")
 
 
 def require(*programs):
@@ -47,6 +73,10 @@ def run(*command, **options):
     result = attempt(*command, **options)
     assert result.returncode == 0, f"{result.stdout[-3000:]}\n{result.stderr[-6000:]}"
     return result.stdout
+
+
+def build_library(folder, **variables):
+    return run(sys.executable, ROOT / "tools" / "build_library.py", folder, **variables).strip()
 
 
 def link_flags(library):

@@ -3,7 +3,6 @@
 import contextlib
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
@@ -15,6 +14,7 @@ import numpy as np
 
 import fastact
 
+SMALLEST_KEPT_BYTES = 128 * 1024
 X = np.random.default_rng(0).normal(0, 2, (1024, 1024)).astype(np.float32)
 
 
@@ -92,7 +92,45 @@ def many_more_threads_than_cores():
     fastact.set_num_threads(64)
     for _ in range(10):
         check()
-    assert len(workers()) > 16
+    assert sys.platform != "linux" or len(workers()) > 16
+
+
+def threads_never_get_each_others_results():
+    """Results of this size come from the list of kept ones. Without a GIL, it needs a lock."""
+
+    def repeat(number):
+        x = np.full(SMALLEST_KEPT_BYTES // 8 + number % 2, float(number))
+        for _ in range(4000):
+            results = [fastact.relu(x) for _ in range(3)]
+            assert len({result.ctypes.data for result in results}) == 3
+            assert all(result[0] == result[-1] == number for result in results)
+
+    fastact.set_num_threads(1)
+    with ThreadPoolExecutor(4) as executor:
+        list(executor.map(repeat, range(4)))
+
+
+def first_calls_from_many_threads_while_the_backend_is_set():
+    x = X[:4, :50].copy()
+    calls = [
+        lambda: fastact.ufuncs.silu(x),
+        lambda: fastact.elu(x.tolist(), 2.0),
+        lambda: fastact.tanh(np.ma.array(x)),
+        lambda: fastact.softmax(x.T, 0),
+        lambda: fastact.softmax_cross_entropy(x, np.arange(4))[1],
+    ]
+    together = threading.Barrier(4)
+
+    def repeat(_):
+        together.wait()
+        return [np.asarray(call()).tobytes() for _ in range(200) for call in calls]
+
+    def choose():
+        fastact.set_backend("CYTHON".lower())  # a new string each time, freed at once
+
+    with meanwhile(choose), ThreadPoolExecutor(4) as executor:
+        outcomes = list(executor.map(repeat, range(4)))
+    assert outcomes == [[np.asarray(call()).tobytes() for call in calls] * 200] * 4
 
 
 def fork_during_calls():
@@ -113,7 +151,7 @@ def forked_child_exits_normally():
 
 def multiprocessing_by_fork_and_spawn():
     check()
-    for method in ("fork", "spawn"):
+    for method in {"fork", "spawn"}.intersection(multiprocessing.get_all_start_methods()):
         with multiprocessing.get_context(method).Pool(2) as pool:
             pool.map(check, range(4))
 
@@ -128,10 +166,12 @@ def exit_during_calls():
 
     threading.Thread(target=repeat, args=(X, X.copy()), daemon=True).start()
     running.wait()
-    assert workers()
+    assert sys.platform != "linux" or workers()
 
 
 def threads_cannot_be_created():
+    import resource
+
     out = X.copy()
     limits = resource.getrlimit(resource.RLIMIT_AS)
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -2,7 +2,7 @@
 #include <fastact.h>
 #include <stdio.h>
 
-#include "cpu.h"
+#include "systems/linux.h"
 
 int main(int argc, char **argv) {
     printf("%d\n", argc == 3 ? cpus_within_quota(64, argv[1], argv[2]) : fastact_get_num_threads());

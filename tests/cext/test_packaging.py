@@ -3,9 +3,7 @@
 A build is dear, so each one also tries something else: another Python, compiler or NumPy.
 """
 
-import importlib.util
 import re
-import shutil
 import sys
 import zipfile
 
@@ -17,12 +15,16 @@ from every_entry import assert_agree, results
 from oracle.isas import available_isas
 from programs import (
     EXAMPLES,
+    HERE,
     QUICK_BUILD,
     ROOT,
+    TEST_RUNNER,
     assert_is_demo_output,
     attempt,
     needs_library,
+    on_linux,
     require,
+    require_module,
     run,
 )
 
@@ -72,57 +74,25 @@ def python(version):
     return found.stdout.strip() or pytest.skip(f"Python {version} is not installed")
 
 
-def require_module(name):
-    if not importlib.util.find_spec(name):
-        pytest.skip(f"{name} is not installed")
+def newest_python(folder, build):
+    require("micromamba")
+    create = ["micromamba", "create", "--yes", "--no-rc", "--channel", "conda-forge"]
+    run(*create, "--prefix", folder / "python", f"python=3.14=*_{build}")
+    return folder / "python" / "bin" / "python"
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """What git would commit of the checkout, and so nothing that an earlier build left there."""
-    require("git")
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Everything"]):
-        run("git", *command, cwd=folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def sdist(repository, tmp_path_factory):
-    require_module("build")
-    folder = tmp_path_factory.mktemp("sdist")
-    run(sys.executable, "-m", "build", "--sdist", "-o", folder, repository, cwd=folder, **CLEAN)
-    return next(folder.glob("*.tar.gz"))
-
-
-@pytest.fixture(scope="module")
-def wheel(sdist):
-    folder = sdist.parent
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", sdist, cwd=folder, **CLEAN)
-    return next(folder.glob("*.whl"))
-
-
-def test_wheel_from_the_sdist_with_the_oldest_numpy(wheel, tmp_path):
+@on_linux
+def test_the_manylinux_wheel_with_the_oldest_numpy(sdist, tool, tmp_path):
+    require_module("auditwheel")
+    require("patchelf")
+    wheel = tool("build_wheels").linux_wheel(sdist, tmp_path, CFLAGS=QUICK_BUILD)
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {"fastact/py.typed", "fastact/compiled/binding/binder.pyi"} <= set(names)
+    libraries = {name for name in names if re.search(r"/lib[^/]*\.so", name)}  # none was grafted
+    assert libraries == {"fastact/lib/libfastact.so", "fastact/lib/libfastact.so.0"}
     environment = Environment(tmp_path)
     environment.install(wheel, "numpy==2.0.*" if sys.version_info < (3, 13) else "numpy==2.1.*")
     environment.check()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
-def test_the_wheel_needs_nothing_beyond_manylinux(wheel):
-    require_module("auditwheel")
-    report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
-    assert re.search(r'consistent with the following platform tag: "manylinux_', report), report
-    names = zipfile.ZipFile(wheel).namelist()
-    assert {"fastact/py.typed", "fastact/compiled/binding/binder.pyi"} <= set(names)
-    assert [name for name in names if "libfastact" in name] == ["fastact/lib/libfastact.so"]
 
 
 def test_sdist_with_clang_on_python_3_13(sdist, tmp_path):
@@ -143,6 +113,34 @@ def test_git_url_on_python_3_12(repository, tmp_path):
     environment.check()
 
 
+def test_a_strict_editable_install_on_python_3_14(repository, tmp_path):
+    environment = Environment(tmp_path, newest_python(tmp_path, "cp314"))
+    run("git", "clone", repository, tmp_path / "clone")
+    strict = "--config-settings=editable_mode=strict"
+    environment.install(strict, "--editable", tmp_path / "clone", CFLAGS=QUICK_BUILD)
+    environment.check()
+
+
+def test_free_threaded_python(sdist, tmp_path):
+    environment = Environment(tmp_path, newest_python(tmp_path, "cp314t"))
+    environment.install(sdist, CFLAGS=QUICK_BUILD)
+    environment.check()
+    program = """if True:
+        import importlib, pkgutil, sys, fastact.compiled.binding as binding
+        for module in pkgutil.iter_modules(binding.__path__, "fastact.compiled.binding."):
+            importlib.import_module(module.name)
+        print(sys._is_gil_enabled())
+    """
+    assert environment.run("python", "-c", program) == "False\n"
+    for scenario in (
+        "threads_never_get_each_others_results",
+        "first_calls_from_many_threads_while_the_backend_is_set",
+        "sixteen_callers_at_once",
+        "fork_during_calls",
+    ):
+        environment.run("python", HERE / "scenarios.py", scenario)
+
+
 def test_a_failed_compile_fails_the_install_and_names_the_switch(sdist, tmp_path):
     result = Environment(tmp_path).pip_install("--no-deps", sdist, **NO_COMPILER)
     assert result.returncode != 0
@@ -152,9 +150,8 @@ def test_a_failed_compile_fails_the_install_and_names_the_switch(sdist, tmp_path
 
 def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     environment = Environment(tmp_path)
-    environment.install(
-        f"{sdist}[numba,test]", "numba==0.61.*", FASTACT_NO_COMPILER=1, **NO_COMPILER
-    )
+    requirements = [f"{sdist}[numba]", "numba==0.61.*", *TEST_RUNNER]
+    environment.install(*requirements, FASTACT_NO_COMPILER=1, **NO_COMPILER)
     assert (
         environment.evaluate("*fastact.available_backends(), fastact.sigmoid(0.0)") == "numba 0.5"
     )
@@ -163,4 +160,4 @@ def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     assert result.returncode == 1
     assert "without its compiled backend" in result.stderr
     tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in ("backend", "njit", "numba_ufuncs")]
-    environment.run("pytest", "-q", "-pno:cacheprovider", *tests)
+    environment.run("pytest", "-q", "-n0", "-pno:cacheprovider", *tests)

@@ -1,6 +1,5 @@
 """The library on other CPUs, and under the sanitizers."""
 
-import platform
 import shutil
 import sys
 from pathlib import Path
@@ -11,17 +10,20 @@ import every_entry
 import fastact
 from every_entry import assert_agree, results
 from oracle.isas import available_isas
-from programs import HERE, QUICK_BUILD, ROOT, needs_library, require, run
-
-pytestmark = [pytest.mark.toolchain, needs_library]
-
-on_x86_linux = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux"
+from programs import (
+    HERE,
+    POOL_ON_LINUX,
+    QUICK_BUILD,
+    ROOT,
+    build_library,
+    needs_library,
+    on_linux,
+    on_x86_linux,
+    require,
+    run,
 )
 
-
-def build_library(folder, **variables):
-    return run(sys.executable, ROOT / "tools" / "build_library.py", folder, **variables).strip()
+pytestmark = [pytest.mark.toolchain, needs_library]
 
 
 @pytest.fixture(scope="module")
@@ -73,26 +75,13 @@ def test_address_and_undefined_behaviour_sanitizers(tmp_path):
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONPATH": package.parent,
     }
-    layouts = [ROOT / "tests/api/test_arrays.py", "-qsk", "cython", "-pno:cacheprovider"]
+    layouts = [ROOT / "tests/api/test_arrays.py", "-n0", "-qsk", "cython", "-pno:cacheprovider"]
     run(sys.executable, "-P", "-m", "pytest", *layouts, **preload)
 
 
+@on_linux
 def test_thread_sanitizer_on_the_pool(tmp_path):
     require("gcc")
-    sources = [
-        HERE / "pool_stress.c",
-        *(ROOT / "cext/runtime" / f"{name}.c" for name in ("pool", "settings", "cpu")),
-    ]
-    includes = [f"-I{ROOT / 'cext/runtime'}", f"-I{ROOT / 'include'}"]
-    run(
-        "gcc",
-        "-fsanitize=thread",
-        "-O1",
-        "-g",
-        *includes,
-        *sources,
-        "-lm",
-        "-o",
-        tmp_path / "stress",
-    )
+    flags = ["-fsanitize=thread", "-O1", "-g"]
+    run("gcc", *flags, HERE / "pool_stress.c", *POOL_ON_LINUX, "-o", tmp_path / "stress")
     run(tmp_path / "stress", timeout=120)

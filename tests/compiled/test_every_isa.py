@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -20,16 +19,10 @@ def python(isa, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-@pytest.fixture(scope="module")
-def runs():
-    """All at once, to use every core."""
-    arguments = ["-m", "pytest", FORMULAS, "-qk", "cython", "--tb=short", "-pno:cacheprovider"]
-    with ThreadPoolExecutor() as pool:
-        return {isa: pool.submit(python, isa, *arguments) for isa in LESSER_ISAS}
-
-
 @pytest.mark.parametrize("isa", LESSER_ISAS)
-def test_formulas(isa, runs):
+def test_formulas(isa, pytestconfig):
     assert python(isa, "-c", "import fastact; print(fastact.info()['isa'])").stdout.strip() == isa
-    run = runs[isa].result()
+    options = ["-n0", "-qk", "cython", "--tb=short", "-pno:cacheprovider"]
+    options += [f"--except={file}" for file in pytestconfig.getoption("except")]
+    run = python(isa, "-m", "pytest", FORMULAS, *options)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -14,6 +14,8 @@ import fastact
 
 pytest.importorskip("numba")
 
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+
 
 def python(program, **variables):
     """What the program prints. It runs on the Numba backend, and cannot import Cython."""
@@ -32,7 +34,7 @@ def python(program, **variables):
 @pytest.fixture
 def copy(tmp_path):
     """A private copy of the package, with nothing cached."""
-    unwanted = shutil.ignore_patterns("__pycache__", "*.so*", "*.dylib")
+    unwanted = shutil.ignore_patterns("__pycache__", "*.so*", "*.dylib", "*.pyd", "*.dll")
     return shutil.copytree(Path(fastact.__file__).parent, tmp_path / "fastact", ignore=unwanted)
 
 
@@ -75,6 +77,7 @@ def test_njit_needs_no_further_import():
     assert python(program).split() == ["False", "-1.5"]
 
 
+@needs_fork
 def test_forking_while_other_threads_compile_and_compute(tmp_path):
     program = """
     import atexit, os, threading, fastact, numpy as np
@@ -96,6 +99,7 @@ def test_forking_while_other_threads_compile_and_compute(tmp_path):
     assert printed.split() == ["0", "0", "0", "0", "True"]
 
 
+@needs_fork
 @pytest.mark.parametrize("delay", [0.02, 0.2, 0.6])
 def test_forking_during_the_first_call(delay, tmp_path):
     program = f"""
@@ -131,7 +135,7 @@ def test_with_debug_information(tmp_path):
     assert printed.split() == ["2.0", "2.0", "2.0", "2.0", "1.0"]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has a choice")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="only x86 has a choice")
 def test_settings_and_the_oldest_instruction_set():
     program = """
     import fastact, numpy as np

@@ -4,12 +4,16 @@ malloc gives large blocks back to the system, and faulting them in again can cos
 kernel's work. So the memory of the last few freed results is used again.
 """
 
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport strcpy
-from posix.resource cimport RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, getrlimit, rlimit
+
+import ctypes
+
+from fastact.c_api import get_library
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -22,7 +26,16 @@ cdef extern from "numpy/arrayobject.h":
     object PyDataMem_GetHandler()
     object PyDataMem_SetHandler(object handler)
 
+cdef extern from "stdbool.h":
+    ctypedef bint c_bool "bool"
+
+ctypedef c_bool (*Question)() noexcept nogil
+
 cnp.import_array()
+
+cdef Question is_memory_limited = <Question><size_t>ctypes.cast(
+    ctypes.CDLL(get_library()).fastact_private_is_memory_limited, ctypes.c_void_p
+).value
 
 cdef enum:
     MAX_SPARE_BYTES = 128 * 1024 * 1024
@@ -33,7 +46,8 @@ cdef struct Spare:
     void *data
     size_t size
 
-# Oldest first. The GIL guards them.
+# Oldest first. The GIL guards them or, without one, a critical section on `recycler_capsule`.
+# Either may be let go inside NumPy's allocator, so they must be in order at each call to it.
 cdef Spare spares[MAX_SPARES]
 cdef int spare_count = 0
 cdef size_t spare_bytes = 0
@@ -62,35 +76,33 @@ cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t *shape, cnp.ndar
         PyDataMem_SetHandler(handler)
 
 
-cdef bint is_limited(int resource) noexcept:
-    cdef rlimit limit
-    return getrlimit(resource, &limit) == 0 and limit.rlim_cur != RLIM_INFINITY
-
-
 cdef void *take_block(void *context, size_t size) noexcept:
     global allowance
-    for index in reversed(range(spare_count)):
-        if spares[index].size == size:
-            return remove_spare(index).data
-    # Under a limit, what is kept here might be just what some other allocation lacks.
-    allowance = 0 if is_limited(RLIMIT_AS) or is_limited(RLIMIT_DATA) else MAX_SPARE_BYTES
-    release(context, MAX_SPARES, allowance)
+    with cython.critical_section(recycler_capsule):
+        for index in reversed(range(spare_count)):
+            if spares[index].size == size:
+                return remove_spare(index).data
+        # Under a limit, what is kept here might be just what some other allocation lacks.
+        allowance = 0 if is_memory_limited() else MAX_SPARE_BYTES
+        release(context, MAX_SPARES, allowance)
     cdef void *data = numpy_allocator.malloc(context, size)
     if data == NULL:
-        release(context, 0, 0)
+        with cython.critical_section(recycler_capsule):
+            release(context, 0, 0)
         data = numpy_allocator.malloc(context, size)
     return data
 
 
 cdef void return_block(void *context, void *data, size_t size) noexcept:
     global spare_count, spare_bytes
-    if not SMALLEST_SPARE <= size <= allowance:
-        numpy_allocator.free(context, data, size)
-        return
-    release(context, MAX_SPARES - 1, allowance - size)
-    spares[spare_count] = Spare(data, size)
-    spare_count += 1
-    spare_bytes += size
+    with cython.critical_section(recycler_capsule):
+        if SMALLEST_SPARE <= size <= allowance:
+            release(context, MAX_SPARES - 1, allowance - size)
+            spares[spare_count] = Spare(data, size)
+            spare_count += 1
+            spare_bytes += size
+            return
+    numpy_allocator.free(context, data, size)
 
 
 cdef void release(void *context, int most, size_t most_bytes) noexcept:

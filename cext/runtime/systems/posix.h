@@ -1,0 +1,6 @@
+/* What posix.c leaves to each system. */
+#pragma once
+#include <pthread.h>
+
+/* Its creator calls this for each new worker. */
+void settle_worker(pthread_t worker);

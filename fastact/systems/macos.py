@@ -1,0 +1,18 @@
+"""macOS."""
+
+import os
+from os import register_at_fork as register_at_fork
+
+LIBRARY = "lib/libfastact.dylib"
+INSTALLED_FILES = {LIBRARY: LIBRARY}
+INSTALLED_LINKS: dict[str, str] = {}
+RUN_PATH_FLAGS = ["-Wl,-rpath,{}"]
+C_RUNTIME = None
+
+
+def count_cpus() -> int:
+    return os.cpu_count() or 1
+
+
+def settle_worker() -> None:
+    """Threads have no affinity here."""

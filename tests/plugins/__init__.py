@@ -1,0 +1,1 @@
+"""What conftest.py adds to pytest."""

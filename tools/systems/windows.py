@@ -1,0 +1,43 @@
+"""Windows, with Clang for MinGW. MSVC has no vector extensions, and GCC misaligns AVX spills."""
+
+import re
+import sys
+import sysconfig
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from generate import ROOT, write
+from recipe import Recipe
+
+if TYPE_CHECKING:
+    from toolchain import Toolchain
+
+_IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+_PYTHON = f"python{sysconfig.get_config_var('py_version_nodot')}{'t' * _IS_FREE_THREADED}"
+
+ZIG_TARGET = "x86_64-windows-gnu"
+
+SOURCES = ["windows.c"]
+# Python's headers for Windows leave both to the build.
+COMPILING = ["-DMS_WIN64=", *["-DPy_GIL_DISABLED=1"] * _IS_FREE_THREADED]
+EXTENSION = ["-shared", "-s", f"-L{Path(sys.base_prefix, 'libs')}", f"-l{_PYTHON}"]
+LIBRARY = "bin/libfastact.dll"
+RUN_PATH = ""
+CMAKE_PROPERTY = 'IMPORTED_IMPLIB "${_fastact_prefix}/lib/fastact.lib"'
+
+
+def link_library(recipe: Recipe, toolchain: "Toolchain", objects: list[str]) -> dict[str, str]:
+    imports = f"{toolchain.architecture}/fastact.lib"
+    flags = ["-shared", "-s", "-Wl,--gc-sections", f"-Wl,--out-implib,{imports}"]
+    library = toolchain.link(recipe, "libfastact.dll", objects, flags, _list_exports(recipe))
+    return {LIBRARY: library, "lib/fastact.lib": imports}
+
+
+def _list_exports(recipe: Recipe) -> str:
+    """Left to itself, the linker would export parts of the C runtime too, such as atexit."""
+    header = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "include/fastact.h").read_text("utf-8"))
+    sources = "".join(path.read_text("utf-8") for path in ROOT.glob("cext/**/*.c"))
+    lines = ["LIBRARY libfastact.dll", "EXPORTS", *re.findall(r"(fastact_\w+)\(", header)]
+    lines += sorted({f"{name} PRIVATE" for name in re.findall(r"fastact_private_\w+", sources)})
+    write({Path("fastact.def"): "\n".join([*lines, ""])}, recipe.folder)
+    return "fastact.def"
