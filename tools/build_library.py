@@ -35,6 +35,11 @@ GCC_TUNING = [
     "--param=sra-max-propagations=1024",
     "-fsplit-loops",  # a row's whole steps get a loop of their own
 ]
+CLANG_TUNING = [
+    *("-mllvm", "-inline-threshold=100000"),  # its `flatten` goes only one call deep
+    *("-mllvm", "-enable-nontrivial-unswitch"),  # a rare case gets a loop of its own
+    *("-mllvm", "-unswitch-threshold=1000"),
+]
 SCHEDULING = [*CPLUSPLUS, "-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"']
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
@@ -53,7 +58,7 @@ def variant_flags(module: str, isa: str, bits: int) -> list[str]:
 
 
 def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
-    objects, tuning = [], [] if toolchain.is_clang else GCC_TUNING
+    objects, tuning = [], CLANG_TUNING if toolchain.is_clang else GCC_TUNING
     for module in LOOPS:
         for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
             for bits in 32, 64:
