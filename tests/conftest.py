@@ -1,5 +1,7 @@
 """Fixtures and settings for the whole suite."""
 
+import os
+
 import hypothesis
 import ml_dtypes
 import numpy as np
@@ -9,6 +11,9 @@ import fastact
 from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
 
 pytest_plugins = ["plugins.exports", "plugins.passed", "plugins.sources"]
+
+# For the workers of pytest-xdist, which have a core each. Spinning on a shared one is slow.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
 hypothesis.settings.register_profile(

@@ -13,7 +13,7 @@ import fastact
 CALLS = {
     "formulas/test_one.py": "fastact.relu(1.0)",
     "formulas/test_two.py": "fastact.tanh(1.0)",
-    "test_without_a_reference.py": "fastact.gelu(1.0), fastact.info()",
+    "test_without_a_reference.py": "fastact.gelu(1.0), fastact.get_include()",
 }
 
 
@@ -32,4 +32,4 @@ def test_a_whole_run_fails_and_names_what_no_worker_has_called(workers, tmp_path
     )
     assert run.returncode == 1
     named = re.search("no test has called (.*)", run.stderr)[1].split(", ")
-    assert set(fastact.__all__) - set(named) == {"relu", "tanh", "info"}
+    assert set(fastact.__all__) - set(named) == {"relu", "tanh", "get_include"}

@@ -9,4 +9,4 @@ if "-arch" in arguments:
     place = arguments.index("-arch")
     architecture = arguments[place + 1].replace("arm64", "aarch64")
     del arguments[place : place + 2]
-os.execv(zig, [zig, language, "-target", f"{architecture}-macos.11", "-g0", *arguments])
+os.execv(zig, [zig, language, "-target", f"{architecture}-macos.11.0", "-g0", *arguments])

@@ -30,8 +30,9 @@ from programs import (
 
 pytestmark = [pytest.mark.toolchain, needs_library, on_x86_linux]
 
-# CFLAGS. Below -O1, Zig would build its own runtime a second time.
+# CFLAGS. Given a plain -O0, Zig would add a sanitizer, and build its runtime a second time.
 QUICK_BUILD = "-O2 -Xclang -O0 -Dflatten="
+USUAL_INLINING = "-mllvm -inline-threshold=225 -mllvm -enable-nontrivial-unswitch=false"
 DECLARED = {name for _, name, _ in declarations()}
 TESTS_UNDER_WINE = [
     "cext/test_c_calls.py",
@@ -57,7 +58,7 @@ def test_windows(sdist, tool, tmp_path):
     require("wine", "micromamba", "cmake", "llvm-readobj")
     if sys.version_info[:2] != (3, 11):
         pytest.skip("Wine 8 runs no later Python")
-    wheel = tool("build_wheels").windows_wheel(sdist, tmp_path)
+    wheel = tool("build_wheels").windows_wheel(sdist, tmp_path, CFLAGS=QUICK_BUILD)
     wine = tool("wine").Wine(tmp_path)
     wine.install(wheel, "[numba]", *TEST_RUNNER, "threadpoolctl")
     tests = [ROOT / "tests" / name for name in TESTS_UNDER_WINE]
@@ -79,13 +80,13 @@ def test_windows(sdist, tool, tmp_path):
 
 def test_a_universal_wheel_for_macos_links(sdist, tool, tmp_path):
     require("micromamba", "llvm-lipo", "llvm-nm")
-    macos = tool("foreign").Platform("osx-64", "macosx_11_0_universal2", ".cpython-{}-darwin.so")
+    macos = tool("foreign").Platform("osx-64", "macosx_11_0_x86_64", ".cpython-{}-darwin.so")
     settings = macos.settings(tmp_path) | {"LIPO": "llvm-lipo", "CFLAGS": QUICK_BUILD}
     for name, language in ("CC", "cc"), ("CXX", "c++"):
         zig = tool("commands").zig(language, "")[:2]
         settings[name] = shlex.join([sys.executable, "-IS", str(HERE / "apple_cc.py"), *zig])
-    both = "-arch arm64 -arch x86_64"
-    wheel = tool("build_wheels").build_wheel(sdist, tmp_path, macos.tag, ARCHFLAGS=both, **settings)
+    settings["ARCHFLAGS"] = "-arch arm64 -arch x86_64"
+    wheel = tool("build_wheels").build_wheel(sdist, tmp_path, "macosx_11_0_universal2", **settings)
     zipfile.ZipFile(wheel).extractall(tmp_path / "wheel")
 
     def exports(file, architecture):
@@ -101,11 +102,12 @@ def test_a_universal_wheel_for_macos_links(sdist, tool, tmp_path):
 
 
 def test_musl_with_its_small_stacks(tool, tmp_path):
+    """Of the builds with Clang, this is the one that optimises."""
     if not Path("/lib/ld-musl-x86_64.so.1").exists():
         pytest.skip("musl is not installed")
     compilers = tool("foreign").compilers("x86_64-linux-musl")
     cc, *flags = [*shlex.split(compilers["CC"]), "-O2", "-UNDEBUG", "-dynamic"]
-    library = build_library(tmp_path, **compilers, CFLAGS=QUICK_BUILD)
+    library = build_library(tmp_path, **compilers, CFLAGS=USUAL_INLINING)
     on_a_thread = [*flags, "-Xclang", "-O0", "-Dmain=program", HERE / "on_a_thread.c"]
     program = every_entry.build(tmp_path, library, cc, on_a_thread)
     assert "ld-musl" in run("readelf", "--program-headers", program)

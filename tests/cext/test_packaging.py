@@ -35,13 +35,14 @@ NO_COMPILER = {"CC": "no-such-compiler", "CXX": "no-such-compiler"}
 
 
 class Environment:
-    def __init__(self, folder, python=sys.executable):
+    def __init__(self, folder, python=sys.executable, pip=sys.executable):
+        self.pip = [pip, "-m", "pip"]
         self.folder = folder
         self.bin = folder / "venv" / "bin"
         run(python, "-m", "venv", "--without-pip", folder / "venv", **CLEAN)
 
     def pip_install(self, *requirements, **variables):
-        pip = [sys.executable, "-m", "pip", "--python", self.bin / "python"]
+        pip = [*self.pip, "--python", self.bin / "python"]
         options = ["--no-compile", "--disable-pip-version-check"]
         return attempt(
             *pip, "install", *options, *requirements, cwd=self.folder, **CLEAN | variables
@@ -74,31 +75,33 @@ def python(version):
     return found.stdout.strip() or pytest.skip(f"Python {version} is not installed")
 
 
-def newest_python(folder, build):
+def on_python_3_14(folder, build):
+    """With that Python's own pip, as an old one takes the wrong wheels for a free-threaded one."""
     require("micromamba")
     create = ["micromamba", "create", "--yes", "--no-rc", "--channel", "conda-forge"]
-    run(*create, "--prefix", folder / "python", f"python=3.14=*_{build}")
-    return folder / "python" / "bin" / "python"
+    run(*create, "--prefix", folder / "python", f"python=3.14=*_{build}", "pip")
+    return Environment(folder, *[folder / "python" / "bin" / "python"] * 2)
 
 
 @on_linux
-def test_the_manylinux_wheel_with_the_oldest_numpy(sdist, tool, tmp_path):
+def test_the_manylinux_wheel_on_python_3_12_with_the_oldest_numpy(sdist, tool, tmp_path):
     require_module("auditwheel")
     require("patchelf")
-    wheel = tool("build_wheels").linux_wheel(sdist, tmp_path, CFLAGS=QUICK_BUILD)
+    environment = Environment(tmp_path, python("3.12"))
+    variables = {"PIP_PYTHON": str(environment.bin / "python"), "CFLAGS": QUICK_BUILD}
+    wheel = tool("build_wheels").linux_wheel(sdist, tmp_path, **variables)
     names = zipfile.ZipFile(wheel).namelist()
     assert {"fastact/py.typed", "fastact/compiled/binding/binder.pyi"} <= set(names)
     libraries = {name for name in names if re.search(r"/lib[^/]*\.so", name)}  # none was grafted
     assert libraries == {"fastact/lib/libfastact.so", "fastact/lib/libfastact.so.0"}
-    environment = Environment(tmp_path)
-    environment.install(wheel, "numpy==2.0.*" if sys.version_info < (3, 13) else "numpy==2.1.*")
+    environment.install(wheel, "numpy==2.0.*")
     environment.check()
 
 
 def test_sdist_with_clang_on_python_3_13(sdist, tmp_path):
     require("clang", "clang++")
     environment = Environment(tmp_path, python("3.13"))
-    environment.install(sdist, CC="clang", CXX="clang++")
+    environment.install(sdist, CC="clang", CXX="clang++", CFLAGS=QUICK_BUILD)
     environment.check()
     gcc = every_entry.build(tmp_path / "gcc", fastact.get_library())
     clang = every_entry.build(tmp_path / "clang", environment.evaluate("fastact.get_library()"))
@@ -107,23 +110,17 @@ def test_sdist_with_clang_on_python_3_13(sdist, tmp_path):
         assert_agree(ours, theirs)
 
 
-def test_git_url_on_python_3_12(repository, tmp_path):
-    environment = Environment(tmp_path, python("3.12"))
+def test_git_url_on_python_3_14(repository, tmp_path):
+    environment = on_python_3_14(tmp_path, "cp314")
     environment.install("--no-cache-dir", f"git+{repository.as_uri()}", CFLAGS=QUICK_BUILD)
     environment.check()
 
 
-def test_a_strict_editable_install_on_python_3_14(repository, tmp_path):
-    environment = Environment(tmp_path, newest_python(tmp_path, "cp314"))
+def test_a_strict_editable_install_on_free_threaded_python(repository, tmp_path):
+    environment = on_python_3_14(tmp_path, "cp314t")
     run("git", "clone", repository, tmp_path / "clone")
     strict = "--config-settings=editable_mode=strict"
     environment.install(strict, "--editable", tmp_path / "clone", CFLAGS=QUICK_BUILD)
-    environment.check()
-
-
-def test_free_threaded_python(sdist, tmp_path):
-    environment = Environment(tmp_path, newest_python(tmp_path, "cp314t"))
-    environment.install(sdist, CFLAGS=QUICK_BUILD)
     environment.check()
     program = """if True:
         import importlib, pkgutil, sys, fastact.compiled.binding as binding

@@ -45,7 +45,8 @@ def test_older_cpus(installed, tmp_path, cpu, isa):
 def test_aarch64(installed, tmp_path):
     cc, cxx = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"
     require(cc, cxx, "qemu-aarch64")
-    program = every_entry.build(tmp_path, build_library(tmp_path, CC=cc, CXX=cxx), cc)
+    library = build_library(tmp_path, CC=cc, CXX=cxx, CFLAGS="-Dflatten=")  # optimised, but soon
+    program = every_entry.build(tmp_path, library, cc)
     emulated = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]
     expected = results(tmp_path, installed, isa=available_isas()[0])
     assert_agree(results(tmp_path, *emulated, isa="neon", FASTACT_ISA=None), expected)

@@ -31,7 +31,7 @@ def repository(tmp_path_factory):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Everything"]):
+    for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Everything"]):
         subprocess.run(["git", *command], cwd=folder, check=True)
     return folder
 

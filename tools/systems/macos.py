@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 SOURCES = ["posix.c", "macos.c"]
 COMPILING = ["-fPIC"]
-EXTENSION = ["-bundle", "-undefined", "dynamic_lookup"]
+EXTENSION = ["-dynamiclib", "-undefined", "dynamic_lookup"]
 LIBRARY = "lib/libfastact.dylib"
 RUN_PATH = "-Wl,-rpath,${libdir}"
 CMAKE_PROPERTY = 'IMPORTED_SONAME "@rpath/libfastact.dylib"'
