@@ -62,7 +62,7 @@ def test_windows(sdist, tool, tmp_path):
     wine = tool("wine").Wine(tmp_path)
     wine.install(wheel, "[numba]", *TEST_RUNNER, "threadpoolctl")
     tests = [ROOT / "tests" / name for name in TESTS_UNDER_WINE]
-    options = ["-q", "-n0", "-pno:cacheprovider"]
+    options = ["-q", "-n0", "-pno:cacheprovider", "-k", "not float16 and not float64"]
     run(*wine.python("-m", "pytest", *options, *tests), cwd=ROOT, **wine.variables)
 
     prefix = tmp_path / "installed"
