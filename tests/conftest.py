@@ -31,7 +31,8 @@ def pytest_itemcollected(item):
     backend, dtype = parameters.get("backend"), parameters.get("dtype")
     if item.get_closest_marker("variant") and backend == "numba" and dtype != np.float32:
         item.add_marker("thorough")
-    if item.path.parent.name == "formulas" and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
+    has_references = item.path.parent.name == "formulas" and item.path.name != "test_same_bits.py"
+    if has_references and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))
 
 

@@ -1,6 +1,6 @@
 """Run Python for Windows on Linux, with a wheel of fastact and what its tests need.
 
-    python tools/wine.py dist/fastact-*-win_amd64.whl -m pytest -q
+    python tools/wine.py dist/fastact-*-win_amd64.whl -m pytest -q -k "not cluster"
 
 It needs Wine and micromamba, and Python 3.11: later ones make a system call that Wine 8 lacks.
 """
@@ -25,7 +25,6 @@ class Wine:
             "WINEPREFIX": str(folder / "prefix"),
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": "mscoree=;mshtml=;ucrtbase=n,b",  # Microsoft's own C runtime
-            "PYTHONSAFEPATH": "1",  # never the source folder
         }
         if not (folder / "prefix").exists():
             run(["wine", "winecfg", "-v", "win10"], **self.variables)
@@ -39,7 +38,7 @@ class Wine:
         run(self.python("-m", "pip", "install", *options, wheel), **self.variables)
 
     def python(self, *arguments: object) -> Words:
-        return ["wine", self.home / "python.exe", *arguments]
+        return ["wine", self.home / "python.exe", "-P", *arguments]  # never the source folder
 
 
 def main(wheel: str, *arguments: str) -> int:

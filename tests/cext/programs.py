@@ -58,8 +58,9 @@ def require(*programs):
 def attempt(*command, cwd=None, timeout=900, **variables):
     """Run a command with these environment variables, less those that are None."""
     environment = {**os.environ, "PATH": PATH, **variables}
+    program, *arguments = map(str, command)
     return subprocess.run(
-        [str(word) for word in command],
+        [shutil.which(program, path=PATH) or program, *arguments],  # Windows would not use PATH
         cwd=cwd,
         env={name: str(value) for name, value in environment.items() if value is not None},
         capture_output=True,

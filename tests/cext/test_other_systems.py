@@ -35,6 +35,7 @@ QUICK_BUILD = "-O2 -Xclang -O0 -Dflatten="
 USUAL_INLINING = "-mllvm -inline-threshold=225 -mllvm -enable-nontrivial-unswitch=false"
 DECLARED = {name for _, name, _ in declarations()}
 TESTS_UNDER_WINE = [
+    "api/test_errors.py::test_data_that_is_not_real",
     "cext/test_c_calls.py",
     "cext/test_processes.py",
     "compiled/test_results.py",
