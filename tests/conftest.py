@@ -1,8 +1,6 @@
 """Fixtures and settings for the whole suite."""
 
-import functools
 import os
-import sys
 
 import hypothesis
 import ml_dtypes
@@ -11,6 +9,11 @@ import pytest
 
 import fastact
 from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
+
+pytest_plugins = ["plugins.exports", "plugins.passed", "plugins.sources"]
+
+# For the workers of pytest-xdist, which have a core each. Spinning on a shared one is slow.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The same examples on every run, and no verdict that depends on the machine's speed.
 hypothesis.settings.register_profile(
@@ -23,41 +26,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
-# For test_exports.py: the folders whose tests have called each export.
-CALLERS = {name: set() for name in fastact.__all__}
-
-
-def _noting_calls(name, function):
-    @functools.wraps(function)
-    def noted(*arguments, **keywords):
-        CALLERS[name].add(
-            os.environ.get("PYTEST_CURRENT_TEST", "").split("::")[0].rpartition("/")[0]
-        )
-        return function(*arguments, **keywords)
-
-    setattr(sys.modules[function.__module__], name, noted)  # where pickle looks
-    return noted
-
-
-for _name in CALLERS:
-    setattr(fastact, _name, _noting_calls(_name, getattr(fastact, _name)))
-
-
-def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name == "test_exports.py")
-
-
-@pytest.fixture
-def callers():
-    return CALLERS
-
-
 def pytest_itemcollected(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     backend, dtype = parameters.get("backend"), parameters.get("dtype")
     if item.get_closest_marker("variant") and backend == "numba" and dtype != np.float32:
         item.add_marker("thorough")
-    if item.path.parent.name == "formulas" and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
+    has_references = item.path.parent.name == "formulas" and item.path.name != "test_same_bits.py"
+    if has_references and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))
 
 
