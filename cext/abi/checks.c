@@ -105,10 +105,10 @@ static bool is_nested(const Job *job, int slot) {
     const ptrdiff_t *strides = job->operands[slot].strides;
     for (int axis = 0; axis < job->ndim; axis++) {
         if (steps_along(job, slot, axis) == 0) continue;
-        ptrdiff_t stride = labs(strides[axis]), inner = (ptrdiff_t)operand_bytes(job, slot);
+        ptrdiff_t stride = llabs(strides[axis]), inner = (ptrdiff_t)operand_bytes(job, slot);
         for (int other = 0; other < job->ndim; other++)
-            if (other != axis && labs(strides[other]) <= stride)
-                inner += labs(strides[other]) * steps_along(job, slot, other);
+            if (other != axis && llabs(strides[other]) <= stride)
+                inner += llabs(strides[other]) * steps_along(job, slot, other);
         if (stride < inner) return false;
     }
     return true;
@@ -150,7 +150,7 @@ static bool share_bytes(const Job *job, int a, int b, size_t gap) {
         if (job->shape[axis] > 1 && effort < PTRDIFF_MAX / job->shape[axis]) effort *= job->shape[axis];
         for (int side = 0; side < 2; side++) {
             int slot = side ? a : b, place = 0;
-            Term term = {labs(job->operands[slot].strides[axis]), steps_along(job, slot, axis)};
+            Term term = {llabs(job->operands[slot].strides[axis]), steps_along(job, slot, axis)};
             if (!term.stride || !term.steps) continue;
             most += term.stride * term.steps;
             while (place < count && terms[place].stride < term.stride) place++;

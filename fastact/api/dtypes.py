@@ -14,7 +14,7 @@ DType = np.dtype[Any]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
-@lru_cache(64)
+@lru_cache(64, typed=True)  # where long double has 64 bits, its dtype equals float64's
 def is_float(dtype: DType) -> bool:
     """By class, since a type from outside NumPy may share its letter with any other."""
     kind = dtype.type

@@ -6,7 +6,7 @@ import pytest
 from fastact.catalogue import ACTIVATION
 from oracle import rows
 from oracle.activations import reference_for
-from oracle.arithmetic import from_mpmath, mp
+from oracle.arithmetic import LONG_DOUBLE_IS_WIDER, from_mpmath, mp
 from oracle.cases import CASES, Case
 from oracle.samples import inputs_for
 from oracle.ulp import Expected, ulp, ulp_errors
@@ -60,6 +60,7 @@ def test_rearranged_references_equal_their_definitions():
             assert abs(precisely(Case.default(name), "value", x) / definition(x) - 1) < 1e-24
 
 
+@pytest.mark.skipif(not LONG_DOUBLE_IS_WIDER, reason="the references need a wider long double")
 def test_row_references_agree_with_mpmath(rng):
     x, grad = rng.normal(0, 5, (2, 9))
     weights = np.array([mp.exp(v) for v in x])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import fastact
 from fastact.catalogue import KERNEL
+from fastact.systems import system
 from oracle.arithmetic import cast
 from oracle.cases import CASES, ORDINARY_PARAMETERS
 from oracle.layouts import broadcastable, dtypes, generators, laid_out, shapes
@@ -116,15 +117,16 @@ def test_thread_count(name, shape, rng, set_threads):
             assert_same_bits(got, serial)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the modes' numbers are x86's")
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="x86's numbers")
 @pytest.mark.parametrize("mode", [0x400, 0x800, 0xC00], ids=["down", "up", "to zero"])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_callers_rounding_mode(mode, threads, dtype, set_threads):
     set_threads(threads)
     x = cast(np.linspace(-30, 30, 600 * 1001).reshape(600, 1001), dtype)
     functions = fastact.tanh, fastact.gelu, fastact.softplus, fastact.softmax
-    expected, libc = [function(x) for function in functions], ctypes.CDLL(None)
-    libc.fesetround(mode)
+    expected, libc = [function(x) for function in functions], ctypes.CDLL(system.C_RUNTIME)
+    mode >>= 2 * (platform.system() == "Windows")
+    assert libc.fesetround(mode) == 0
     try:
         results, mode_afterwards = [function(x) for function in functions], libc.fegetround()
     finally:

@@ -116,12 +116,11 @@ def test_a_thread_that_cannot_start_leaves_the_work_to_the_caller(monkeypatch, s
     ],
 )
 def test_a_quota_on_any_ancestor_limits_the_threads(membership, files, count, tmp_path):
-    from fastact.jit.machine import cpus_within_quota
-
+    linux = pytest.importorskip("fastact.systems.linux", exc_type=ImportError)
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert cpus_within_quota(64, tmp_path / "membership", tmp_path) == count
+    assert linux.cpus_within_quota(64, tmp_path / "membership", tmp_path) == count
 
 
 def test_an_interrupted_caller_waits_for_its_helpers(set_threads):

@@ -40,6 +40,16 @@ cdef extern from "Python.h":
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState*)
 
+cdef extern from *:
+    """
+    #if defined(Py_GIL_DISABLED) && PY_VERSION_HEX >= 0x030E0000
+    #define share_among_threads PyUnstable_Object_EnableDeferredRefcount
+    #else
+    #define share_among_threads (void)
+    #endif
+    """
+    void share_among_threads(object value)  # or they would contend for its reference count
+
 cnp.import_array()
 
 cdef cnp.dtype FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT)
@@ -70,7 +80,9 @@ def register(kinds, unwrap, wrap, note_written=None):
 
 def quick_way(function, general):
     """A built-in function of `function.arguments`, which hands what it declines to `general`."""
-    return PyCFunction_New(&CALL, Binder(function, general))
+    builtin = PyCFunction_New(&CALL, Binder(function, general))
+    share_among_threads(builtin)
+    return builtin
 
 
 cdef object call(Binder binder, PyObject** arguments, Py_ssize_t count):

@@ -2,7 +2,7 @@
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport labs
+from libc.stdlib cimport llabs
 from libc.string cimport strcmp
 
 from fastact.compiled.binding.backend cimport Library
@@ -113,9 +113,9 @@ cdef inline bint runs_in_c_order(cnp.ndarray array) noexcept:
     cdef ptrdiff_t inner = 0
     for axis in reversed(range(array.ndim)):
         if array.shape[axis] > 1 and array.strides[axis]:
-            if labs(array.strides[axis]) < inner:
+            if llabs(array.strides[axis]) < inner:
                 return False
-            inner = labs(array.strides[axis])
+            inner = llabs(array.strides[axis])
     return True
 
 
