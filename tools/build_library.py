@@ -35,6 +35,11 @@ GCC_TUNING = [
     "--param=sra-max-propagations=1024",
     "-fsplit-loops",  # a row's whole steps get a loop of their own
 ]
+# These passes take a third of GCC's time on the row loops, and make them no faster.
+GCC_SHORTCUTS = [
+    *("-fno-gcse", "-fno-rerun-cse-after-loop", "-fno-ree", "-fno-cprop-registers"),
+    *("-fno-crossjumping", "-fno-move-loop-invariants", "-fno-dse", "-fno-if-conversion2"),
+]
 CLANG_TUNING = [
     *("-mllvm", "-inline-threshold=100000"),  # its `flatten` goes only one call deep
     *("-mllvm", "-enable-nontrivial-unswitch"),  # a rare case gets a loop of its own
@@ -58,8 +63,10 @@ def variant_flags(module: str, isa: str, bits: int) -> list[str]:
 
 
 def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
-    objects, tuning = [], CLANG_TUNING if toolchain.is_clang else GCC_TUNING
+    objects = []
     for module in LOOPS:
+        shortcuts = GCC_SHORTCUTS if module == "row_loops" else []
+        tuning = CLANG_TUNING if toolchain.is_clang else [*GCC_TUNING, *shortcuts]
         for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
             for bits in 32, 64:
                 name = f"{module}_{isa}_f{bits}"
