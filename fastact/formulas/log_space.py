@@ -15,6 +15,7 @@ def over_pole(grad: vec, divisor: vec, x: vec) -> vec:
     return where(x < 0.0, NAN, grad / where((grad == 0.0) & (x == 0.0), 1.0, fabs(divisor)))
 
 
+# Worst in float32: 1.56 ULP at 0.40713924, on generic.
 @cython.cfunc
 def logit(x: vec) -> vec:
     # The odds against u are 2**-n (2 + t)/(2 - t). Close to 1/2, n is 0 and t is exactly 2 - 4u.
@@ -29,6 +30,7 @@ def logit(x: vec) -> vec:
     return with_sign(for_positive(u, size, INFINITY), x - 0.5)
 
 
+# Worst in float32: 2.05 ULP at 0.14660516, on avx512.
 @cython.cfunc
 def logit_backward(grad: vec, x: vec) -> vec:
     variance = x * (1.0 - x)
@@ -44,6 +46,7 @@ def decay_and_rest(x: vec) -> tuple[vec, vec]:
     return ldexp(1.0 + growth, n), fma(-base, growth, 1.0 - base)
 
 
+# Worst in float32: 2.87 ULP at 0.99624676, on avx512.
 @cython.cfunc
 def log1mexp(x: vec) -> vec:
     e, rest = decay_and_rest(x)
@@ -53,12 +56,14 @@ def log1mexp(x: vec) -> vec:
     return for_positive(x, where(near, fma(n, LN2, y), y), -INFINITY)
 
 
+# Worst in float32: 2.53 ULP at 0.40789807, on avx512.
 @cython.cfunc
 def log1mexp_backward(grad: vec, x: vec) -> vec:
     e, rest = decay_and_rest(x)
     return over_pole(grad * e, rest, x)
 
 
+# Worst in float32: 1.65 ULP at 1.3057882, on avx512.
 @cython.cfunc
 def softplus_inverse(x: vec, beta: vec) -> vec:
     z = beta * x
@@ -71,6 +76,7 @@ def softplus_inverse(x: vec, beta: vec) -> vec:
     return where(z > SATURATION, x, where(x < 0.0, NAN, y))
 
 
+# Worst in float32: 1.94 ULP at 0.2925471, on generic.
 @cython.cfunc
 def softplus_inverse_backward(grad: vec, x: vec, beta: vec) -> vec:
     rest = times_expm1(-1.0, -clip(beta * x, 0.0, SATURATION))

@@ -102,7 +102,7 @@ def silu(x: vec) -> vec:
     return y if TABLES else where(x > SATURATION, x, y)
 
 
-# Worst in float32: 4.26 ULP at -6.6007056, on generic.
+# Worst in float32: 3.94 ULP at -5.6992264, on avx2.
 @cython.cfunc
 def silu_backward(grad: vec, x: vec) -> vec:
     x = clip(x, -EXP_LIMIT, SATURATION)
@@ -129,7 +129,7 @@ def swish(x: vec, beta: vec) -> vec:
     return y
 
 
-# Worst in float32: 4.26 ULP at -6.6007056, on generic.
+# Worst in float32: 3.94 ULP at -5.6992264, on avx2.
 @cython.cfunc
 def swish_backward(grad: vec, x: vec, beta: vec) -> vec:
     return silu_backward(grad, times(beta, x))

@@ -105,7 +105,9 @@ def results(folder, *command, isa, **variables):
 def _tolerance(entry, values):
     """A number of ULP, and the size below which a result's ULP stops shrinking."""
     if "softmax" in entry.name and "backward" not in entry.name and "entropy" not in entry.name:
-        return 128, 0  # the bound grows with the distance below the maximum
+        return 16, 0
+    if re.match("(log_)?softm.._backward_full", entry.name):
+        return 16, 10  # when cold, one entry takes its row, and terms of grad / temperature cancel
     if _works_on_rows(entry):
         return 128, np.abs(values[np.isfinite(values)]).max(initial=0)  # sums that can cancel
     if re.match("logaddexp|softplus_inverse", entry.name):

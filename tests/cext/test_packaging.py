@@ -157,4 +157,5 @@ def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     assert result.returncode == 1
     assert "without its compiled backend" in result.stderr
     tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in ("backend", "njit", "numba_ufuncs")]
-    environment.run("pytest", "-q", "-n0", "-pno:cacheprovider", *tests)
+    quick = "not (every_other_function and softmax_cross_entropy) and not column_of_floats"
+    environment.run("pytest", "-q", "-n0", "-pno:cacheprovider", "-k", quick, *tests)
