@@ -67,13 +67,16 @@ def log1mexp_backward(grad: vec, x: vec) -> vec:
 @cython.cfunc
 def softplus_inverse(x: vec, beta: vec) -> vec:
     z = beta * x
-    y = log(times_expm1(1.0, clip(z, 0.0, SATURATION)))
+    lifted = times_expm1(LIFT, clip(z, 0.0, SATURATION))  # since it may be subnormal
+    n = exponent(lifted * 1.4)
+    y = fma(n - 60.0, LN2, log1p_to_one(fma(lifted, power_of_two(-n), -1.0)))
+    y = for_positive(z, y, -INFINITY)
     if any_lane(beta != 1.0):
         faint: mask = z < SMALLEST  # the product has lost digits
         if any_lane(faint):
             y = where(faint, log(x) + log(beta), y)
         y = y / beta
-    return where(z > SATURATION, x, where(x < 0.0, NAN, y))
+    return where(z > SATURATION, x, y)
 
 
 # Worst in float32: 1.94 ULP at 0.2925471, on generic.

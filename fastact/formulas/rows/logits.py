@@ -65,16 +65,24 @@ def counted_entry(row: Row, operand: Entries, bias: Entries, i: Index, fill: vec
 
 
 @cython.cfunc
-def logit_at(row: Row, z: Logits, i: Index) -> vec:
-    """Not yet multiplied by z.sharpness, and -inf if it is left out."""
-    x = -entry(row, z.x, i, INFINITY) if z.negated else entry(row, z.x, i, -INFINITY)
-    if not is_given(z.bias):
-        return x
-    bias = entry(row, z.bias, i, 0.0)
-    biased = exact_fma(x, z.scale, bias)
+def biased_entry(row: Row, x: Entries, negated: bool, biases: Entries, scale: vec, i: Index) -> vec:
+    value = -entry(row, x, i, INFINITY) if negated else entry(row, x, i, -INFINITY)
+    if not is_given(biases):
+        return value
+    bias = entry(row, biases, i, 0.0)
+    biased = exact_fma(value, scale, bias)
     if not FUSED:  # its stand-in makes NaN of an infinity
-        biased = where(biased != biased, fma(x, z.scale, bias), biased)
+        biased = where(biased != biased, fma(value, scale, bias), biased)
     return where(bias == -INFINITY, bias, biased)
+
+
+@cython.cfunc
+def logit_at(row: Row, z: Logits, i: Index) -> vec:
+    """Not yet multiplied by z.sharpness, and -inf if it is left out.
+
+    The fields are all read first. Otherwise GCC may copy the whole record at every step.
+    """
+    return biased_entry(row, z.x, z.negated, z.bias, z.scale, i)
 
 
 @cython.cfunc
