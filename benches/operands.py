@@ -120,7 +120,8 @@ def make(case: Case) -> Operands:
     if case.centre:
         wide += case.centre
     if case.function in ACTIVATION and (domain := ACTIVATION[case.function].domain)[0] == 0:
-        wide[...] = 1 / (1 + np.exp(-wide)) if domain[1] == 1 else abs(wide)
+        # A probability must not round to 1, where the slope of logit is infinite.
+        wide[...] = 0.99 / (1 + np.exp(-wide)) if domain[1] == 1 else abs(wide)
     columns = slice(0, length * step, step)
     second = _second(case, wide)
     outs = tuple(empty(shape, case.dtype, case.layout) for shape in _output_shapes(case, second))
