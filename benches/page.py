@@ -15,8 +15,8 @@ INTRODUCTION = """\
 
 # Every benchmark, against its target
 
-A ratio is the fastest rival's time over fastact's. Times are nanoseconds per element, or per call below
-1,000 elements. [The README here](README.md) says what limits each suite, and
+A ratio is the fastest rival's time over fastact's. Times are nanoseconds per element, or per call
+below 1,000 elements. [The README here](README.md) says what limits each suite, and
 [the manual](../docs/performance.md#method) gives the method.
 
 """
