@@ -125,4 +125,4 @@ def test_complex_input_is_refused(name):
 
 def test_scipy_is_not_imported():
     script = "import sys, fastact.special as s; s.logsumexp([1]); assert 'scipy' not in sys.modules"
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-P", "-c", script], check=True)

@@ -14,6 +14,7 @@ from example_calls import assert_close
 from fastact import special
 from fastact.catalogue import ACTIVATIONS, FUNCTIONS
 from oracle import rows as oracle_rows
+from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
 from random_calls import random_call
 
 numba = pytest.importorskip("numba")
@@ -130,6 +131,8 @@ def test_operands_with_one_value_per_row(x):
 @pytest.mark.parametrize("real", [np.float32, np.float64])
 def test_logsumexp_of_a_lone_row_keeps_its_bound(real, rng):
     """It has an algorithm of its own."""
+    if real is np.float64 and not LONG_DOUBLE_IS_WIDER:
+        pytest.skip("the reference needs a wider long double")
     logsumexp = numba.njit(lambda x: fastact.logsumexp(x))
     rows = [
         rng.normal(c, s, n) for c in (0, -1e3, 1e30) for s in (1, 50) for n in (*range(20), 70_001)
