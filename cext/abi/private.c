@@ -1,5 +1,7 @@
 #include "private.h"
 
+#include "runtime/system.h"
+
 __attribute__((visibility("default"))) const Library fastact_private_library = {
     .check_parameters = check_parameters,
     .check_layout = check_layout,
@@ -13,6 +15,7 @@ __attribute__((visibility("default"))) const Library fastact_private_library = {
     .run_contiguous = run_contiguous,
     .isa = fastact_isa,
     .environment_error = fastact_environment_error,
+    .is_memory_limited = system_is_memory_limited,
     .get_num_threads = fastact_get_num_threads,
     .set_num_threads = fastact_set_num_threads,
 };

@@ -21,6 +21,7 @@ typedef struct {
     void (*run_contiguous)(int, Storage, char *const *, size_t, const double *);
     const char *(*isa)(void);
     const char *(*environment_error)(void);
+    bool (*is_memory_limited)(void);
     int (*get_num_threads)(void);
     fastact_status (*set_num_threads)(int);
 } Library;

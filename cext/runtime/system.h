@@ -8,8 +8,8 @@
 size_t system_cache_bytes(void);
 int system_cpus(void);
 
-/* Whether the process has a cap on its memory. The NumPy extension asks this. */
-__attribute__((visibility("default"))) bool fastact_private_is_memory_limited(void);
+/* Whether the process has a cap on its memory. */
+bool system_is_memory_limited(void);
 
 int64_t monotonic_ns(void);
 void yield_cpu(void);

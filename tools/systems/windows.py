@@ -36,8 +36,7 @@ def link_library(recipe: Recipe, toolchain: "Toolchain", objects: list[str]) -> 
 def _list_exports(recipe: Recipe) -> str:
     """Left to itself, the linker would export parts of the C runtime too, such as atexit."""
     header = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "include/fastact.h").read_text("utf-8"))
-    sources = "".join(path.read_text("utf-8") for path in ROOT.glob("cext/**/*.c"))
     lines = ["LIBRARY libfastact.dll", "EXPORTS", *re.findall(r"(fastact_\w+)\(", header)]
-    lines += sorted({f"{name} PRIVATE" for name in re.findall(r"fastact_private_\w+", sources)})
+    lines += ["fastact_private_library PRIVATE"]
     write({Path("fastact.def"): "\n".join([*lines, ""])}, recipe.folder)
     return "fastact.def"

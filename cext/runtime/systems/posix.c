@@ -15,7 +15,7 @@ static bool is_limited(int resource) {
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
-bool fastact_private_is_memory_limited(void) {
+bool system_is_memory_limited(void) {
     return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
 }
 

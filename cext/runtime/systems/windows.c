@@ -27,7 +27,7 @@ int system_cpus(void) {
     return own ? __builtin_popcountll(own) : (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
 
-bool fastact_private_is_memory_limited(void) {
+bool system_is_memory_limited(void) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job = {0};
     QueryInformationJobObject(NULL, JobObjectExtendedLimitInformation, &job, sizeof job, NULL);
     return job.BasicLimitInformation.LimitFlags &

@@ -19,7 +19,8 @@ def run(call: Call, proceed: Proceed) -> Results:
         if operand.role is Role.BIAS and operand.name in arrays:
             arrays[function.principal] = arrays[function.principal] + arrays[operand.name]
     # A ufunc checks no parameters. An expression has no type yet, so they must suit either.
-    parameter_values(function, call.options, FLOAT64 if "64" in _type_name(call.x) else FLOAT32)
+    if "64" not in _type_name(call.x):
+        parameter_values(function, call.options, FLOAT32)
     parameters = parameter_values(function, call.options, FLOAT64)
     return (_ufunc(function.kernel.name)(*map(arrays.get, function.kernel.inputs), *parameters),)
 

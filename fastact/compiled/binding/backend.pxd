@@ -17,6 +17,7 @@ cdef extern from "abi/private.h" nogil:
             int kernel, Storage, Pointers data, size_t n, const double* parameters) noexcept nogil
         const char* isa()
         const char* environment_error()
+        bint is_memory_limited()
         int get_num_threads()
         int set_num_threads(int)
 

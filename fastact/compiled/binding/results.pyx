@@ -11,9 +11,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport strcpy
 
-import ctypes
-
-from fastact.c_api import get_library
+from fastact.compiled.binding.backend cimport library
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -26,16 +24,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyDataMem_GetHandler()
     object PyDataMem_SetHandler(object handler)
 
-cdef extern from "stdbool.h":
-    ctypedef bint c_bool "bool"
-
-ctypedef c_bool (*Question)() noexcept nogil
-
 cnp.import_array()
-
-cdef Question is_memory_limited = <Question><size_t>ctypes.cast(
-    ctypes.CDLL(get_library()).fastact_private_is_memory_limited, ctypes.c_void_p
-).value
 
 cdef enum:
     MAX_SPARE_BYTES = 128 * 1024 * 1024
@@ -83,7 +72,7 @@ cdef void *take_block(void *context, size_t size) noexcept:
             if spares[index].size == size:
                 return remove_spare(index).data
         # Under a limit, what is kept here might be just what some other allocation lacks.
-        allowance = 0 if is_memory_limited() else MAX_SPARE_BYTES
+        allowance = 0 if library.is_memory_limited() else MAX_SPARE_BYTES
         release(context, MAX_SPARES, allowance)
     cdef void *data = numpy_allocator.malloc(context, size)
     if data == NULL:
