@@ -39,14 +39,17 @@ def far_dip(u: mpf) -> mpf:
 
 
 class Constants(dict[str, Constant]):
-    """The constants of one precision."""
+    """The constants of one precision. With `steps`, only those that go with `stepped_power`."""
 
-    def __init__(self, bits: int) -> None:
+    def __init__(self, bits: int, steps: int = 0) -> None:
         self.bits = bits
-        self.add_limits()
-        self.add_exp()
-        self.add_tanh_and_softplus()
-        self.add_gelu()
+        self.add_steps(steps or 1)
+        if not steps:
+            self.add_limits()
+            self.add_exp()
+            self.add_tanh()
+            self.add_log()
+            self.add_gelu()
 
     def pick(self, single: T, double: T) -> T:
         return single if self.bits == 24 else double
@@ -83,11 +86,40 @@ class Constants(dict[str, Constant]):
             SQUARE_GROW=mpf(2) ** self.pick(100, 600),
             SQUARE_SHRINK=mpf(2) ** self.pick(-66, -514),
             SATURATION=self.pick(22, 44),  # x exp(-x) vanishes beside 1
+            MODERATE=self.pick(85, 705),  # exp(x) and exp(-x) are normal numbers
             EXP_LIMIT=self.pick(110, 760),  # x exp(-x) underflows to 0
             EXP_WIDE_LIMIT=self.pick(210, 1500),  # exp(-x) over the tiniest number underflows
             SELU_SCALE=SELU_SCALE,
             SELU_DEPTH=SELU_DEPTH,
             SELU_DEPTH_LOW=SELU_DEPTH - rounded(SELU_DEPTH, self.bits),
+        )
+
+    def growth(self, name: str, rate: mpf, reach: mpf, degree: int) -> None:
+        """exp(rate r) = 1 + r P(r)"""
+        f, unit = lambda r: mp.expm1(rate * r) / r, lambda r: mp.exp(rate * r) / r
+        self.series(name, f, -reach, reach, degree, unit=unit)
+
+    def add_steps(self, steps: int) -> None:
+        """What goes with a table of so many steps from one power of two to the next."""
+        rounder = 1.5 * 2 ** (self.bits - 1) / steps
+        lowering = mpf(steps > 1) / 8
+        self.numbers(STEP_ROUNDER=rounder, LOWERED_ROUNDER=rounder + lowering)
+        # Each step, with as much taken from its bits as the key will add.
+        table = (rounded(2 ** (mpf(k) / steps), self.bits) - k / steps for k in range(steps))
+        self["OCTAVE"] = tuple(step if step >= 1 else (step + 1) / 2 for step in table)
+
+        reach = mpf("0.5") / steps + mpf(2) ** self.pick(-12, -40)  # with room for a low part
+        degree = self.pick(5, 10) if steps == 1 else self.pick(2, 5)
+        least = degree - (steps == 32)  # costs most of an ULP
+        self.growth("DECAY_SERIES", -1, reach * mp.ln2, degree)
+        self.growth("EXP2_SERIES", mp.ln2, reach, least)
+        self.growth("GAUSSIAN_SERIES", mpf(-0.5), 2 * reach * mp.ln2, least)
+        self.series(
+            "LOWERED_DECAY",
+            lambda r: mp.exp(-r) / 2**lowering,
+            -reach * mp.ln2,
+            reach * mp.ln2,
+            least + 1,
         )
 
     def add_exp(self) -> None:
@@ -111,36 +143,13 @@ class Constants(dict[str, Constant]):
             # Keeps exp a normal number beyond EXP_LIMIT, on one side or the other.
             LOG2_MARGIN=self.pick(40, 200),
             MARGIN=2 ** self.pick(40, 200),
+            # `capped_decay` gives at most about 2**LOG2_CAP, and so is exact up to BELOW_CAP.
+            LOG2_CAP=self.pick(40, 300),
+            BELOW_CAP=self.pick(27, 200),
         )
-        # For `stepped_power`: each step, with as much taken from its bits as the key will add.
-        count = self.pick(32, 16)
-        steps = (rounded(2 ** (mpf(k) / count), self.bits) - k / count for k in range(count))
-        self["OCTAVE"] = tuple(step if step >= 1 else (step + 1) / 2 for step in steps)
-        self["INVERSE_STEPS"] = tuple(
-            rounded(2 ** (mpf(-k) / size), self.bits) for k in range(size)
-        )
-
-        def growth(name: str, sign: int, reach: mpf, degree: int) -> None:
-            """exp(sign r) = 1 + r P(r)"""
-            f, unit = lambda r: mp.expm1(sign * r) / r, lambda r: mp.exp(sign * r) / r
-            self.series(name, f, -reach, reach, degree, unit=unit)
-
         half = mpf("0.5005")
-        step = half / size * mpf("1.01")  # with room for a low part
-        growth("EXP_SERIES", 1, half * mp.ln2, self.pick(5, 10))
-        growth("EXP_EIGHTH_SERIES", 1, step * size / 8 * mp.ln2, self.pick(2, 6))
-        growth("EXP_STEP_SERIES", 1, step * mp.ln2, self.pick(2, 5))
-        growth("INVERSE_STEP_SERIES", -1, step * mp.ln2, self.pick(2, 5))
-
-        def doubling(name: str, steps: int, degree: int) -> None:
-            """2**r = 1 + r P(r), with room for a low part."""
-            reach = mpf("0.5") / steps + mpf(2) ** self.pick(-12, -40)
-            f, unit = lambda r: (2**r - 1) / r, lambda r: 2**r / r
-            self.series(name, f, -reach, reach, degree, unit=unit)
-
-        doubling("EXP2_SERIES", 1, self.pick(5, 10))
-        doubling("EXP2_EIGHTH_SERIES", 8, self.pick(2, 6))
-        doubling("EXP2_STEP_SERIES", count, self.pick(1, 5))
+        self.growth("EXP_SERIES", 1, half * mp.ln2, self.pick(5, 10))
+        self.growth("EXP_STEP_SERIES", 1, half / size * mp.ln2 * 1.01, self.pick(2, 5))
         self.series(
             "EXPM1_SERIES",
             lambda r: (mp.expm1(r) - r) / r**2,
@@ -150,14 +159,32 @@ class Constants(dict[str, Constant]):
             unit=lambda r: mp.expm1(r) / r**2,
         )
 
-    def add_tanh_and_softplus(self) -> None:
-        tanh_limit, softplus_end = self.pick(9.125, 19.5), 10.0
-        self.numbers(TANH_LIMIT=tanh_limit, SOFTPLUS_PIECES_END=softplus_end)
-        if self.bits == 24:
-            self.pieces("TANH_PIECES", mp.tanh, tanh_limit, -0.95, 4)
-            self.pieces("SOFTPLUS_PIECES", lambda a: mp.log1p(mp.exp(-a)), softplus_end, 0.1, 4)
-        else:  # unused: a float64 table is half as long, and slower than the formulas
-            self["TANH_PIECES"] = self["SOFTPLUS_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
+    def add_tanh(self) -> None:
+        def over_tanh(name: str, reach: mpf, degree: int) -> None:
+            """t / tanh(t) = 1 + t**2 P(t**2)"""
+            self.series(
+                name,
+                lambda s: (mp.sqrt(s) * mp.coth(mp.sqrt(s)) - 1) / s,
+                0,
+                reach**2,
+                degree,
+                unit=lambda s: 1 / s,
+            )
+
+        def rounding_error(centre: float) -> mpf:
+            return abs(rounded(mp.tanh(centre), 24) - mp.tanh(centre))
+
+        over_tanh("OVER_TANH_SERIES", mp.ln2 / 4 * 1.001, self.pick(1, 4))
+        # Only float32 has a table. Each centre lies a little below the middle of its step, so that
+        # less cancels, at a point whose tanh is all but exactly a float.
+        step = mpf(5) / 16
+        near = [round(float(k * step - 0.03) * 2**16) for k in range(1, 32)]
+        centres = [
+            min((j / 2**16 for j in range(k - 64, k + 64)), key=rounding_error) for k in near
+        ]
+        self.numbers(TANH_RATE=1 / step, TANH_LIMIT=31 * step)
+        self["TANH_CENTRES"] = self.pick((0.0, *centres), (0.0,) * 16)
+        self["TANH_STEPS"] = tuple(rounded(mp.tanh(c), 24) for c in self["TANH_CENTRES"])
         self.series(
             "TANH_SHRINK_SERIES",
             lambda s: s**1.5 / (mp.sqrt(s) - mp.tanh(mp.sqrt(s))),
@@ -165,14 +192,20 @@ class Constants(dict[str, Constant]):
             1,
             self.pick(3, 8),
         )
-        self.series(
-            "ATANH_SERIES",
-            lambda s: (2 * mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 2) / s,
-            0,
-            mpf(1) / 9,
-            self.pick(3, 8),
-            unit=lambda s: 2 / s,
-        )
+
+    def add_log(self) -> None:
+        def atanh(name: str, reach: mpf, degree: int) -> None:
+            """2 atanh(s) = 2s + s**3 P(s**2)"""
+            f, unit = lambda s: (2 * mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 2) / s, lambda s: 2 / s
+            self.series(name, f, 0, reach**2, degree, unit=unit)
+
+        atanh("ATANH_SERIES", mpf(1) / 3, self.pick(3, 8))
+        atanh("ATANH_NEAR_SERIES", mpf("0.177"), self.pick(2, 6))
+        self.numbers(SOFTPLUS_PIECES_END=10)
+        if self.bits == 24:
+            self.pieces("SOFTPLUS_PIECES", lambda a: mp.log1p(mp.exp(-a)), 10.0, 0.1, 4)
+        else:  # unused: a float64 table is half as long, and slower than the formula
+            self["SOFTPLUS_PIECES"] = Pieces(0.0, 0.0, (0.0,), ((0.0,),))
         self.series(
             "LOG_RATIO_SERIES",  # log((2 + t)/(2 - t)) = t + t**3 P(t**2), for a ratio up to 1.5
             lambda s: (2 * mp.atanh(mp.sqrt(s) / 2) / mp.sqrt(s) - 1) / s,
@@ -185,12 +218,18 @@ class Constants(dict[str, Constant]):
     def add_gelu(self) -> None:
         limit, end = self.pick(14.75, 39.0), self.pick(6.25, 6.5)
         knee_high = rounded(LINEAR / CUBIC, self.bits - 5)  # so that subtracting it is exact
+        ln4_high = rounded(2 * mp.ln2, self.bits - self.pick(13, 16))  # exact, times any step
         ln2_high = rounded(mp.ln2 / CUBIC, self.bits - self.pick(9, 12))
         self.numbers(
             GELU_LIMIT=limit,  # the dip and its slope underflow to 0
             GELU_TANH_LIMIT=self.pick(11, 22),
             GELU_PIECES_END=end,
             GELU_TANH_SATURATION=self.pick(5.75, 7.75),  # its cubic passes SATURATION
+            # Where it nears MODERATE and BELOW_CAP.
+            GELU_TANH_MODERATE=self.pick(9.5, 21),
+            GELU_TANH_BELOW_CAP=self.pick(6.125, 13.5),
+            LN4_HIGH=ln4_high,
+            LN4_LOW=2 * mp.ln2 - ln4_high,
             NORMAL_PEAK=mp.npdf(0),
             CUBIC=CUBIC,
             THRICE_CUBIC=3 * CUBIC,
@@ -240,17 +279,26 @@ def wrapped(line: str, indent: str) -> str:
 
 def module_text() -> str:
     lines = [
-        '"""Written by tools/fit.py, which explains each. Names hold the float64 values."""',
+        '"""Written by tools/fit.py, which explains each. Names hold the float64 values.',
+        "",
+        "The dicts replace them in float32, and where `OCTAVE` has 8, 32 or 16 steps.",
+        '"""',
         "",
         "from fastact.formulas.primitives import Pieces",
         "",
         "# fmt: off",
         *(wrapped(f"{name} = {value!r}", "") for name, value in Constants(53).items()),
         "",
-        "SINGLE = {",
-        *(wrapped(f'"{name}": {value!r},', "    ") for name, value in Constants(24).items()),
-        "}",
     ]
+    variants = {
+        "SINGLE": (24, 0),
+        "SINGLE_8": (24, 8),
+        "SINGLE_32": (24, 32),
+        "DOUBLE_16": (53, 16),
+    }
+    for variant, arguments in variants.items():
+        values = Constants(*arguments).items()
+        lines += [f"{variant} = {{", *(wrapped(f'"{k}": {v!r},', "    ") for k, v in values), "}"]
     return "\n".join(lines) + "\n"
 
 

@@ -1,6 +1,7 @@
 // AVX2 with FMA and F16C.
 #pragma once
 #include "portable.h"
+#define OCTAVE_STEPS PICK(8, 1)
 #define MASKED_REALS 1
 #define X86(name) PICK(_mm256_##name##_ps, _mm256_##name##_pd)
 
@@ -8,9 +9,8 @@ namespace {
 namespace reg {
 
 constexpr bool FUSED = true;
-constexpr int OCTAVE_STEPS = PICK(8, 1);
 
-inline bool any(Flags flags) { return X86(movemask)((Reals)flags) != 0; }
+inline bool any(Flags a, Flags b) { return X86(movemask)((Reals)(a | b)) != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) { return flags ? a : b; }
 
 inline Flags nonzero_bytes(const char *address) {

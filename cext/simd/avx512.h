@@ -1,5 +1,6 @@
 // AVX-512: masks have registers of their own, and a table of two registers is one instruction away.
 #pragma once
+#define OCTAVE_STEPS PICK(32, 16)
 #define MASKED_REALS 1
 #define MASKED_NARROW 1  // halves and bytes
 #define X86(name) PICK(_mm512_##name##_ps, _mm512_##name##_pd)
@@ -8,7 +9,6 @@ namespace {
 namespace reg {
 
 constexpr bool TABLES = true, FUSED = true;
-constexpr int OCTAVE_STEPS = 2 * REGISTER_LANES;
 
 using Flags = PICK(__mmask16, __mmask8);
 
@@ -23,7 +23,7 @@ inline Flags unequal(Reals a, Reals b) { return compare<_CMP_NEQ_UQ>(a, b); }
 inline Flags both(Flags a, Flags b) { return PICK(_kand_mask16, _kand_mask8)(a, b); }
 inline Flags either(Flags a, Flags b) { return PICK(_kor_mask16, _kor_mask8)(a, b); }
 inline bool has_lane(Flags flags, int lane) { return flags >> lane & 1; }
-inline bool any(Flags flags) { return flags != 0; }
+inline bool any(Flags a, Flags b) { return !PICK(_kortestz_mask16_u8, _kortestz_mask8_u8)(a, b); }
 inline Reals where(Flags flags, Reals a, Reals b) { return X86(mask_mov)(b, flags, a); }
 
 inline Words only(Flags flags, Words a) {

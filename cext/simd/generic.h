@@ -16,12 +16,15 @@ inline Reals fma(Reals a, Reals b, Reals c) { return a * b + c; }
 
 #ifdef __x86_64__
 #define X86(name) PICK(_mm_##name##_ps, _mm_##name##_pd)
-inline bool any(Flags flags) { return X86(movemask)((Reals)flags) != 0; }
+inline bool any(Flags a, Flags b) { return X86(movemask)((Reals)(a | b)) != 0; }
 inline Reals sqrt(Reals a) { return X86(sqrt)(a); }
 inline Reals at_least(Reals a, Reals limit) { return X86(max)(limit, a); }
 inline Reals at_most(Reals a, Reals limit) { return X86(min)(limit, a); }
 #else
-inline bool any(Flags flags) { return (flags[0] | flags[1] | PICK(flags[2] | flags[3], 0)) != 0; }
+inline bool any(Flags a, Flags b) {
+    a |= b;
+    return (a[0] | a[1] | PICK(a[2] | a[3], 0)) != 0;
+}
 inline Reals sqrt(Reals a) {
     for (int i = 0; i < REGISTER_LANES; i++) a[i] = PICK(__builtin_sqrtf, __builtin_sqrt)(a[i]);
     return a;

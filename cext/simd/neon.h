@@ -9,7 +9,7 @@ namespace reg {
 
 constexpr bool FUSED = true;
 
-inline bool any(Flags flags) { return vmaxvq_u32((uint32x4_t)flags) != 0; }
+inline bool any(Flags a, Flags b) { return vmaxvq_u32((uint32x4_t)(a | b)) != 0; }
 inline Reals where(Flags flags, Reals a, Reals b) {
     return PICK(vbslq_f32, vbslq_f64)((PICK(uint32x4_t, uint64x2_t))flags, a, b);
 }

@@ -1,11 +1,10 @@
 // Memory access for 16-byte registers, which have no masked loads and gain little from streaming.
 #pragma once
+#define OCTAVE_STEPS 1
 #define MASKED_REALS 0
 
 namespace {
 namespace reg {
-
-constexpr int OCTAVE_STEPS = 1;
 
 inline Reals load_quads(const char *address, ptrdiff_t) { return read<Reals>(address); }
 inline void store_quads(char *address, ptrdiff_t, Reals a) { write(address, a); }

@@ -3,8 +3,6 @@
 #pragma once
 #include "register.h"
 
-#include "octave.h"
-
 // Repeat a statement with i as each register's index. Unlike a loop, this costs no compile time.
 #define EACH(...) { constexpr int i = 0; __VA_ARGS__; } { constexpr int i = 1; __VA_ARGS__; }
 #define RETURN_EACH(type, ...) type each; EACH(each.r[i] = __VA_ARGS__) return each
@@ -62,17 +60,17 @@ template <size_t SIZE> inline vec lookup(const real (&table)[SIZE], vec key) {
     RETURN_EACH(vec, reg::lookup(table, key.r[i]));
 }
 
-constexpr int STEP_SHIFT = FRACTION_BITS - __builtin_ctz(reg::OCTAVE_STEPS);
-constexpr double STEP_ROUNDER = PICK(0x1.8p23, 0x1.8p52) / reg::OCTAVE_STEPS;
-
 // The key's low bits hold n in fixed point. Shifted, its whole part adds to a step's exponent, and
 // its fraction to the step's own bits, from which the table has taken that much beforehand.
-inline Words stepped_bits(Reals key) {
-    return (Words)reg::lookup(OCTAVE.steps, key) + ((Words)key << STEP_SHIFT);
+inline Words stepped_bits(const real (&octave)[OCTAVE_STEPS], Reals key) {
+    constexpr int SHIFT = FRACTION_BITS - __builtin_ctz(OCTAVE_STEPS);
+    return (Words)reg::lookup(octave, key) + ((Words)key << SHIFT);
 }
-inline vec stepped_power(vec key) { RETURN_EACH(vec, (Reals)stepped_bits(key.r[i])); }
-inline vec stepped_power_if(mask m, vec key) {
-    RETURN_EACH(vec, (Reals)reg::only(m.r[i], stepped_bits(key.r[i])));
+inline vec stepped_power(const real (&octave)[OCTAVE_STEPS], vec key) {
+    RETURN_EACH(vec, (Reals)stepped_bits(octave, key.r[i]));
+}
+inline vec stepped_power_if(mask m, const real (&octave)[OCTAVE_STEPS], vec key) {
+    RETURN_EACH(vec, (Reals)reg::only(m.r[i], stepped_bits(octave, key.r[i])));
 }
 
 inline vec with_sign(vec size, vec sign) {
@@ -80,11 +78,11 @@ inline vec with_sign(vec size, vec sign) {
 }
 
 inline bool any_lane(mask m) {
-    return __builtin_expect(reg::any(reg::either(m.r[0], m.r[1])), false);
+    return __builtin_expect(reg::any(m.r[0], m.r[1]), false);
 }
 
 inline bool all_lanes(mask m) {
-    return __builtin_expect(!reg::any(reg::Flags(~reg::both(m.r[0], m.r[1]))), false);
+    return __builtin_expect(!reg::any(reg::Flags(~m.r[0]), reg::Flags(~m.r[1])), false);
 }
 
 inline vec upper_half(vec a) {
@@ -101,6 +99,13 @@ inline vec exact_fma(vec a, vec b, vec c) {
 }
 
 template <size_t TERMS> inline vec polynomial(vec x, const real (&coefficients)[TERMS]) {
+    if constexpr (TERMS > 8) {  // in pairs, which halves the chain of dependent operations
+        vec square = x * x, total = TERMS % 2 ? fma(coefficients[0], x, coefficients[1]) : coefficients[0];
+#pragma GCC unroll 16
+        for (size_t k = 1 + TERMS % 2; k + 1 < TERMS; k += 2)
+            total = fma(total, square, fma(coefficients[k], x, coefficients[k + 1]));
+        return fma(total, x, coefficients[TERMS - 1]);
+    }
     vec total = coefficients[0];
 #pragma GCC unroll 32
     for (size_t k = 1; k < TERMS; k++) total = fma(total, x, coefficients[k]);

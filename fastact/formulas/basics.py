@@ -18,6 +18,12 @@ def keep_nan(x: vec, y: vec) -> vec:
 
 
 @cython.cfunc
+def product(a: vec, b: vec) -> vec:
+    """a * b, where it may be subnormal. AMD's CPUs are then slow to multiply, but not to fuse."""
+    return fma(a, b, -0.0)
+
+
+@cython.cfunc
 def times(factor: vec, x: vec) -> vec:
     """factor * x, which for a zero factor is 0 at an infinite x too. NaN stays."""
     y = factor * x

@@ -16,7 +16,7 @@ def elu(x: vec, alpha: vec) -> vec:
 # Worst in float32: 1.20 ULP at -53.083775, on avx2.
 @cython.cfunc
 def elu_backward(grad: vec, x: vec, alpha: vec) -> vec:
-    left = grad * (alpha * decay(x))
+    left = product(grad, product(alpha, decay(-x)))
     # A large alpha would magnify what a subnormal exp has lost, and 0 makes the left side flat.
     unusual: mask = (fabs(alpha) > 2.0) | (alpha == 0.0)
     if any_lane(unusual):
@@ -38,7 +38,7 @@ def selu(x: vec) -> vec:
 # Worst in float32: 2.40 ULP at -1.2778835, on avx512.
 @cython.cfunc
 def selu_backward(grad: vec, x: vec) -> vec:
-    return grad * where(x > 0.0, SELU_SCALE, SELU_DEPTH * decay(x))
+    return product(grad, where(x > 0.0, SELU_SCALE, product(SELU_DEPTH, decay(-x))))
 
 
 @cython.cfunc
@@ -66,7 +66,7 @@ def celu(x: vec, alpha: vec) -> vec:
 @cython.cfunc
 def celu_backward(grad: vec, x: vec, alpha: vec) -> vec:
     z = divided(x, alpha)
-    left = grad * decay(z)
+    left = product(grad, decay(-z))
     if any_lane(alpha < 0.0):
         left = where(alpha < 0.0, exponential_backward(grad, z), left)
     return where(x > 0.0, grad, left)

@@ -7,12 +7,6 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def usual_rounder() -> vec:
-    """Adding it rounds to a whole number or, with TABLES, to a step of EXP_STEPS."""
-    return EXP_ROUNDER if TABLES else ROUNDER
-
-
-@cython.cfunc
 def reduce_by_ln2(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
     """(r, n, key) with x = n ln 2 + r and key = rounder + n."""
     key = fma(x, LOG2_E, rounder)
@@ -21,55 +15,50 @@ def reduce_by_ln2(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
 
 
 @cython.cfunc
-def exp_mantissa(r: vec, key: vec) -> vec:
-    if TABLES:
-        step = lookup(EXP_STEPS, key)
-        return fma(step, r * polynomial(r, EXP_STEP_SERIES), step)
-    return fma(r, polynomial(r, EXP_SERIES), 1.0)
-
-
-@cython.cfunc
 def exp_parts(x: vec) -> tuple[vec, vec]:
     """(p, n) with exp(x) = ldexp(p, n), so that callers can scale last and underflow only once."""
-    r, n, key = reduce_by_ln2(x, usual_rounder())
-    return exp_mantissa(r, key), n
+    r, n, key = reduce_by_ln2(x, EXP_ROUNDER if TABLES else ROUNDER)
+    if TABLES:
+        step = lookup(EXP_STEPS, key)
+        return fma(step, r * polynomial(r, EXP_STEP_SERIES), step), n
+    return fma(r, polynomial(r, EXP_SERIES), 1.0), n
 
 
 @cython.cfunc
-def exp_stepped(key: vec, r: vec) -> vec:
-    """2**n exp(r), with `key` and n as for `stepped_power`. It stands in for ldexp without TABLES.
+def stepped_decay(key: vec, r: vec) -> vec:
+    """exp(-z), for z reduced with -STEP_ROUNDER. The key's sign does not count, so it holds -n.
 
-    The result must be normal, so callers add LOG2_MARGIN to the key or take it away.
+    The result must be normal. For a wider range, callers shift the rounder by LOG2_MARGIN.
     """
-    power = stepped_power(key)
-    if SMALL_TABLES:
-        return fma(power * r, polynomial(r, EXP_EIGHTH_SERIES), power)
-    return fma(power * r, polynomial(r, EXP_SERIES), power)
+    power = stepped_power(OCTAVE, key)
+    return fma(power * r, polynomial(r, DECAY_SERIES), power)
 
 
 @cython.cfunc
-def times_exp2(power: vec, r: vec) -> vec:
-    """power * 2**r, for r within half a step of `stepped_power`."""
-    if TABLES:
-        return fma(power * r, polynomial(r, EXP2_STEP_SERIES), power)
-    if SMALL_TABLES:
-        return fma(power * r, polynomial(r, EXP2_EIGHTH_SERIES), power)
-    return fma(power * r, polynomial(r, EXP2_SERIES), power)
+def plus_decay(a: vec, key: vec, r: vec) -> vec:
+    """a + exp(-z), in fewer operations than the two apart. z is reduced with -LOWERED_ROUNDER.
+
+    The polynomial is scaled to stay just below 1, where rounding costs half as much as just above.
+    """
+    return fma(stepped_power(OCTAVE, key), polynomial(r, LOWERED_DECAY), a)
 
 
 @cython.cfunc
-def times_exp_of_sum(factor: vec, high: vec, low: vec) -> vec:
-    """factor * exp(high + low), where `low` is what rounding took from `high`."""
-    if TABLES:
-        r, n, key = reduce_by_ln2(high, EXP_ROUNDER)
-        return ldexp(factor * exp_mantissa(r + low, key), n)
-    r, n, key = reduce_by_ln2(high, STEP_ROUNDER + LOG2_MARGIN)
-    r = r + low
-    power = stepped_power(key)
-    if SMALL_TABLES:  # a step is no power of two, so its product must not be rounded by itself
-        growth = (factor * power) * (r * polynomial(r, EXP_EIGHTH_SERIES))
-        return fma(factor, power, growth) * (1.0 / MARGIN)
-    return fma(factor, r * polynomial(r, EXP_SERIES), factor) * power * (1.0 / MARGIN)
+def capped_decay(r: vec, n: vec, key: vec, moderate: bool) -> tuple[vec, vec]:
+    """(e, k) with exp(-z) = e/k. The power of two k is 1 until ones vanish beside e.
+
+    So a ratio of polynomials in e that tends to 1/e does not overflow, and is just scaled by k.
+    """
+    if moderate:
+        return stepped_decay(key, r), 1.0
+    shift = at_most((n + (ROUNDER + LOG2_CAP)) - ROUNDER, 0.0)
+    return stepped_decay(key - shift, r), power_of_two(shift)
+
+
+@cython.cfunc
+def is_moderate(size: vec, limit: vec) -> bool:
+    """Whether a formula may leave out its margin. Beside a long polynomial, that saves little."""
+    return STEPPED and not any_lane(size > limit)
 
 
 @cython.cfunc
@@ -123,11 +112,13 @@ def exponential_backward(grad: vec, x: vec) -> vec:
 
 
 @cython.cfunc
-def decay(x: vec) -> vec:
-    """exp(x) for x <= 0."""
-    x = at_least(x, -EXP_LIMIT)
-    if TABLES:
-        p, n = exp_parts(x)
-        return ldexp(p, n)
-    r, n, key = reduce_by_ln2(x, STEP_ROUNDER + LOG2_MARGIN)
-    return exp_stepped(key, r) * (1.0 / MARGIN)
+def lifted_decay(z: vec) -> vec:
+    """exp(-z) * MARGIN for z >= 0, which is a normal number."""
+    r, _, key = reduce_by_ln2(at_most(z, EXP_LIMIT), -STEP_ROUNDER - LOG2_MARGIN)
+    return stepped_decay(key, r)
+
+
+@cython.cfunc
+def decay(z: vec) -> vec:
+    """exp(-z) for z >= 0."""
+    return product(lifted_decay(z), 1.0 / MARGIN)

@@ -3,17 +3,18 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import times_exp_of_sum, usual_rounder
-    from fastact.formulas.logistic import over_one_plus_exp, product_slope, reduced_odds
+    from fastact.formulas.exp import capped_decay, is_moderate, plus_decay
+    from fastact.formulas.logistic import over_one_plus_exp, product_slope
     from fastact.formulas.prelude import *
 
 
 @cython.cfunc
 def times_gaussian(factor: vec, a: vec) -> vec:
-    """factor * exp(-a*a/2). The square's rounding error alone would cost up to a*a/2 ULP."""
-    half = -0.5 * a
-    high = half * a
-    return times_exp_of_sum(factor, high, exact_fma(half, a, -high))
+    """factor * exp(-a*a/2) * MARGIN. Rounding the square alone would cost up to a*a/2 ULP."""
+    key = fma(a * a, -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN)
+    n = key - (STEP_ROUNDER + LOG2_MARGIN)
+    r = fma(n, LN4_LOW, exact_fma(a, a, n * LN4_HIGH))
+    return fma(factor, r * polynomial(r, GAUSSIAN_SERIES), factor) * stepped_power(OCTAVE, key)
 
 
 @cython.cfunc
@@ -23,20 +24,22 @@ def far_out(a: vec) -> tuple[vec, vec]:
     return u, polynomial(u, GELU_FAR_SERIES)
 
 
+# Worst in float32: 3.88 ULP at -0.33551416, on generic.
 @cython.cfunc
-def gelu_dip(x: vec) -> vec:
-    """-gelu(-|x|)."""
+def gelu(x: vec) -> vec:
+    ramp = at_least(x, 0.0)
     if not TABLES:
         a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
         w = a / (a + 3.5)  # of the variables and centres tried, these round the least
-        return times_gaussian(fma(w, polynomial(w - 0.375, GELU_DIP_SERIES), w), a)
-    dip = piecewise(fabs(x), GELU_PIECES)
+        dip = times_gaussian(fma(w, polynomial(w - 0.375, GELU_DIP_SERIES), w), a)
+        return fma(dip, -1.0 / MARGIN, ramp)
+    y = ramp - piecewise(fabs(x), GELU_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
         a = at_most(fabs(x), GELU_LIMIT)
         _, ratio = far_out(a)
-        dip = where(far, times_gaussian(ratio, a), dip)
-    return dip
+        y = where(far, fma(times_gaussian(ratio, a), -1.0 / MARGIN, ramp), y)
+    return y
 
 
 @cython.cfunc
@@ -45,26 +48,21 @@ def gelu_left_slope(x: vec) -> vec:
     a = at_most(fabs(x), GELU_LIMIT)
     if not TABLES:
         mills = polynomial(a / (a + 3.5) - 0.25, MILLS_SERIES)
-        return times_gaussian(fma(a, -NORMAL_PEAK, mills), a)
+        return product(times_gaussian(fma(a, -NORMAL_PEAK, mills), a), 1.0 / MARGIN)
     slope = piecewise(fabs(x), GELU_SLOPE_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
         u, ratio = far_out(a)
-        slope = where(far, times_gaussian(a * fma(u, ratio, -NORMAL_PEAK), a), slope)
+        lifted = times_gaussian(a * fma(u, ratio, -NORMAL_PEAK), a)
+        slope = where(far, product(lifted, 1.0 / MARGIN), slope)
     return slope
-
-
-# Worst in float32: 3.88 ULP at -0.33551416, on generic.
-@cython.cfunc
-def gelu(x: vec) -> vec:
-    return at_least(x, 0.0) - gelu_dip(x)
 
 
 # Worst in float32: 3.43 ULP at -6.8084817, on avx512.
 @cython.cfunc
 def gelu_backward(grad: vec, x: vec) -> vec:
     left = gelu_left_slope(x)
-    return grad * where(x > 0.0, 1.0 - left, left)  # the slopes at x and -x add up to 1
+    return product(grad, where(x > 0.0, 1.0 - left, left))  # the slopes at x and -x add up to 1
 
 
 @cython.cfunc
@@ -85,21 +83,20 @@ def reduce_cubic(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
 # Worst in float32: 3.13 ULP at -8.346653, on avx512.
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
+    if is_moderate(-x, GELU_TANH_MODERATE):
+        r, _, key = reduce_cubic(at_most(x, GELU_TANH_SATURATION), -LOWERED_ROUNDER)
+        return x / plus_decay(1.0, key, r)
     x = at_least(x, -GELU_TANH_LIMIT)
-    near = at_most(x, GELU_TANH_SATURATION)
-    if TABLES:
-        r, n, key = reduce_cubic(near, EXP_ROUNDER)
-        _, _, total = reduced_odds(r, n, key)
-        return ldexp(x / total, n)
-    r, n, key = reduce_cubic(-near, STEP_ROUNDER - LOG2_MARGIN)
+    r, _, key = reduce_cubic(at_most(x, GELU_TANH_SATURATION), LOG2_MARGIN - LOWERED_ROUNDER)
     return where(x > GELU_TANH_SATURATION, x, over_one_plus_exp(x, key, r))
 
 
 # Worst in float32: 5.52 ULP at -3.751927, on avx512.
 @cython.cfunc
 def gelu_tanh_backward(grad: vec, x: vec) -> vec:
+    moderate = is_moderate(-x, GELU_TANH_BELOW_CAP)
     x = clip(x, -GELU_TANH_LIMIT, GELU_TANH_SATURATION)
-    r, n, key = reduce_cubic(x, usual_rounder())
-    s, p, _ = reduced_odds(r, n, key)
+    r, n, key = reduce_cubic(x, -STEP_ROUNDER)
+    e, shrink = capped_decay(r, n, key, moderate)
     growth = exact_fma(x, exact_fma(THRICE_CUBIC, x * x, LINEAR), 1.0)
-    return grad * product_slope(s, p, n, growth)
+    return product(grad, product(product_slope(e, growth), shrink))

@@ -3,6 +3,7 @@
 import cython
 
 if not cython.compiled:
+    from fastact.formulas.exp import times_power_of_two
     from fastact.formulas.prelude import *
 
 
@@ -24,11 +25,17 @@ def log1p(v: vec) -> vec:
 
 @cython.cfunc
 def log_parts(a: vec) -> tuple[vec, vec]:
-    """(v, n) with a = (1 + v) 2**n and v near 0, for a finite a > 0. It may be subnormal."""
-    small: mask = a < 1.0
-    a = a * where(small, LIFT, 1.0 / LIFT)
-    n = exponent(a * 1.4)
-    return fma(a, power_of_two(-n), -1.0), n + where(small, -60.0, 60.0)
+    """(v, n) with a = (1 + v) 2**n and v near 0, for a normal a > 0 that is not huge."""
+    n = exponent(a * 1.42)
+    return times_power_of_two(a, -n) - 1.0, n
+
+
+@cython.cfunc
+def log_from_parts(v: vec, n: vec) -> vec:
+    """As `log1p_to_one`, with a shorter series."""
+    s = v / (2.0 + v)
+    square = s * s
+    return fma(n, LN2, fma(s, fma(square, polynomial(square, ATANH_NEAR_SERIES), -v), v))
 
 
 @cython.cfunc
@@ -41,5 +48,7 @@ def for_positive(x: vec, y: vec, at_zero: vec) -> vec:
 
 @cython.cfunc
 def log(a: vec) -> vec:
-    v, n = log_parts(a)
-    return for_positive(a, where(a == INFINITY, a, fma(n, LN2, log1p_to_one(v))), -INFINITY)
+    small: mask = a < 1.0
+    v, n = log_parts(a * where(small, LIFT, 1.0 / LIFT))
+    y = log_from_parts(v, n + where(small, -60.0, 60.0))
+    return for_positive(a, where(a == INFINITY, a, y), -INFINITY)

@@ -4,7 +4,7 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.exp import decay, reduce_by_ln2, times_expm1, times_power_of_two
-    from fastact.formulas.log import for_positive, log, log1p_to_one, log_parts
+    from fastact.formulas.log import for_positive, log, log_from_parts, log_parts
     from fastact.formulas.prelude import *
     from fastact.formulas.softplus import softplus_tail
 
@@ -12,7 +12,9 @@ if not cython.compiled:
 @cython.cfunc
 def over_pole(grad: vec, divisor: vec, x: vec) -> vec:
     """grad / divisor, where that is 0 at x = 0 and undefined below. A zero grad stays 0 there."""
-    return where(x < 0.0, NAN, grad / where((grad == 0.0) & (x == 0.0), 1.0, fabs(divisor)))
+    if any_lane(not_below(0.0, x)):
+        divisor = where(x < 0.0, NAN, where((grad == 0.0) & (x == 0.0), 1.0, fabs(divisor)))
+    return grad / divisor
 
 
 # Worst in float32: 1.56 ULP at 0.40713924, on generic.
@@ -42,18 +44,18 @@ def decay_and_rest(x: vec) -> tuple[vec, vec]:
     """exp(-x) and 1 - exp(-x), for x >= 0."""
     r, n, _ = reduce_by_ln2(-clip(x, 0.0, EXP_LIMIT), ROUNDER)
     growth = fma(r * r, polynomial(r, EXPM1_SERIES), r)
-    base = power_of_two(at_least(n, -60.0))
-    return ldexp(1.0 + growth, n), fma(-base, growth, 1.0 - base)
+    base = power_of_two(n if TABLES else at_least(n, -60.0))
+    e = fma(base, growth, base) if TABLES else ldexp(1.0 + growth, n)
+    return e, fma(-base, growth, 1.0 - base)
 
 
 # Worst in float32: 2.87 ULP at 0.99624676, on avx512.
 @cython.cfunc
 def log1mexp(x: vec) -> vec:
     e, rest = decay_and_rest(x)
-    v, n = log_parts(rest)
-    near: mask = x < 1.0
-    y = log1p_to_one(where(near, v, -e))
-    return for_positive(x, where(near, fma(n, LN2, y), y), -INFINITY)
+    v, n = log_parts(rest if TABLES else rest * LIFT)  # since it may be subnormal
+    n = n if TABLES else n - 60.0
+    return for_positive(x, log_from_parts(where(n == 0.0, -e, v), n), -INFINITY)
 
 
 # Worst in float32: 2.53 ULP at 0.40789807, on avx512.
@@ -68,9 +70,8 @@ def log1mexp_backward(grad: vec, x: vec) -> vec:
 def softplus_inverse(x: vec, beta: vec) -> vec:
     z = beta * x
     lifted = times_expm1(LIFT, clip(z, 0.0, SATURATION))  # since it may be subnormal
-    n = exponent(lifted * 1.4)
-    y = fma(n - 60.0, LN2, log1p_to_one(fma(lifted, power_of_two(-n), -1.0)))
-    y = for_positive(z, y, -INFINITY)
+    v, n = log_parts(lifted)
+    y = for_positive(z, log_from_parts(v, n - 60.0), -INFINITY)
     if any_lane(beta != 1.0):
         faint: mask = z < SMALLEST  # the product has lost digits
         if any_lane(faint):
@@ -104,7 +105,7 @@ def logaddexp(a: vec, b: vec) -> vec:
 @cython.cfunc
 def logaddexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
     high, gap, lost = gap_between(a, b)
-    ratio = decay(-gap)
+    ratio = decay(gap)
     ratio = fma(-lost, ratio, ratio)
     larger = 1.0 / (1.0 + ratio)
     leads: mask = a == high

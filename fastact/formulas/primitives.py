@@ -9,11 +9,10 @@ mask: TypeAlias = bool
 
 DOUBLE: bool = True  # float64, as opposed to float32
 TABLES: bool = False  # small tables fit in registers, so `lookup` and `piecewise` are fast
-SMALL_TABLES: bool = False  # only eight float32 numbers do, which serves `stepped_power` alone
+STEPPED: bool = False  # at least that of `stepped_power` does
 FUSED: bool = False  # the hardware has an FMA
 INFINITY: vec = math.inf
 NAN: vec = math.nan
-STEP_ROUNDER: vec = 1.5 * 2.0**52
 
 
 class Pieces(NamedTuple):
@@ -95,18 +94,18 @@ def ldexp(a: vec, n: vec) -> vec:
     return a * math.pow(2.0, half) * math.pow(2.0, n // 1.0 - half)
 
 
-def stepped_power(key: vec) -> vec:
-    """2**n, for key = STEP_ROUNDER + n. It must be a normal number.
+def stepped_power(octave: tuple[float, ...], key: vec) -> vec:
+    """2**n, for |key| = STEP_ROUNDER + n, from the table OCTAVE. It must be a normal number.
 
-    The sum has rounded n to a step of 1/32 (1/16 in float64) with TABLES, of 1/8 with SMALL_TABLES,
-    and otherwise of 1.
+    The sum has rounded n to a step of that table, which has only one unless STEPPED.
     """
-    return ldexp(1.0, min(max(key - STEP_ROUNDER, -1100.0), 1023.0)) if key == key else key
+    n = abs(key) - 1.5 * 2.0**52
+    return ldexp(octave[0], min(max(n, -1100.0), 1023.0)) if key == key else key
 
 
-def stepped_power_if(condition: mask, key: vec) -> vec:
+def stepped_power_if(condition: mask, octave: tuple[float, ...], key: vec) -> vec:
     """Else 0. A key out of range could give a subnormal number, which is slow to multiply."""
-    return stepped_power(key) if condition else 0.0
+    return stepped_power(octave, key) if condition else 0.0
 
 
 def exponent(a: vec) -> vec:

@@ -14,11 +14,11 @@ def softplus_tail(x: vec) -> vec:
     """What softplus adds to relu: log(1 + exp(-|x|))."""
     a = fabs(x)
     if DOUBLE or not TABLES:
-        return log1p_to_one(decay(-a))
+        return log1p_to_one(decay(a))
     tail = piecewise(a, SOFTPLUS_PIECES)
     far: mask = a > SOFTPLUS_PIECES_END
     if any_lane(far):
-        tail = where(far, log1p_to_one(decay(-a)), tail)
+        tail = where(far, log1p_to_one(decay(a)), tail)
     return tail
 
 
@@ -40,7 +40,7 @@ def softplus(x: vec, beta: vec) -> vec:
 # Worst in float32: 3.08 ULP at -6.282353, on avx512.
 @cython.cfunc
 def softplus_backward(grad: vec, x: vec, beta: vec) -> vec:
-    return grad * sigmoid(beta * x)
+    return product(grad, sigmoid(beta * x))
 
 
 # Worst in float32: 2.28 ULP at 0.46493182, on avx2.
@@ -52,4 +52,4 @@ def log_sigmoid(x: vec) -> vec:
 # Worst in float32: 3.08 ULP at 6.282353, on avx512.
 @cython.cfunc
 def log_sigmoid_backward(grad: vec, x: vec) -> vec:
-    return grad * sigmoid(-x)
+    return product(grad, sigmoid(-x))

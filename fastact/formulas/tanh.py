@@ -3,25 +3,40 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import exp_parts, times_expm1, times_power_of_two
+    from fastact.formulas.exp import plus_decay, times_expm1
     from fastact.formulas.logistic import sigmoid_slope
     from fastact.formulas.prelude import *
+
+
+@cython.cfunc
+def over_tanh(t: vec) -> vec:
+    """t / tanh(t), near 0."""
+    return fma(t * t, polynomial(t * t, OVER_TANH_SERIES), 1.0)
 
 
 # Worst in float32: 2.61 ULP at 0.062424507, on generic.
 @cython.cfunc
 def tanh(x: vec) -> vec:
-    a = at_most(fabs(x), TANH_LIMIT)
+    # By the addition formula, from a point c near |x| whose tanh is known, and t = |x| - c.
     if TABLES and not DOUBLE:
-        return with_sign(piecewise(a, TANH_PIECES), x)
-    rise = times_expm1(1.0, a + a)
-    return with_sign(rise / (rise + 2.0), x)
+        a = at_most(fabs(x), TANH_LIMIT)
+        key = fma(a, TANH_RATE, ROUNDER)
+        t = a - lookup(TANH_CENTRES, key)
+        known = lookup(TANH_STEPS, key)
+        return with_sign(fma(known, over_tanh(t), t) / fma(known, t, over_tanh(t)), x)
+    # Without a table, c is where exp(2c) is a power of two. Then tanh(c) is h / (h + 1).
+    a = at_most(fabs(x), SATURATION)
+    n = fma(a, 2.0 * LOG2_E, ROUNDER) - ROUNDER
+    t = fma(n, -0.5 * LN2, a)
+    h = power_of_two(n - 1.0) - 0.5
+    both = over_tanh(t) + t
+    return with_sign(fma(h, both, t) / fma(h, both, over_tanh(t)), x)
 
 
 # Worst in float32: 3.15 ULP at 44.21872, on avx2.
 @cython.cfunc
 def tanh_backward(grad: vec, x: vec) -> vec:
-    return grad * sigmoid_slope(x + x, 0.25)
+    return product(grad, sigmoid_slope(x + x, 0.25))
 
 
 @cython.cfunc
@@ -37,8 +52,10 @@ def tanh_shrink(x: vec) -> vec:
     a = fabs(x)
     near: mask = a < 1.0
     square = a * a
-    p, n = exp_parts(at_most(a + a, SATURATION))
-    divisor = where(near, polynomial(square, TANH_SHRINK_SERIES), times_power_of_two(p, n) + 1.0)
+    z = at_least(-2.0 * a, -SATURATION)
+    key = fma(z, LOG2_E, -LOWERED_ROUNDER)
+    r = fma(key + LOWERED_ROUNDER, -LN2, z)  # that term shrinks faster than this error grows
+    divisor = where(near, polynomial(square, TANH_SHRINK_SERIES), plus_decay(1.0, key, r))
     return with_sign(where(near, a * square, 2.0) / divisor + at_least(a - 1.0, 0.0), x)
 
 
@@ -62,6 +79,6 @@ def softcap(x: vec, cap: vec) -> vec:
 def softcap_backward(grad: vec, x: vec, cap: vec) -> vec:
     # In the tails, the slope magnifies what rounding took from z.
     z = x / cap
-    lost = where(fabs(z) < EXP_LIMIT, exact_fma(-z, cap, x) / cap, 0.0)
+    lost = where(fabs(z) < EXP_LIMIT, exact_fma(-z, cap, x) * at_most(1.0 / cap, LARGEST), 0.0)
     slope = sigmoid_slope(z + z, 0.25)
     return grad * fma(slope * lost, -2.0 * clip(z, -1.0, 1.0), slope)

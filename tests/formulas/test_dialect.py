@@ -19,7 +19,16 @@ FORMULAS = Path(fastact.formulas.__file__).parent
 TOOLS = Path(__file__).parents[2] / "tools"
 COMPILED = [p for p in sorted(FORMULAS.rglob("*.py")) if "@cython.cfunc" in p.read_text("utf-8")]
 ONLY_POSITIVE = tuple(a.name for a in ACTIVATIONS if a.domain[0] == 0)
-CONDITIONS = {"DOUBLE", "TABLES", "SMALL_TABLES", "FUSED", "any_lane", "is_given", "is_masked"}
+CONDITIONS = {
+    "DOUBLE",
+    "TABLES",
+    "STEPPED",
+    "FUSED",
+    "any_lane",
+    "is_moderate",
+    "is_given",
+    "is_masked",
+}
 CONDITIONS |= {"can_keep", "is_wary", "looks_usual", "all_lanes", "is_across", "is_lone"}
 
 

@@ -40,6 +40,17 @@ def test_position_and_neighbours(case, dtype, rng):
     assert_same_bits(np.concatenate([case(x[i], grad[i]) for i in short_runs]), expected[order])
 
 
+@pytest.mark.parametrize("case", [case for case in CASES if KERNEL[case.kernel].smooth], ids=str)
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_a_far_neighbour_changes_nothing(case, real):
+    """It sends the whole vector down the careful path."""
+    reach = 110 if real is np.float32 else 760
+    x = np.concatenate([np.linspace(-reach, reach, 200_000), np.geomspace(1e-320, 1, 5000)])
+    x, grad = x.astype(real), np.ones(len(x), real)
+    mixed = np.where(np.arange(len(x)) % 4 == 0, real(-1e4), x)
+    assert_same_bits(case(mixed, grad)[x == mixed], case(x, grad)[x == mixed])
+
+
 @pytest.mark.parametrize("lead", [-64, 0, 16, 64, 704, 1024])
 def test_distance_from_input_to_output(lead, dtype, rng):
     """With the output just past the input, modulo a page, the compiled loops run backwards."""

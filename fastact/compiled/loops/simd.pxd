@@ -13,8 +13,7 @@ cdef extern from "simd/vec.h":
     const bint DOUBLE "VARIANT_DOUBLE"
     const bint IS_TUNED "reg::FUSED"  # the generic kernels do without some copies
     const bint TABLES "reg::TABLES"
-    const bint SMALL_TABLES "(reg::OCTAVE_STEPS == 8)"
-    const vec STEP_ROUNDER "vec(lanes::STEP_ROUNDER)"
+    const bint STEPPED "(OCTAVE_STEPS > 1)"
     const bint FUSED "reg::FUSED"
     const vec INFINITY "vec(__builtin_inf())"
     const vec NAN "vec(__builtin_nan(\"\"))"
@@ -32,8 +31,8 @@ cdef extern from "simd/vec.h":
     bint any_lane "lanes::any_lane"(mask)
     bint all_lanes "lanes::all_lanes"(mask)
     vec power_of_two "lanes::power_of_two"(vec)
-    vec stepped_power "lanes::stepped_power"(vec)
-    vec stepped_power_if "lanes::stepped_power_if"(mask, vec)
+    vec stepped_power "lanes::stepped_power"(const real*, vec)
+    vec stepped_power_if "lanes::stepped_power_if"(mask, const real*, vec)
     vec ldexp "lanes::ldexp"(vec, vec)
     vec exponent "lanes::exponent"(vec)
     vec polynomial "lanes::polynomial"(vec, const real*)

@@ -3,7 +3,7 @@
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import exp_stepped, exponential, reduce_by_ln2
+    from fastact.formulas.exp import exponential, reduce_by_ln2, stepped_decay
     from fastact.formulas.log import log, log1p
     from fastact.formulas.rows.logits import as_logits, row_top
     from fastact.formulas.rows.prelude import *
@@ -45,10 +45,10 @@ def from_the_top(row: Row, x: Entries) -> vec:
     others = empty_total()
     for i in range(steps(row)):
         z = entry(row, x, i, -INFINITY)
-        gap = z - top
-        r, _, key = reduce_by_ln2(gap, STEP_ROUNDER)
-        w = exp_stepped(key, r + ((z - gap) - top))  # with what rounding took from the gap
-        w = where(z == top, 1.0, where(gap < LOG_SMALLEST + 1.0, 0.0, w))
+        gap = top - z
+        r, _, key = reduce_by_ln2(gap, -STEP_ROUNDER)
+        w = stepped_decay(key, r + (top - (z + gap)))  # with what rounding took from the gap
+        w = where(z == top, 1.0, where(gap > -1.0 - LOG_SMALLEST, 0.0, w))
         others = add_finite(others, i, at_most(w, most))
         most = at_least(most, w)
     most, rest = largest_apart(row, most, others.earlier + others.recent)

@@ -198,7 +198,7 @@ def sigmoid_cross_entropy(row: Row, logits: Entries, targets: Entries, pos_weigh
         above: mask = z > 0.0
         wrong = where(above, negative, positive)
         right = where(above, positive, negative)
-        e = decay(-fabs(z))
+        e = decay(fabs(z))
         loss = fma(wrong + right, log1p_to_one(e), chain(fabs(z), wrong))
         slope = fma(-right, e, wrong) / (1.0 + e) * where(above, grad, -grad)
         if is_given(sample_weight):

@@ -7,7 +7,6 @@ lies below the top. Most rows lie near 0, and need no pass to find their top fir
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import times_exp2
     from fastact.formulas.log import log1p
     from fastact.formulas.rows.logits import counted_entry, logit_at, row_top, usual_gauge
     from fastact.formulas.rows.prelude import *
@@ -80,8 +79,8 @@ def weight(z: vec, gauge: Gauge) -> vec:
     key = fma(z, gauge.rate, gauge.rounder)
     r = fma(z, gauge.rate_low, exact_fma(z, gauge.rate, gauge.rounder - key))
     counts: mask = not_below(z, gauge.floor)
-    power = stepped_power_if(counts, key)
-    return where(counts, times_exp2(power, r), 0.0)
+    power = stepped_power_if(counts, OCTAVE, key)
+    return where(counts, fma(power * r, polynomial(r, EXP2_SERIES), power), 0.0)
 
 
 @cython.cfunc

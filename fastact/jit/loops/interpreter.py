@@ -47,7 +47,6 @@ def _globals(double: bool) -> Scope:
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
         "DOUBLE": double,
-        "STEP_ROUNDER": 1.5 * 2.0 ** (52 if double else 23),
     }
 
 

@@ -9,7 +9,7 @@ from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import Number, Value, alike, call, splat, trace, where
 
 INFINITY, NAN = math.inf, math.nan
-TABLES = SMALL_TABLES = False
+TABLES = STEPPED = False
 FUSED = True  # `exact_fma` always is, if need be in software
 
 
@@ -94,12 +94,12 @@ def power_of_two(n: Number) -> Value:
     return from_bits(_integer(n, bias) << fraction)
 
 
-def stepped_power(key: Number) -> Value:
-    return from_bits((bits_of(key) << float_format()[0]) + bits_of(1.0))
+def stepped_power(octave: Sequence[float], key: Number) -> Value:
+    return from_bits((bits_of(key) << float_format()[0]) + bits_of(octave[0]))
 
 
-def stepped_power_if(condition: Number, key: Number) -> Value:
-    return where(condition, stepped_power(key), 0.0)
+def stepped_power_if(condition: Number, octave: Sequence[float], key: Number) -> Value:
+    return where(condition, stepped_power(octave, key), 0.0)
 
 
 def ldexp(a: Number, n: Number) -> Value:
