@@ -49,7 +49,7 @@ struct Rows {
     char *scratch;  // room to `keep` a vec for each step, or NULL
     int spare_output;  // if so, the slot of an output that will do instead, or -1
     bool plain;  // lanes hold `real`s, side by side. Those of an optional input may be one and the same
-    bool bare;   // the rows are not causal, and have none of the kernel's extras
+    int extras;  // those of the kernel's that are given
     bool keeps;  // the algorithm wants that room
     size_t count, length;
     double whole_length;    // of a row, all of its segments together

@@ -24,13 +24,26 @@ static unsigned outputs_of(const Call *call) {
     return call->present & ~0u << kernels[call->job.kernel].first_output;
 }
 
-static fastact_status check(Call *call, bool is_loss) {
+/* The usual case, which is quicker to see than `check_layout` is to run. */
+static bool lie_apart(const Call *call) {
+    for (unsigned outputs = outputs_of(call); outputs; outputs &= outputs - 1) {
+        int out = __builtin_ctz(outputs);
+        for (unsigned others = call->present & ~(~0u << out); others; others &= others - 1) {
+            int other = __builtin_ctz(others);
+            uintptr_t lead = (uintptr_t)call->job.operands[out].data - (uintptr_t)call->job.operands[other].data;
+            if (lead < call->spans[other] || -lead < call->spans[out]) return false;
+        }
+    }
+    return !call->strided && !kernels[call->job.kernel].counts_positions;
+}
+
+static inline fastact_status check(Call *call, bool is_loss) {
     Job *job = &call->job;
     if (!check_parameters(job->kernel, job->storage, job->parameters)) return FASTACT_BAD_PARAMETER;
     if (call->overflowed) return FASTACT_BAD_SIZE;
     if (call->missing && (is_loss || outputs_of(call))) return FASTACT_NULL_POINTER;
     if ((is_loss || outputs_of(call)) && !check_values(job)) return FASTACT_BAD_PARAMETER;
-    return check_layout(job, outputs_of(call));
+    return lie_apart(call) ? FASTACT_OK : check_layout(job, outputs_of(call));
 }
 
 fastact_status call_run(Call *call) {

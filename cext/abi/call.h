@@ -12,7 +12,8 @@ typedef struct {
     Job job;
     ptrdiff_t shape[3], strides[MAX_OPERANDS][3];
     unsigned present, missing; /* the operands that have elements; those of them that are NULL */
-    bool overflowed;
+    size_t spans[MAX_OPERANDS];  /* in bytes */
+    bool overflowed, strided;
 } Call;
 
 /* a * b + c, noting if no object could be that large. */
@@ -33,7 +34,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
     job->ndim = 3;
     job->shape = call->shape;
     job->row_axes = row_axes;
-    job->causal = job->ignores = call->present = call->missing = call->overflowed = 0;
+    job->causal = job->ignores = call->present = call->missing = call->overflowed = call->strided = 0;
     UNROLLED for (int slot = 0; slot < MAX_OPERANDS; slot++) job->operands[slot].data = NULL;
     const size_t shape[3] = {first, middle, last};
     size_t bytes = item_bytes(storage);
@@ -47,6 +48,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
 static inline void add(Call *call, int slot, const void *data, const size_t strides[3], size_t span) {
     UNROLLED for (int axis = 0; axis < 3; axis++) call->strides[slot][axis] = (ptrdiff_t)strides[axis];
     call->job.operands[slot] = (Operand){(char *)data, call->strides[slot]};
+    call->spans[slot] = span;
     call->present |= (span != 0) << slot;
     call->missing |= (span && !data) << slot;
     call->overflowed |= (uintptr_t)data + span < (uintptr_t)data;
@@ -68,6 +70,7 @@ static inline void call_add_dense(Call *call, int slot, const void *data, size_t
 static inline void call_add_batched(Call *call, int slot, const void *data, size_t bytes,
                                     size_t stride, size_t batch_stride) {
     size_t strides[3] = {batch_stride, stride, 1}, span = bytes;
+    call->strided = true;
     bool empty = !call->shape[0] || !call->shape[1] || !call->shape[2];
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         strides[axis] = call->shape[axis] > 1 ? scaled(call, strides[axis], bytes, 0) : 0;

@@ -59,8 +59,8 @@ def _loss(function: Function, tally: str, *tallied: str) -> Function:
         o if o.name in tallied or o in kernel.row_results else o._replace(unused=True)
         for o in kernel.operands
     )
-    counting = replace(
-        kernel, name=tally, operands=operands, parameters=(), keeps=False, paired=False
+    counting = row_kernel(
+        tally, *operands, keeps=False, paired=False, counts_positions=kernel.counts_positions
     )
     counter = replace(function, kernel=counting, own_operands=loss_alone)
     soft = function.soft
@@ -97,6 +97,7 @@ def _softmax_cross_entropy() -> Function:
             *(Operand("loss", Role.OUTPUT, Extent.ROW, Kind.WIDE), DLOGITS),
             parameters=parameters,
             counts_positions=labels.kind is Kind.INDEX,
+            hopeful=labels.kind is Kind.INDEX,
         )
         doc = "The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair."
         options = AXIS[Axis.ONE]._replace(doc="The axis of the classes."), REDUCTION, ignore_index

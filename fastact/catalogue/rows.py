@@ -79,12 +79,13 @@ def _along(
 
 
 def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") -> Iterator[Function]:
-    def function(name: str, doc: str, *operands: Operand) -> Function:
+    def function(name: str, doc: str, *operands: Operand, **fields: Any) -> Function:
         *inputs, output = operands
         extras = ADDITIVE_MASK._replace(shifts=factor), TEMPERATURES, WHERE
-        kernel = row_kernel(name, *inputs, *extras, output, parameters=SCALING)
+        kernel = row_kernel(name, *inputs, *extras, output, parameters=SCALING, **fields)
         return _along(Axis.SEVERAL, kernel, doc, CAUSAL, module="softmax")
 
+    is_common = name != "softmin"
     yield function(
         name,
         f"{doc}\n\nAn entry that is left out, or whose z is -inf, gives exactly {nothing}, and so"
@@ -92,9 +93,11 @@ def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") ->
         " makes its own row NaN.",
         X,
         Y,
+        keeps=name != "log_softmax",
+        hopeful=is_common,
     )
     doc = f"The gradient of `{name}` with respect to x. It is 0 for an entry that is left out."
-    yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX)
+    yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX, hopeful=is_common)
     doc = f"The gradient of `{name}` from its output, for callers that overwrote x."
     yield function(f"{name}_backward_from_output", doc, GRAD, FORWARD_OUTPUT, DX)
 
@@ -110,7 +113,7 @@ def _logsumexp() -> Iterator[Function]:
     sign = Operand("sign", Role.OUTPUT, Extent.ROW, optional=True)
     signed = _along(
         Axis.SEVERAL,
-        row_kernel("logsumexp", X, b, WHERE, y, sign, keeps=False),
+        row_kernel("logsumexp", X, b, WHERE, y, sign, keeps=False, hopeful=True),
         "``log(sum(b * exp(x)))`` along `axis`, without overflow.\n\n"
         "A row with nothing left gives -inf, and a negative sum NaN.",
         KEEPDIMS,

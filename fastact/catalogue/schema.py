@@ -114,6 +114,7 @@ class Kernel:
     alias_of: str = ""  # the formula, if it has another name
     keeps: bool = False  # its formula may call `keep`
     paired: bool = True  # it gets loops of their own for two rows at once, and for no extras
+    hopeful: bool = False  # and more that leave out what `needs_care`
 
     @property
     def formula(self) -> str:

@@ -19,17 +19,9 @@ FORMULAS = Path(fastact.formulas.__file__).parent
 TOOLS = Path(__file__).parents[2] / "tools"
 COMPILED = [p for p in sorted(FORMULAS.rglob("*.py")) if "@cython.cfunc" in p.read_text("utf-8")]
 ONLY_POSITIVE = tuple(a.name for a in ACTIVATIONS if a.domain[0] == 0)
-CONDITIONS = {
-    "DOUBLE",
-    "TABLES",
-    "STEPPED",
-    "FUSED",
-    "any_lane",
-    "is_moderate",
-    "is_given",
-    "is_masked",
-}
-CONDITIONS |= {"can_keep", "is_wary", "looks_usual", "all_lanes", "is_across", "is_lone"}
+CONDITIONS = {"DOUBLE", "TABLES", "STEPPED", "FUSED", "any_lane", "all_lanes", "is_moderate"}
+CONDITIONS |= {"is_given", "is_masked", "can_keep", "is_across", "is_lone"}
+CONDITIONS |= {"is_wary", "is_hopeful", "needs_care"}
 
 
 def faults(source):
@@ -71,6 +63,8 @@ def is_uniform(test, flags):
             return all(is_uniform(part, flags) for part in parts)
         case ast.UnaryOp(ast.Not(), operand) | ast.Call(ast.Name("seldom"), [operand]):
             return is_uniform(operand, flags)
+        case ast.Constant(value):
+            return isinstance(value, bool)
         case ast.Name(name) | ast.Call(ast.Name(name)):
             return name in CONDITIONS | flags
         case ast.Attribute(attr=name):

@@ -51,6 +51,43 @@ def test_a_far_neighbour_changes_nothing(case, real):
     assert_same_bits(case(mixed, grad)[x == mixed], case(x, grad)[x == mixed])
 
 
+def rows_of_every_kind(real, length, rng):
+    """Each kind takes another way: a guess that holds, one that is shifted, one that fails."""
+    noise = rng.normal(0, 2, (12, 40, length))
+    faint = 100 if real is np.float32 else 730  # the rest is subnormal, beside the top
+    kinds = [
+        noise[0],
+        noise[1] - 1000,
+        noise[2] + 300,
+        noise[3] - 1e5,
+        noise[4] * 40,
+        noise[5] - 15,
+    ]
+    kinds += [noise[6] * 3 - 1000 - faint, noise[7] - 40, noise[8] - 500, noise[9], noise[10]]
+    kinds[6][:, 1], kinds[7][:, -1], kinds[8][:, -1] = -1000, 0, 0
+    kinds[9][:, 2], kinds[10][:] = np.nan, -np.inf
+    return np.array(kinds, real)
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [130, 1700])
+@pytest.mark.parametrize("backward", [False, True])
+def test_a_row_owes_nothing_to_the_rows_before(name, real, length, backward, rng):
+    kinds = rows_of_every_kind(real, length, rng)
+    grad = rng.normal(size=length if name != "logsumexp" else ()).astype(real)
+
+    def function(x):
+        if backward:
+            return getattr(fastact, f"{name}_backward")(grad, x)
+        return getattr(fastact, name)(x)
+
+    expected = np.concatenate([function(rows) for rows in kinds])
+    x = kinds.reshape(-1, length)
+    for part in np.split(rng.permutation(len(x)), len(x) // 4):
+        np.testing.assert_array_equal(function(x[part]), expected[part], strict=True)
+
+
 @pytest.mark.parametrize("lead", [-64, 0, 16, 64, 704, 1024])
 def test_distance_from_input_to_output(lead, dtype, rng):
     """With the output just past the input, modulo a page, the compiled loops run backwards."""

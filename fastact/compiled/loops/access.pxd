@@ -42,7 +42,7 @@ cdef inline Index step_near(Row row, vec wanted, Index k) noexcept:
 
 
 cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
-    if not begin_pass(row):
+    if row.has_given_up or not begin_pass(row):
         return 0
     if row.causal and row.visible < row.rows.length:
         fill_hidden(row, out, fill)
@@ -61,6 +61,16 @@ cdef inline void set_wary(Row row, bint wary) noexcept:
     row.wary = wary
 
 
+cdef inline bint is_hopeful(Row row) noexcept:
+    return row.hopeful
+
+
+cdef inline bint needs_care(Row row, bint rare) noexcept:
+    if row.hopeful and unlikely(rare):
+        row.has_given_up, row.steps = True, 0
+    return rare and not row.hopeful
+
+
 cdef inline bint is_across(Row row) noexcept:
     return row.width == 1
 
@@ -70,7 +80,7 @@ cdef inline bint is_given(Entries operand) noexcept:
 
 
 cdef inline bint is_masked(Row row) noexcept:
-    return row.flags.data != NULL
+    return row.flags.is_present
 
 
 cdef inline vec row_length(Row row) noexcept:
@@ -102,14 +112,14 @@ cdef inline bint can_keep(Row row) noexcept:
 
 
 cdef inline void keep(Row row, Index i, vec value) noexcept:
-    if likely(i < row.whole_kept):
+    if row.hopeful or likely(i < row.whole_kept):
         store(address_at(&row.kept, i), row.kept.gap, NATIVE, value, False)
     elif can_keep(row):
         store_step(row, &row.kept, i, NATIVE, value)
 
 
 cdef inline vec kept(Row row, Index i) noexcept:
-    if likely(i < row.whole_kept):
+    if row.hopeful or likely(i < row.whole_kept):
         return load(address_at(&row.kept, i), row.kept.gap, NATIVE)
     return load_step(row, &row.kept, i, NATIVE)
 
@@ -190,6 +200,6 @@ cdef inline vec read_per_row(Row row, int slot, Storage storage) noexcept:
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:
     cdef ptrdiff_t stride = row.rows.grids[slot].next
-    if likely(not row.replay) or row.replay.round < 0:
+    if not row.has_given_up and (likely(not row.replay) or row.replay.round < 0):
         store_some(row_start(row, slot), stride, stride * REGISTER_LANES,
                    row.rows.job.result_storage, rows_at_hand(row), one_per_row(value, row.width))

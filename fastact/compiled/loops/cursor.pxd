@@ -33,7 +33,7 @@ ctypedef struct Cursor:
     Storage storage
     View flags, kept  # the mask, and what a pass keeps
     Replay* replay
-    bint wary, causal
+    bint wary, causal, hopeful, has_given_up
 
 
 ctypedef Cursor* Row
@@ -66,18 +66,22 @@ cdef inline Entries no_entries() noexcept:
     return NULL
 
 
-cdef inline void open_cursor(Row row, const Rows* rows, bint plain, bint may_be_causal,
-                             bint paired) noexcept:
-    """Each flag is a constant, which strips an algorithm of the cases that it rules out."""
+cdef inline void open_cursor(Row row, const Rows* rows, size_t first, bint plain, bint causal,
+                             size_t tile_rows, bint hopeful) noexcept:
+    """From `plain` on, these are constants, which strip an algorithm of the cases they rule out.
+
+    `causal` says that the rows may be so, and a `tile_rows` of 0 leaves that to `rows`.
+    """
     row.rows = rows
-    row.plain, row.causal = plain, may_be_causal and rows.job.causal
-    row.tile_rows = 2 if paired else rows.tile_rows
+    row.plain, row.causal = plain, causal and rows.job.causal
+    row.tile_rows = tile_rows or rows.tile_rows
     row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
     row.storage = NATIVE if DOUBLE or plain else rows.job.storage
-    row.replay = <Replay*>NULL if paired else rows.replay
+    row.replay = <Replay*>NULL if tile_rows else rows.replay
     # For one short row, a wrong guess costs no more than looking first.
-    row.wary = not paired or rows.count > 1
-    row.first = row.count = 0
+    row.wary = tile_rows != 2 or rows.count > 1
+    row.hopeful, row.has_given_up = hopeful, False
+    row.first, row.count = first, 0
 
 
 cdef inline void count_steps(Row row) noexcept:
@@ -99,20 +103,19 @@ cdef inline void count_steps(Row row) noexcept:
     row.spare = first_lanes(rest, REGISTER_LANES if row.width == LANES else -longer)
 
 
-cdef inline bint next_rows(Row row, int mask_slot) noexcept:
-    """`mask_slot` is -1 if there is no mask."""
+cdef inline bint next_rows(Row row, bint is_masked, int mask_slot) noexcept:
+    if row.has_given_up:
+        return False
     row.first += row.count
     row.count = min(row.rows.count - row.first, row.tile_rows)
     if row.count == 0:
         return False
     count_steps(row)
-    row.flags.data = NULL
-    if mask_slot >= 0:
-        row.flags = view_of(row, mask_slot, NATIVE, 1, False, row.width == 1)
+    row.flags = view_of(row, mask_slot, NATIVE, 1, is_masked, row.width == 1)
     row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, NATIVE, True, False,
                     False)
     row.whole_kept = row.steps if row.kept.data else 0
-    if not row.kept.data and row.rows.spare_output >= 0:
+    if not row.hopeful and not row.kept.data and row.rows.spare_output >= 0:
         row.kept = numbers(row, row.rows.spare_output, row.storage, False, False)
         row.whole_kept = row.full_steps if row.kept.is_contiguous else 0
     return True
@@ -165,6 +168,7 @@ cdef inline void fill_hidden(Row row, Entries out, vec fill) noexcept:
         column = row.visible + index
         while column < row.rows.length:
             address = out.data + <ptrdiff_t>index * out.gap + <ptrdiff_t>column * stride
+            prefetch(address + out.onward, REAL_GAP)
             count = min(row.rows.length - column, <size_t>LANES)
             store_some(address, stride, gap, row.storage, first_lanes(count, REGISTER_LANES), fill)
             column += LANES

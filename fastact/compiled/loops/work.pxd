@@ -38,8 +38,8 @@ cdef extern from "loops.h":
         Grid grids[MAX_OPERANDS]
         ptrdiff_t onward[MAX_OPERANDS]
         char* scratch
-        int spare_output
-        bint plain, bare, keeps
+        int spare_output, extras
+        bint plain, keeps
         size_t count, length
         double whole_length
         size_t tile_rows

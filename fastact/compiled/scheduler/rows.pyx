@@ -12,9 +12,10 @@ from fastact.compiled.scheduler.copying cimport *
 from fastact.compiled.scheduler.replay cimport *
 
 cdef enum:
-    MEDIUM_ROW = 3072  # bytes. Longer rows stream better one by one, if they come from memory
+    MEDIUM_ROW = 3072  # bytes. Longer rows go better one by one, from memory or with many arrays
     LONE_ROW = 4  # vecs. Up to here, a row that has no other to pair with pairs with itself
     PREFETCH_BYTES = 2048  # ahead, within a long row
+    IN_FLIGHT = 8192  # the same from memory, for all arrays together
     SEGMENT = 16384  # entries of a tile
     LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
     MAX_GROUPS = 64  # of segments; threads share out whole groups
@@ -36,7 +37,7 @@ ctypedef struct RowPlan:
     int spare_output
     ptrdiff_t onward[MAX_OPERANDS]
     unsigned entries  # the operands that the loop walks along the rows
-    bint across, bare, keeps
+    bint across, keeps
     size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
@@ -80,7 +81,7 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
     rows.replay = NULL
     rows.scratch = NULL
     rows.whole_length = plan.row.size
-    rows.bare, rows.keeps = plan.bare, plan.keeps
+    rows.extras, rows.keeps = plan.entries & plan.kernel.extras, plan.keeps
     rows.spare_output = plan.spare_output
     rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
 
@@ -190,8 +191,10 @@ cdef void run_segment(const RowPlan* plan, Rows rows, size_t segment, Replay* re
 
 cdef void run_groups(void* context, size_t first, size_t last) noexcept:
     cdef const Round* round = <const Round*>context
-    cdef size_t segments = round.plan.segments, group, segment
-    for group in range(first, last):
+    cdef size_t segments = round.plan.segments, index, group, segment
+    for index in range(first, last):
+        # Every other round starts from the end, which the last one has left in the cache.
+        group = first + last - 1 - index if round.groups[first].round % 2 else index
         for segment in range(segments * group // round.group_count,
                              segments * (group + 1) // round.group_count):
             run_segment(round.plan, round.tile[0], segment, &round.groups[group])
@@ -277,28 +280,43 @@ cdef bint lies_across(const RowPlan* plan) noexcept:
             and (outer.length >= 16 or row.length >= LONG_ROW))
 
 
+cdef inline int count_streams(const RowPlan* plan) noexcept:
+    """The extras mostly broadcast."""
+    return bit_count(plan.entries & ~plan.kernel.extras)
+
+
+cdef inline bint fits_cache(const RowPlan* plan) noexcept:
+    return 2 * plan.row.size * plan.outer.size * plan.real_bytes < cache_bytes
+
+
 cdef bint go_in_pairs(const RowPlan* plan) noexcept:
     cdef size_t length = plan.row.size, rows = plan.outer.axis[0].length
-    cdef size_t size = length * plan.real_bytes
     if length != plan.row.axis[0].length or plan.job.causal and rows > length:
         return False
     if rows == 1:
         return length <= LONE_ROW * plan.lanes
-    return size <= (2 if 2 * size * plan.outer.size < cache_bytes else 1) * MEDIUM_ROW
+    cdef size_t size = length * plan.real_bytes
+    if fits_cache(plan) and count_streams(plan) < 3:
+        return size <= 2 * MEDIUM_ROW
+    return size <= MEDIUM_ROW
 
 
 cdef void classify_operands(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
     cdef unsigned may_repeat = plan.kernel.may_repeat | (plan.kernel.masks if plan.across else 0)
-    plan.scattered, plan.spare_output, plan.bare = 0, -1, True
+    cdef size_t row_bytes = plan.row.size * plan.real_bytes, tiles_ahead = 1
+    cdef size_t ahead = PREFETCH_BYTES
+    if not plan.across and not fits_cache(plan):
+        ahead = IN_FLIGHT // max(count_streams(plan), 1)
+        tiles_ahead += ahead // (row_bytes * plan.tile_rows)
+    plan.scattered, plan.spare_output = 0, -1
     for k in range(plan.kernel.operand_count):
-        plan.bare &= not (job.operands[k].data and plan.kernel.extras >> k & 1)
-        plan.onward[k] = 0
-        if plan.row.size * plan.real_bytes > STAGE_BYTES and not plan.across:
-            plan.onward[k] = PREFETCH_BYTES
-        elif k < plan.kernel.first_output or plan.across:
-            plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>plan.tile_rows
+        plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>(plan.tile_rows * tiles_ahead)
+        if row_bytes > STAGE_BYTES and not plan.across:
+            plan.onward[k] = ahead
+        elif k >= plan.kernel.first_output and not plan.across and tiles_ahead == 1:
+            plan.onward[k] = 0
         if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             continue
         if may_repeat >> k & 1 and between_lanes.strides[k] == 0:
@@ -335,7 +353,7 @@ cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     rows.job = job
     rows.replay = NULL
     rows.scratch, rows.spare_output = next_line(scratch), -1
-    rows.plain = rows.bare = rows.keeps = True
+    rows.plain, rows.keeps, rows.extras = True, True, 0
     loops.loops[job.kernel - FIRST_ROW_KERNEL](&rows)
     return True
 

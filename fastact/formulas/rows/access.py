@@ -71,6 +71,16 @@ def set_wary(row: Row, wary: bool) -> None:
     """Leave that hint for the rows that come next."""
 
 
+def is_hopeful(row: Row) -> bool:
+    """Whether this copy of the algorithm lacks the rare cases. No result may depend on it."""
+    return False
+
+
+def needs_care(row: Row, rare: bool) -> bool:
+    """`rare`, before anything is put. A hopeful copy gets False, and leaves the rows to another."""
+    return rare
+
+
 def is_across(row: Row) -> bool:
     """Whether each lane has a row of its own. No result may depend on it."""
     return True

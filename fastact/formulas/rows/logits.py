@@ -73,7 +73,8 @@ def biased_entry(row: Row, x: Entries, negated: bool, biases: Entries, scale: ve
     biased = exact_fma(value, scale, bias)
     if not FUSED:  # its stand-in makes NaN of an infinity
         biased = where(biased != biased, fma(value, scale, bias), biased)
-    return where(bias == -INFINITY, bias, biased)
+    # Only a NaN needs this, and a hopeful copy gives up on those.
+    return biased if is_hopeful(row) else where(bias == -INFINITY, bias, biased)
 
 
 @cython.cfunc

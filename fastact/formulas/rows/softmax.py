@@ -15,7 +15,7 @@ if not cython.compiled:
 def probabilities(row: Row, z: Logits, out: Entries, weighted: bool, factor: vec) -> cython.void:
     """softmax, times `factor` if `weighted`."""
     weighing = weigh(row, z, out, True, no_entries(), False)
-    shares = shares_of(weighing)
+    shares = shares_of(row, weighing)
     for i in range(writing_steps(row, out, 0.0)):
         p = probability(weight_again(row, z, i, weighing.gauge), shares)
         put_unless(row, out, z.bias, i, chain(factor, p) if weighted else p, shares.unusual, 0.0)
@@ -42,7 +42,7 @@ def log_softmax(
     z = scaled_logits(x, False, bias, scale, temperature, sharpness)
     weighing = weigh(row, z, y, False, no_entries(), False)
     log_total = log_of_total(weighing)
-    spoilt = any_lane(weighing.rest != weighing.rest)
+    spoilt = needs_care(row, any_lane(weighing.rest != weighing.rest))
     for i in range(writing_steps(row, y, -INFINITY)):
         log_p = fma(depth(logit_at(row, z, i), weighing), weighing.gauge.scale, -log_total)
         put_unless(row, y, bias, i, log_p, spoilt, -INFINITY)

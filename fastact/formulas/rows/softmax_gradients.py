@@ -59,7 +59,7 @@ def probabilities_backward(
     row: Row, grad: Entries, z: Logits, dx: Entries, outer: vec
 ) -> cython.void:
     weighing = weigh(row, z, dx, True, grad, True)
-    shares = shares_of(weighing)
+    shares = shares_of(row, weighing)
     mean = weighing.extra * shares.each
     room: vec = 1.0
     for attempt in range(2):  # with probabilities for weights, and then with smaller terms too
@@ -68,7 +68,7 @@ def probabilities_backward(
             doubtful = doubtful | (shares.top == 1.0)
         else:
             room = headroom(mean)
-        if not any_lane(doubtful):
+        if not needs_care(row, any_lane(doubtful)):
             break
         terms = empty_total()
         for i in range(steps(row)):
@@ -119,10 +119,10 @@ def log_softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx:
                          scale: vec, temperature: vec, sharpness: vec) -> cython.void:
     z = scaled_logits(x, False, bias, scale, temperature, sharpness)
     weighing = weigh(row, z, dx, True, grad, False)
-    shares = shares_of(weighing)
+    shares = shares_of(row, weighing)
     total = weighing.extra
     room = headroom(total)
-    if any_lane(room != 1.0):
+    if needs_care(row, any_lane(room != 1.0)):
         total = gradient_total(row, grad, bias, 1.0 / room)
     for i in range(writing_steps(row, dx, 0.0)):
         p = probability(weight_again(row, z, i, weighing.gauge), shares)

@@ -14,7 +14,7 @@ if not cython.compiled:
 
 @cython.cfunc
 def lies_outside(top: vec, z: Logits) -> mask:
-    return (top < z.lowest) | (top > z.highest)
+    return not_below(z.lowest, top) | (top > z.highest)
 
 
 @cython.cfunc
@@ -40,17 +40,20 @@ def gauge_for(top: vec, z: Logits) -> Gauge:
         grow = where(frozen, INFINITY, grow)
     octaves = where(far, 0.0, top * scale * LOG2_E)
     shift = where(outside, (octaves + ROUNDER) - ROUNDER, 0.0)
+    peak = where(far, top, INFINITY)
+    anchor = where(far, top * shrink, 0.0)
+    g = shifted(usual, shift)
     return Gauge(
         any_lane(unusual),
-        where(far, top, INFINITY),
+        peak,
         shrink,
-        where(far, top * shrink, 0.0),
+        anchor,
         grow,
-        usual.scale,
-        usual.rate,
-        usual.rate_low,
-        usual.rounder - shift,
-        usual.floor + shift / usual.rate,
+        g.scale,
+        g.rate,
+        g.rate_low,
+        g.rounder,
+        g.floor,
     )
 
 
@@ -89,15 +92,23 @@ def weight_again(row: Row, z: Logits, i: Index, gauge: Gauge) -> vec:
 
 
 @cython.cfunc
-def looks_usual(row: Row, z: Logits) -> bool:
-    if not is_wary(row):
-        return True
+def sample_top(row: Row, z: Logits) -> tuple[vec, mask]:
+    """The largest of the first logits, and whether that bodes an unusual top."""
     top = -LARGEST
     for i in range(first_step(row)):
         top = at_least(top, logit_at(row, z, i))
     top = row_max(row, top)
     top = where(top == -LARGEST, 0.0, top)  # entries that are left out tell nothing
-    return not any_lane((top < z.lowest) | (top > 0.5 * z.highest))
+    return top, (top < z.lowest) | (top > 0.5 * z.highest)
+
+
+@cython.cfunc
+def shifted(g: Gauge, octaves: vec) -> Gauge:
+    rounder = g.rounder - octaves
+    floor = fma(octaves, 1.0 / g.rate, g.floor)
+    return Gauge(
+        g.unusual, g.peak, g.shrink, g.anchor, g.grow, g.scale, g.rate, g.rate_low, rounder, floor
+    )
 
 
 # fmt: off
@@ -108,13 +119,22 @@ def weigh_and_pick(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entrie
     Or else, if it `picks`, the logit at the position `label` takes the place of that sum.
 
     Leaving the largest weight out of the sum keeps the digits of a tiny remainder. A guess only
-    saves time: in the end, each row has the gauge that its true top calls for.
+    saves time: in the end, each row has the gauge that its true top calls for, or else one that
+    differs by a power of two and leaves out nothing that would count.
     """
     gauge = z.usual
-    guessed = looks_usual(row, z)
-    set_wary(row, not guessed)
-    if seldom(not guessed):
-        gauge = gauge_for(row_top(row, z), z)
+    guessed = True
+    shift: vec = 0.0
+    if seldom(is_wary(row)):
+        sample, doubtful = sample_top(row, z)
+        set_wary(row, any_lane(doubtful))
+        if is_hopeful(row) and not weighted:  # put the sample low in the usual range, but not `far`
+            octaves = clip(fma(sample, gauge.rate, -1.0 - LOWEST_TOP), -2400.0, 2400.0)
+            shift = where(doubtful, (octaves + ROUNDER) - ROUNDER, 0.0)
+            gauge = shifted(gauge, shift)
+        elif needs_care(row, any_lane(doubtful)):
+            guessed = False
+            gauge = gauge_for(row_top(row, z), z)
     top: vec = 0.0
     most: vec = 0.0
     rest: vec = 0.0
@@ -150,7 +170,10 @@ def weigh_and_pick(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entrie
             total = row_total(row, extras)
         if picks:
             total = row_sum(row, picked)
-        if not guessed or not any_lane(lies_outside(top, z)):
+        level = top
+        if is_hopeful(row) and seldom(is_wary(row)):  # beside a faint rest, the floor would count
+            level = where(rest < most * SQUARE_SHRINK, INFINITY, top - shift * (1.0 / gauge.rate))
+        if not guessed or not needs_care(row, any_lane(lies_outside(level, z))):
             break
         guessed = False
         set_wary(row, True)
@@ -173,14 +196,15 @@ def total_weight(weighing: Weighing) -> vec:
 
 
 @cython.cfunc
-def shares_of(weighing: Weighing) -> Shares:
+def shares_of(row: Row, weighing: Weighing) -> Shares:
     """Multiplying by a reciprocal would miss a top probability of exactly 1, 1/2 or 1/4."""
     total = total_weight(weighing)
     each = 1.0 / total
     quotient = weighing.most / total
-    product = weighing.most * each
-    top = where(exact_fma(quotient, total, -weighing.most) == 0.0, quotient, product)
-    return Shares(any_lane(top != product), each, SMALLEST * total, weighing.most, top)
+    plain = weighing.most * each
+    top = where(exact_fma(quotient, total, -weighing.most) == 0.0, quotient, plain)
+    unusual = needs_care(row, any_lane(top != plain))
+    return Shares(unusual, each, SMALLEST * total, weighing.most, top)
 
 
 @cython.cfunc

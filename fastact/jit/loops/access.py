@@ -163,6 +163,14 @@ def set_wary(row: Row, wary: Number) -> None:
     pass
 
 
+def is_hopeful(row: Row) -> bool:
+    return False
+
+
+def needs_care(row: Row, rare: Number) -> Number:
+    return rare
+
+
 def is_across(row: Row) -> Value:
     return row.across
 
