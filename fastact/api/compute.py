@@ -1,5 +1,6 @@
 """A call on plain data: check it, find room for its results, and run its kernel."""
 
+from collections.abc import Sequence
 from operator import is_
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Bound(NamedTuple):
     arrays: dict[str, Array]
     dtype: DType
     geometry: Geometry
-    parameters: list[float]
+    parameters: Sequence[float]
 
 
 def bind(call: Call) -> Bound:

@@ -4,8 +4,10 @@ import ctypes
 import math
 import operator
 import sys
+from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -45,14 +47,26 @@ def real_number(function: str, name: str, value: Any) -> float:
     raise TypeError(f"{function}: {name} must be a real number, not {type(value).__name__}")
 
 
-def parameter_values(function: Function, options: Mapping[str, Any], dtype: DType) -> list[float]:
+def parameter_values(
+    function: Function, options: Mapping[str, Any], dtype: DType
+) -> Sequence[float]:
     """The kernel's parameters as it sees them, which is rounded to the compute type."""
-    given: dict[str, float] = {"1": 1.0}
+    values = [
+        value
+        if type(value := options[p.name]) is float
+        else real_number(function.name, p.name, value)
+        for p in function.parameters
+    ]
+    return _seen(function, array("d", values).tobytes(), dtype)  # as floats, -0.0 would equal 0.0
+
+
+@lru_cache(256)
+def _seen(function: Function, packed: bytes, dtype: DType) -> tuple[float, ...]:
+    given, values = {"1": 1.0}, iter(array("d", packed))
     seen: list[float] = []
     for name, _, domain, dividend, _ in function.kernel.parameters:
         if not dividend:
-            if type(value := options[name]) is not float:
-                value = real_number(function.name, name, value)
+            value = next(values)
         elif seen[-1] == 0:
             seen.append(math.inf)
             continue
@@ -61,7 +75,7 @@ def parameter_values(function: Function, options: Mapping[str, Any], dtype: DTyp
             name, value = f"{dividend} / {divisor}", given[dividend] / given[divisor]
         seen.append(checked(function.name, name, value, domain, dtype, seen, [*given.values()]))
         given[name] = value
-    return seen
+    return tuple(seen)
 
 
 def checked(

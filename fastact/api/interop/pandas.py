@@ -99,7 +99,7 @@ def _to_numpy(value: Any) -> Array:
     return array
 
 
-def _unwrap(value: Any, x: Any, is_output: bool) -> Array | None:
+def _unwrap(value: Any, x: Any) -> Array | None:
     is_aligned = value is x or all(map(pd.Index.equals, value.axes, x.axes))
     return value.to_numpy() if is_aligned else None
 
@@ -108,4 +108,4 @@ if dispatch.COMPILED:
     from fastact.compiled.binding import binder
 
     for _kind in _LABELLED:
-        binder.register([_kind], _unwrap, lambda result, x: _like(x, result, x.axes))
+        binder.Wrapper([_kind], _unwrap, lambda result, x: _like(x, result, x.axes))

@@ -127,9 +127,6 @@ def _from_numpy(result: Any) -> Any:
 
 
 if dispatch.COMPILED and hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
-    from fastact.compiled.binding import binder
-
-    _plain = import_module("fastact.compiled.binding.tensors").Tensors(
-        torch, autograd.record, _may_write, _from_numpy, _BFLOAT16
+    import_module("fastact.compiled.binding.tensors").Tensors(
+        torch, autograd.record, _may_write, _note_written, _from_numpy, _BFLOAT16
     )
-    binder.register((torch.Tensor, torch.nn.Parameter), _plain.unwrap, _plain.wrap, _note_written)

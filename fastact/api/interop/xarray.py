@@ -212,7 +212,7 @@ def _like(result: Any, x: xr.DataArray) -> xr.DataArray:
     return wrapped
 
 
-def _unwrap(value: xr.DataArray, x: xr.DataArray, is_output: bool) -> Any:
+def _unwrap(value: xr.DataArray, x: xr.DataArray) -> Any:
     is_aligned = value is x or (value.dims == x.dims and not value.coords)
     return value.data if is_aligned and type(value.data) is np.ndarray else None
 
@@ -220,4 +220,4 @@ def _unwrap(value: xr.DataArray, x: xr.DataArray, is_output: bool) -> Any:
 if dispatch.COMPILED:
     from fastact.compiled.binding import binder
 
-    binder.register([xr.DataArray], _unwrap, _like)
+    binder.Wrapper([xr.DataArray], _unwrap, _like)

@@ -67,15 +67,24 @@ def follow(override, default):
     backend_override, default_backend = override, default
 
 
-def register(kinds, unwrap, wrap, note_written=None):
-    """Let calls whose x has exactly one of these types come the quick way too.
+cdef class Wrapper:
+    """Making one lets calls whose x has exactly one of these types come the quick way too.
 
-    `unwrap(value, x, is_output)` gives an ndarray that lines up with x, or None, or else what takes
-    the whole call as `(function, arguments)`. `wrap(result, x)` undoes the first. A type without
+    `unwrap(value, x)` gives an ndarray that lines up with x, or None, or else what takes the whole
+    call as `(function, arguments)`. `wrap(result, x)` undoes the first. A type without
     `note_written(out)` has labels: it cannot be an output, and serves only functions whose operands
     all have x's axes.
     """
-    wrappers.update(dict.fromkeys(kinds, (unwrap, wrap, note_written)))
+
+    def __init__(self, kinds, unwrap, wrap, note_written=None):
+        self.unwrapper, self.wrapper, self.note_written = unwrap, wrap, note_written
+        wrappers.update(dict.fromkeys(kinds, self))
+
+    cdef object unwrap(self, value, x, bint is_output):
+        return self.unwrapper(value, x)
+
+    cdef object wrap(self, result, x):
+        return self.wrapper(result, x)
 
 
 def quick_way(function, general):
@@ -151,7 +160,7 @@ cdef class Binder:
             wrapper = wrappers.get(type(<object>arguments[self.principal]))
             if wrapper is None:
                 return self.converted(arguments)
-            return self.unwrapped(arguments, <tuple>wrapper)
+            return self.unwrapped(arguments, <Wrapper>wrapper)
         for index in range(self.input_count):
             if not is_ready(&self.operands[index], <object>arguments[index], storage):
                 return self.converted(arguments)
@@ -191,32 +200,29 @@ cdef class Binder:
         return (cnp.PyArray_CheckExact(x) and cnp.PyArray_CheckExact(targets)
                 and has_shape(targets, x.ndim, shape_of(x)))
 
-    cdef object unwrapped(self, PyObject** arguments, tuple wrapper):
-        unwrap, wrap, note_written = wrapper
+    cdef object unwrapped(self, PyObject** arguments, Wrapper wrapper):
         x, out = <object>arguments[self.principal], <object>arguments[self.out]
-        if note_written is None and (out is not None or not self.keeps_axes):
+        if wrapper.note_written is None and (out is not None or not self.keeps_axes):
             return None
         cdef list values = as_list(arguments, self.out + 1)
-        for index in range(self.out + 1):
-            value = values[index]
-            if value is not None and (index < self.input_count or index == self.out):
-                if type(value) is type(x) or wrappers.get(type(value)) is wrapper:
-                    values[index] = unwrap(value, x, index == self.out)
-                    if values[index] is None:
-                        return None
-                    if not cnp.PyArray_Check(values[index]):
-                        return values[index](self.function, as_list(arguments, self.out + 1))
+        for index in range(self.input_count + 1):
+            index = self.out if index == self.input_count else index
+            value = <object>arguments[index]
+            if type(value) is type(x) or value is not None and wrappers.get(type(value)) is wrapper:
+                value = values[index] = wrapper.unwrap(value, x, index == self.out)
+                if not cnp.PyArray_Check(value):
+                    return value and value(self.function, as_list(arguments, self.out + 1))
         if out is not None and (self.output_count > 1 or values[self.out] is out):
             return None
         result = self.attempt(PySequence_Fast_ITEMS(values))
         if result is None:
             return None
         if out is not None:
-            note_written(out)
+            wrapper.note_written(out)
             return out
         if self.output_count > 1:
-            return tuple([wrap(each, x) for each in result])
-        return wrap(result, x)
+            return tuple([wrapper.wrap(each, x) for each in result])
+        return wrapper.wrap(result, x)
 
     cdef object converted(self, PyObject** arguments):
         cdef list values = as_list(arguments, self.out + 1)
@@ -303,7 +309,7 @@ cdef class Binder:
             size *= x.shape[axis]
         out = <object>arguments[self.out]
         if out is None:
-            result = empty(x.descr, x.ndim, shape_of(x))
+            result = empty(x.descr, x.ndim, shape_of(x), x)
         elif (fits(out, storage, x.ndim, shape_of(x))
               and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>out)):
             result = <cnp.ndarray>out
@@ -415,11 +421,11 @@ cdef class Binder:
                 return None
             plan.given_outputs |= 1 << operand.first | 1 << max(operand.first, operand.second)
         elif runs_in_c_order(x) or (operand.per_row and (ndim < 2 or like is not None)):
-            out = empty(dtype, ndim, shape)
+            out = empty(dtype, ndim, shape, x)
         elif dtype is x.descr and has_shape(x, ndim, shape) and inputs_agree_on_order(plan, x):
             is_small = plan.size * x.descr.itemsize < SMALLEST_SPARE
             out = (PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False) if is_small
-                   else recycled(x.descr, ndim, shape, x))
+                   else recycled(x.descr, ndim, shape, x, True))
         else:
             return None
         add(plan, operand, <cnp.ndarray>out, per_row if operand.per_row else ALL_AXES, halved)
@@ -445,7 +451,7 @@ cdef class Binder:
         cdef bint are_doubles = plan.job.storage == STORAGE_F64
         cdef cnp.dtype dtype = FLOAT64 if are_doubles else FLOAT32
         cdef ptrdiff_t reduced[MAX_DIMS]
-        losses = sums = empty(dtype, reduced_shape(plan, per_row, reduced), reduced)
+        losses = sums = empty(dtype, reduced_shape(plan, per_row, reduced), reduced, x)
         plan.job.result_storage = compute_storage(plan.job.storage)
         place(plan, self.sums, sums, per_row)
         if not reduces and not self.operands[self.input_count].per_row:
@@ -473,7 +479,10 @@ cdef class Binder:
 
 
 cdef inline list as_list(PyObject** arguments, Py_ssize_t count):
-    return [<object>arguments[index] for index in range(count)]
+    cdef list values = [None] * count
+    for index in range(count):
+        values[index] = <object>arguments[index]
+    return values
 
 
 cdef inline bint read_integer(object value, int64_t* result) noexcept:
@@ -506,13 +515,13 @@ cdef inline bint add_axis(Axes* axes, object value, int ndim) noexcept:
     return axes[0] != before
 
 
-cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape):
+cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray x):
     cdef size_t size = dtype.itemsize
     for axis in range(ndim):
         size *= shape[axis]
     if size < SMALLEST_SPARE:
         return new_array(dtype, ndim, shape, NULL, NULL)
-    return <cnp.ndarray>recycled(dtype, ndim, shape, None)
+    return <cnp.ndarray>recycled(dtype, ndim, shape, x, False)
 
 
 cdef inline bint is_safe(const Plan* plan) noexcept:

@@ -23,4 +23,4 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, int ndim, const ptrdiff_t* sh
         &PyArray_Type, <void*>dtype, ndim, shape, strides, data, flags, NULL)
 
 
-cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray like)
+cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray x, bint like_x)

@@ -16,6 +16,7 @@ from fastact.compiled.binding.backend cimport library
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
         void *(*malloc)(void *context, size_t size) noexcept
+        void *(*realloc)(void *context, void *data, size_t size) noexcept
         void (*free)(void *context, void *data, size_t size) noexcept
     ctypedef struct PyDataMem_Handler:
         char name[127]
@@ -29,6 +30,7 @@ cnp.import_array()
 cdef enum:
     MAX_SPARE_BYTES = 128 * 1024 * 1024
     MAX_SPARES = 8
+    LINE = 64  # bytes. The data starts up to this far into its block, as the byte before it says
 
 
 cdef struct Spare:
@@ -41,28 +43,54 @@ cdef Spare spares[MAX_SPARES]
 cdef int spare_count = 0
 cdef size_t spare_bytes = 0
 cdef size_t allowance = MAX_SPARE_BYTES
+cdef size_t beside = 0  # the address of the latest input. Only speed depends on it
 
-# NumPy's own allocator, but for malloc and free.
+# NumPy's own allocator, but for these three.
 cdef PyDataMem_Handler recycler = (
     <PyDataMem_Handler *>PyCapsule_GetPointer(<object>PyDataMem_DefaultHandler, "mem_handler")
 )[0]
 cdef PyDataMemAllocator numpy_allocator = recycler.allocator
 strcpy(recycler.name, "fastact_recycler")
-recycler.allocator.malloc, recycler.allocator.free = take_block, return_block
+recycler.allocator.malloc, recycler.allocator.realloc = take_room, resize_room
+recycler.allocator.free = return_room
 cdef object recycler_capsule = PyCapsule_New(&recycler, "mem_handler", NULL)
 
 
-cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t *shape, cnp.ndarray like):
-    """A new array, in C order or in the order of `like`, which has the same type and shape."""
+cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t *shape, cnp.ndarray x, bint like_x):
+    """A new array, in C order or else `like_x` in order, type and shape.
+
+    It starts where x does within a cache line, so that loads and stores are aligned together.
+    """
+    global beside
+    beside = <size_t>x.data
     handler = PyDataMem_GetHandler()
     if handler is <object>PyDataMem_DefaultHandler:
         PyDataMem_SetHandler(recycler_capsule)
     try:
-        if like is None:
+        if not like_x:
             return new_array(dtype, ndim, shape, NULL, NULL)
-        return PyArray_NewLikeArray(like, cnp.NPY_KEEPORDER, NULL, False)
+        return PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
     finally:
         PyDataMem_SetHandler(handler)
+
+
+cdef void *take_room(void *context, size_t size) noexcept:
+    cdef char *block = <char *>take_block(context, size + LINE)
+    cdef int skip = LINE - (<size_t>block - (beside & -16)) % LINE
+    if block:
+        block[skip - 1] = skip
+    return block + skip if block else NULL
+
+
+cdef void *resize_room(void *context, void *data, size_t size) noexcept:
+    cdef int skip = (<char *>data)[-1]
+    cdef char *block = <char *>numpy_allocator.realloc(context, <char *>data - skip, size + LINE)
+    return block + skip if block else NULL
+
+
+cdef void return_room(void *context, void *data, size_t size) noexcept:
+    if data:
+        return_block(context, <char *>data - (<char *>data)[-1], size + LINE)
 
 
 cdef void *take_block(void *context, size_t size) noexcept:

@@ -1,4 +1,4 @@
-"""PyTorch's plain CPU tensors as arrays, for `binder.register`. Their adapter takes all others."""
+"""PyTorch's plain CPU tensors as arrays, for the binder. Their adapter takes all others."""
 
 cimport cython
 cimport numpy as cnp
@@ -8,6 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from fastact.compiled.binding.binder cimport Wrapper
 from fastact.compiled.binding.results cimport new_array
 from fastact.compiled.jobs cimport MAX_DIMS
 
@@ -41,17 +42,17 @@ cdef enum:
 
 
 @cython.final
-cdef class Tensors:
+cdef class Tensors(Wrapper):
     cdef const Exchange* exchange
-    cdef object record, may_write, from_numpy, from_any
+    cdef object record, may_write, from_numpy
     cdef object records, is_tracing, count_modes, forward_ad
     cdef list dtypes
 
-    def __init__(self, torch, record, may_write, from_any, bfloat16):
+    def __init__(self, torch, record, may_write, note_written, from_any, bfloat16):
         table = torch.Tensor.__dlpack_c_exchange_api__
         self.exchange = <const Exchange*>PyCapsule_GetPointer(table, "dlpack_exchange_api")
         self.record, self.may_write, self.records = record, may_write, torch.is_grad_enabled
-        self.from_numpy, self.from_any = torch.from_numpy, from_any
+        self.from_numpy = torch.from_numpy
         self.is_tracing, self.count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
         self.forward_ad = torch.autograd.forward_ad
         # By DLPack's code and the size in bytes.
@@ -60,12 +61,13 @@ cdef class Tensors:
             for dtype in map(np.dtype, letters):
                 self.dtypes[code << 5 | dtype.itemsize] = np.dtype(dtype.name)
         self.dtypes[BFLOAT << 5 | 2] = bfloat16
+        super().__init__([torch.Tensor, torch.nn.Parameter], None, from_any, note_written)
 
     cdef bint is_watched(self) except -1:
         """Whether a trace, a dispatch mode or forward-mode autograd may expect to see the call."""
         return self.is_tracing() or self.count_modes() or self.forward_ad._current_level >= 0
 
-    def unwrap(self, tensor, x, bint is_output):
+    cdef object unwrap(self, tensor, x, bint is_output):
         if (tensor is x and self.is_watched()) or tensor.is_neg():
             return None
         if is_output and not self.may_write(tensor):
@@ -87,7 +89,7 @@ cdef class Tensors:
         cnp.set_array_base(array, tensor)
         return array
 
-    def wrap(self, result, x):
+    cdef object wrap(self, result, x):
         if cnp.PyArray_CheckExact(result) and not cnp.PyArray_ISUSERDEF(<cnp.ndarray>result):
             return self.from_numpy(result)
-        return self.from_any(result)
+        return self.wrapper(result)

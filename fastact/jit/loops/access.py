@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 from llvmlite import ir
 
 from fastact.jit.loops.axes import Addresses, Runs, advance, pieces
-from fastact.jit.tracer.memory import Strip, load, on_stack, read_one, store
+from fastact.jit.tracer.memory import ITEMSIZE, Strip, load, on_stack, read_one, store
 from fastact.jit.tracer.primitives import at_least, at_most, bits_of, float_format, from_bits
 from fastact.jit.tracer.values import (
     WORD,
@@ -35,6 +37,7 @@ class Row:
     """One row with the lanes along it or, if `across`, `count` rows with a lane for each."""
 
     codes: dict[str, str]  # each operand's type, in the order of the addresses and strides
+    entries: list[str]  # the operands that run along a row
     mask: Entries
     origins: Addresses
     strides: Addresses  # from one row to the next
@@ -49,6 +52,11 @@ class Row:
         if "visible" in self.codes:
             self.visible = smaller(self.visible, larger(load(self.address("visible")), 0))
         self.steps_per_run = pieces(self.visible, self.span)
+        strides = dict(zip(self.codes, self.runs.strides, strict=True))
+        dense = (strides[name] == ITEMSIZE[self.codes[name]] for name in self.entries)
+        self.plain_steps = where(
+            reduce(and_, dense, ~self.across), self.visible // trace().lanes, 0
+        )
         self.room = on_stack(trace().vector(trace().real), KEPT_STEPS)
 
     def address(self, name: str) -> Value:
@@ -64,19 +72,24 @@ class Row:
 
 
 class Step(Value):
-    """A pass's index, which also knows where its entries are."""
+    """A pass's index, which also knows where its entries are. A plain one's fill a vector as they lie."""
 
-    def __init__(self, row: Row, run: Value, start: Addresses, i: Value) -> None:
+    def __init__(
+        self, row: Row, run: Value, start: Addresses, i: Value, plain: bool = False
+    ) -> None:
         super().__init__((run * row.steps_per_run + i).llvm)
-        self.row, self.first = row, i * row.span
+        self.row, self.plain, self.first = row, plain, i * (trace().lanes if plain else row.span)
         self.addresses = advance(start, row.runs.strides, self.first)
         self.count = where(row.across, row.count, smaller(row.visible - self.first, row.span))
-        self.present: Value = _lane_numbers() < _as_lane_integer(self.count)
+        self.present: Number = plain or _lane_numbers() < _as_lane_integer(self.count)
         if row.mask:
             self.present &= self.strip(row.mask).read() != 0
 
     def strip(self, name: str) -> Strip:
-        return self.row.strip(name, self.addresses, self.count)
+        strip = self.row.strip(name, self.addresses, self.count)
+        if self.plain:
+            strip.stride, strip.count = ITEMSIZE[strip.code], trace().lanes
+        return strip
 
 
 @dataclass
@@ -88,14 +101,16 @@ class Pass:
 
     def fold(self, body: Callable[[Value, State], State], state: State) -> State:
         row = self.row
-
         steps, runs = row.steps_per_run, row.runs.count
         if self.most is not None:
             steps, runs = smaller(steps, self.most), smaller(runs, 1)
 
         def along_run(run: Value, state: State) -> State:
             start = row.runs.start(run, row.origins)
-            return fold(steps, lambda i, s: body(Step(row, run, start, i), s), state)
+            done = row.plain_steps if self.most is None else 0
+            if self.most is None:  # these get a loop of their own, free of tests
+                state = fold(done, lambda i, s: body(Step(row, run, start, i, True), s), state)
+            return fold(steps - done, lambda i, s: body(Step(row, run, start, done + i), s), state)
 
         return fold(runs, along_run, state)
 

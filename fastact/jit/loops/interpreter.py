@@ -18,6 +18,7 @@ from fastact.formulas.rows import access as plain_access
 from fastact.formulas.rows import records
 from fastact.jit.loops import access
 from fastact.jit.tracer import primitives as traced_primitives
+from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import choose, fold, trace
 
 Scope = dict[str, Any]  # local variables. The keywords "return" and "break" record those exits.
@@ -33,19 +34,21 @@ _DEFINITIONS = {
 
 def formula(name: str) -> Callable[..., Any]:
     """A function of fastact.formulas, in the precision that is being traced."""
-    function: Callable[..., Any] = _globals(trace().bits == 64)[name]
+    function: Callable[..., Any] = _globals(trace().bits == 64, x86.has_lookup())[name]
     return function
 
 
 @cache
-def _globals(double: bool) -> Scope:
+def _globals(double: bool, stepped: bool) -> Scope:
     twins = vars(traced_primitives) | vars(access)
+    steps = coefficients.DOUBLE_16 if double else coefficients.SINGLE_32
     return {
         **vars(records),
         **{name: partial(_call, definition) for name, definition in _DEFINITIONS.items()},
         **{name: twins[name] for name in vars(primitives) | vars(plain_access) if name in twins},
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
+        **(steps if stepped else {}),
         "DOUBLE": double,
     }
 
@@ -128,7 +131,7 @@ def _evaluate(expression: ast.expr, scope: Scope) -> Any:
             return choose(_evaluate(first, scope), lambda: True, rest)
         case ast.Call(function, arguments):  # whose arguments may hold them
             return _evaluate(function, scope)(*(_evaluate(each, scope) for each in arguments))
-    return eval(_compiled(expression), _globals(trace().bits == 64), scope)
+    return eval(_compiled(expression), _globals(trace().bits == 64, x86.has_lookup()), scope)
 
 
 @cache

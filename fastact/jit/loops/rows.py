@@ -11,11 +11,12 @@ from fastact.jit.tracer.memory import read_one
 from fastact.jit.tracer.values import Value, alike, each, smaller, trace, where
 
 VECTOR_BYTES = 64  # on every CPU, so that sums are added in the same order
+SHORT_ROW = 32  # entries. Below this, gathering them costs less than a reduction for each row
 
 
 def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Axis) -> Any:
     """Whether a vector is better filled from several rows than from one."""
-    short = (along.length < SHORT) & (between.length > along.length)
+    short = (along.length < SHORT_ROW) & (between.length > along.length)
     closer = abs(between.strides[leader]) < abs(along.strides[leader])
     one_length = "visible" not in codes  # causal rows each have their own
     return (short | (closer & (between.length >= SHORT))) & one_length
@@ -31,6 +32,7 @@ def make_loop(
     """
     together = where(across, trace().lanes, 1)
     masks = (o.key for o in kernel.operands if o.kind is Kind.MASK and not o.unused)
+    entries = [o.key for o in kernel.operands if o.extent is not Extent.ROW and o.key in codes]
     mask = next((key for key in masks if key in codes), None)
 
     def argument(row: access.Row, operand: Operand) -> Any:
@@ -60,7 +62,7 @@ def make_loop(
             first = i * together
             origins = advance(addresses, strides, first)
             rows = smaller(count - first, together)
-            row = access.Row(codes, mask, origins, strides, rows, runs, across, is_lone)
+            row = access.Row(codes, entries, mask, origins, strides, rows, runs, across, is_lone)
             operands = (argument(row, operand) for operand in kernel.formula_operands)
             results = formula(kernel.formula)(row, *operands, *for_rows(row, parameters).values())
             results = results if isinstance(results, tuple) else (results,)

@@ -4,6 +4,7 @@ Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (i
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from llvmlite import ir
 
@@ -26,6 +27,7 @@ from fastact.jit.tracer.values import (
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "l": WORD, "q": WORD}
 ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "l": 8, "q": 8}
+_MOST_UNROLLED = 16  # lanes that are moved one by one without a loop, which would stall the load
 
 
 def load(address: Value, kind: ir.Type = WORD) -> Value:
@@ -55,15 +57,17 @@ class Strip:
 
     code: str
     address: Value
-    stride: Value
-    count: Value
+    stride: Any  # these two may be constants
+    count: Any
 
     def read(self) -> Value:
-        """Spare lanes repeat the first, so they hold nothing slow or invalid."""
+        """Spare lanes repeat another, so they hold nothing slow or invalid."""
         element = STORED_AS[self.code]
         vector = trace().vector(element)
 
         def gather(first: Value) -> Value:
+            if trace().lanes <= _MOST_UNROLLED:
+                return self.by_lanes()
             buffer = on_stack(vector)
             store(buffer, first)
             self._copy(self.address, self.stride, buffer, ITEMSIZE[self.code])
@@ -88,12 +92,31 @@ class Strip:
             store(buffer, stored)
             self._copy(buffer, ITEMSIZE[self.code], self.address, self.stride)
 
+        def by_lanes() -> None:
+            for lane in range(trace().lanes):
+                number = trace().builder.extract_element(stored.llvm, WORD(lane))
+                store(self.address + self.stride * lane, Value(number))
+
         def partly() -> None:
             choose(
-                self._can_mask(), lambda: x86.store_first(self.count, self.address, stored), scatter
+                self._can_mask(),
+                lambda: x86.store_first(self.count, self.address, stored),
+                lambda: choose(self._is_full_and_short(), by_lanes, scatter),
             )
 
         choose(self._is_whole(), lambda: store(self.address, stored), partly, likely=True)
+
+    def by_lanes(self) -> Value:
+        builder, _, lanes = trace()
+        stored = trace().vector(STORED_AS[self.code])(ir.Undefined)
+        for lane in range(lanes):
+            address = self.address + self.stride * smaller(self.count - 1, lane)
+            number = load(address, STORED_AS[self.code])
+            stored = builder.insert_element(stored, number.llvm, WORD(lane))
+        return Value(stored)
+
+    def _is_full_and_short(self) -> Number:
+        return trace().lanes <= _MOST_UNROLLED and self.count == trace().lanes
 
     def _is_whole(self) -> Number:
         return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
@@ -111,20 +134,12 @@ class Strip:
 
 def copied_by_lanes(code: str, address: Value, stride: Value, count: Value, most: int) -> Value:
     """The address of a copy of 1 to `most` elements, read singly and stored as vectors."""
-    builder, _, lanes = trace()
-    vector, last = trace().vector(STORED_AS[code]), address + stride * (count - 1)
-    copy = on_stack(vector, most // lanes)
+    lanes = trace().lanes
+    copy = on_stack(trace().vector(STORED_AS[code]), most // lanes)
 
     def copy_vector(i: Value) -> None:
-        stored, first, rest = (
-            vector(ir.Undefined),
-            address + stride * (i * lanes),
-            count - i * lanes,
-        )
-        for lane in range(lanes):
-            number = load(where(rest > lane, first + stride * lane, last), STORED_AS[code])
-            stored = builder.insert_element(stored, number.llvm, WORD(lane))
-        store(copy + i * (lanes * ITEMSIZE[code]), Value(stored))
+        strip = Strip(code, address + stride * (i * lanes), stride, count - i * lanes)
+        store(copy + i * (lanes * ITEMSIZE[code]), strip.by_lanes())
 
     each((count + (lanes - 1)) // lanes, copy_vector)
     return copy

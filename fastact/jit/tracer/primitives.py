@@ -1,4 +1,4 @@
-"""The primitives of fastact.formulas.primitives, as LLVM instructions. There are no tables here."""
+"""The primitives of fastact.formulas.primitives, as LLVM instructions."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import Number, Value, alike, call, splat, trace, where
 
 INFINITY, NAN = math.inf, math.nan
-TABLES = STEPPED = False
+TABLES = STEPPED = False  # though `stepped_power` may have its table
 FUSED = True  # `exact_fma` always is, if need be in software
 
 
@@ -95,7 +95,9 @@ def power_of_two(n: Number) -> Value:
 
 
 def stepped_power(octave: Sequence[float], key: Number) -> Value:
-    return from_bits((bits_of(key) << float_format()[0]) + bits_of(octave[0]))
+    shift = float_format()[0] + 1 - len(octave).bit_length()
+    step = x86.lookup(octave, bits_of(key)) if octave[1:] else octave[0]
+    return from_bits((bits_of(key) << shift) + bits_of(step))
 
 
 def stepped_power_if(condition: Number, octave: Sequence[float], key: Number) -> Value:

@@ -1,5 +1,7 @@
 """Instructions of AVX2 and AVX-512 that LLVM would not choose by itself."""
 
+from collections.abc import Sequence
+
 from llvmlite import ir
 
 from fastact.jit.machine import ISA
@@ -39,6 +41,18 @@ def instruction(name: str, a: Number, b: Number) -> Value:
         return builder.shuffle_vector(low, high, _lanes(0, count))
 
     return Value(on_lanes(0, lanes))
+
+
+def has_lookup() -> bool:
+    """For vectors of one register, as those of rows are."""
+    return has("avx512") and trace().lanes * trace().bits == 512
+
+
+def lookup(table: Sequence[float], key: Value) -> Value:
+    _, real, lanes = trace()
+    low, high = (trace().vector(real)(list(half)) for half in (table[:lanes], table[lanes:]))
+    symbol = f"llvm.x86.avx512.vpermi2var.{'pd' if trace().bits == 64 else 'ps'}.512"
+    return call(symbol, low.type, [low, key.llvm, high])
 
 
 def load_first(count: Value, address: Value, otherwise: Value) -> Value:
