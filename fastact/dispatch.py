@@ -105,7 +105,7 @@ def current_name() -> str:
 
 
 def current() -> Backend:
-    return _load(current_name())
+    return _load(_override.get(_default))
 
 
 def require(asker: str, name: str) -> None:

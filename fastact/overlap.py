@@ -16,9 +16,11 @@ def overlap(first: Array, second: Array) -> bool:
         return True
 
 
-def coincide(first: Array, second: Array) -> bool:
-    """Whether the two are the same, element for element."""
-    return first is second or (first.dtype == second.dtype and _walk(first) == _walk(second))
+def clashes(source: Array, out: Array) -> bool:
+    """Whether they overlap other than element for element, so that `out` may spoil unread input."""
+    if source is out or not overlap(source, out):
+        return False
+    return source.dtype != out.dtype or _walk(source) != _walk(out)
 
 
 def _walk(array: Array) -> tuple[int, list[tuple[int, int, int]]]:

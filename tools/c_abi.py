@@ -160,7 +160,7 @@ def _rowwise(function: Function) -> Iterator[Entry]:
     yield _dense(function)
     operands = list(function.kernel.operands)
     masked = [operand for operand in operands if operand.kind is Kind.MASK or not operand.optional]
-    if function.kernel.takes_mask:
+    if function.mask:
         yield _on_matrices(function, masked, "masked")
     if masked != operands:
         yield _on_matrices(function, list((function.signed or function).operands), "full")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastact.catalogue import Function, Kind, Role
+from fastact.catalogue import Function
 from fastact.protocol import Array
 
 DType = np.dtype[Any]
@@ -89,22 +89,17 @@ def as_mask(function: Function, name: str, value: Any) -> Array:
 def as_operands(function: Function, values: Mapping[str, Any]) -> tuple[dict[str, Array], DType]:
     """The arrays, each still of its own type, and the type that they promote to."""
     arrays, floats, numbers = {}, [], []
-    for operand in function.inputs:
-        if (name := operand.name) not in values:
+    for name, value in values.items():
+        if name == function.mask:
+            arrays[name] = as_mask(function, name, value)
             continue
-        array = value = values[name]
-        decides = operand.kind is Kind.FLOAT and operand.role is not Role.TARGET
-        if operand.kind is Kind.MASK:
-            array = as_mask(function, name, value)
-        elif type(value) is np.ndarray and is_float(value.dtype):
-            floats += [value.dtype] * decides
-        else:
-            array = as_array(function.name, name, value)
-            if decides and is_python_number(value):
+        is_ready = type(value) is np.ndarray and is_float(value.dtype)
+        array = arrays[name] = value if is_ready else as_array(function.name, name, value)
+        if name in function.deciding:
+            if not is_ready and is_python_number(value):
                 numbers.append(name)
-            elif decides and is_float(array.dtype):
+            elif is_ready or is_float(array.dtype):
                 floats.append(array.dtype)
-        arrays[name] = array
     dtype = promote(*floats)
     for name in numbers:
         arrays[name] = cast(arrays[name], dtype)

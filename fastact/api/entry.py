@@ -32,15 +32,14 @@ def way_in_to_pair(name: str, form: str = "") -> Callable[..., Pair]:
 
 
 def general_way(function: Function, *arguments: Any) -> Any:
-    inputs, out = function.inputs, arguments[-1]
-    arrays = {
-        operand.name: value
-        for operand, value in zip(inputs, arguments)  # noqa: B905
-        if value is not None or not operand.optional
-    }
-    options = dict(zip(function.scalars, arguments[len(inputs) :]))  # noqa: B905
+    arrays, options, out = {}, {}, arguments[-1]
+    for operand, value in zip(function.inputs, arguments):  # noqa: B905
+        if value is not None or not operand.optional:
+            arrays[operand.name] = value
+    for place, name in enumerate(function.scalars, len(function.inputs)):
+        options[name] = arguments[place]
     for name in function.scalars_or_arrays:
-        if isinstance(options[name], list | tuple) or getattr(options[name], "ndim", 0) > 0:
+        if isinstance(options[name], (list, tuple)) or getattr(options[name], "ndim", 0) > 0:
             arrays[name], options[name] = options[name], 1.0
     results = proceed(Call(function, arrays, options, _one_per_result(function, out)))
     return results if len(results) > 1 else results[0]

@@ -5,6 +5,7 @@ Other types are converted in blocks that stay in the cache.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -13,13 +14,13 @@ import numpy as np
 from fastact import dispatch
 from fastact.api.dtypes import DType, compute_type, is_float
 from fastact.api.geometry import Shape
-from fastact.api.memory import detached
 from fastact.catalogue import Extent, Kernel, Kind, Role
-from fastact.overlap import overlap
+from fastact.overlap import clashes, overlap
 from fastact.protocol import Array, Operands, Rows
 
 BLOCK_SIZE = 1 << 14  # elements
 ROW_BLOCK_SIZE = 1 << 15  # since a block of rows costs more to set up
+_BOOL, _INT64 = np.dtype(np.bool_), np.dtype(np.int64)
 
 Slots = dict[int, Array]  # the operands that are present
 Runner = Callable[[Slots], None]
@@ -35,15 +36,22 @@ def run(
 ) -> None:
     """Inputs `may_overlap` the outputs if the caller brought one."""
     if may_overlap:
-        outputs = [out for out in operands[kernel.first_output :] if out is not None]
-        for slot, array in enumerate(operands[: kernel.first_output]):
-            operands[slot] = None if array is None else detached(array, outputs)
-    is_uniform = dtype.itemsize > 2  # else the wide operands must differ
-    for array in operands:
-        is_uniform &= array is None or array.dtype is dtype
-    if not is_uniform and _misfits(kernel, operands, dtype):
-        return _run_converted(kernel, operands, dtype, parameters, rows)
+        for out in operands[kernel.first_output :]:
+            for slot, array in enumerate(operands[: kernel.first_output]):
+                if array is not None and out is not None and clashes(array, out):
+                    operands[slot] = array.copy(order="K")
+    for array, types in zip(operands, _taken_types(kernel, dtype)):  # noqa: B905
+        if array is not None and array.dtype not in types:
+            return _run_converted(kernel, operands, dtype, parameters, rows)
     return dispatch.current().run(kernel, operands, parameters, rows)
+
+
+@cache
+def _taken_types(kernel: Kernel, dtype: DType) -> list[tuple[DType, ...]]:
+    """For each slot, those that the backend takes as they are."""
+    wide = compute_type(dtype)
+    own = {Kind.FLOAT: dtype, Kind.WIDE: wide, Kind.MASK: _BOOL, Kind.INDEX: _INT64}
+    return [(own[o.kind], *[wide] * (o in kernel.row_results)) for o in kernel.operands]
 
 
 def _run_converted(
@@ -61,22 +69,6 @@ def _run_converted(
             _in_rows(kernel, present, dtype, rows, run_block)
         else:
             _in_runs(kernel, present, dtype, run_block)
-
-
-def _misfits(kernel: Kernel, operands: Operands, dtype: DType) -> list[int]:
-    """The slots whose arrays the backend cannot take as they are."""
-    return [
-        slot
-        for slot, array in enumerate(operands)
-        if array is not None
-        and (operand := kernel.operands[slot]).kind not in (Kind.MASK, Kind.INDEX)
-        and array.dtype != (compute_type(dtype) if operand.kind is Kind.WIDE else dtype)
-        and not (
-            operand.role is Role.OUTPUT
-            and operand.extent is Extent.ROW
-            and array.dtype == compute_type(dtype)
-        )
-    ]
 
 
 def _working_type(kernel: Kernel, operands: Slots, dtype: DType) -> DType:
@@ -110,7 +102,8 @@ def _in_runs(kernel: Kernel, operands: Slots, dtype: DType, run_block: Runner) -
 
 def _in_rows(kernel: Kernel, operands: Slots, dtype: DType, rows: Rows, run_block: Runner) -> None:
     def misfits() -> list[int]:
-        return _misfits(kernel, [*map(operands.get, range(len(kernel.operands)))], dtype)
+        types = _taken_types(kernel, dtype)
+        return [slot for slot, array in operands.items() if array.dtype not in types[slot]]
 
     for slot in misfits():  # one that broadcasts is better converted once
         if kernel.operands[slot].kind is Kind.WIDE and operands[slot].size <= BLOCK_SIZE:

@@ -11,7 +11,7 @@ from fastact.api.call import Call
 from fastact.api.compute import Bound, bind, check_values, room_for_result, spread_inputs
 from fastact.api.dtypes import FLOAT64, cast, compute_type, extremes
 from fastact.catalogue import Axis, Extent, Kernel, Kind
-from fastact.protocol import Array
+from fastact.protocol import Array, Rows
 
 _INT64 = np.iinfo(np.int64)
 
@@ -23,7 +23,7 @@ def compute(call: Call) -> list[Array]:
     if reduction == "mean" and function.tally:
         _bring_weights_into_range(bound)
     check_values(bound)
-    rows = geometry.rows._replace(ignore_index=_ignore_index(bound))
+    rows = Rows(geometry.rows.axes, ignore_index=_ignore_index(bound))
     given = spread_inputs(bound)
     operands = given | _indices(bound, given, rows.ignore_index)
     sums = np.empty([1 if a in rows.axes else n for a, n in enumerate(geometry.shape)], real)
@@ -48,7 +48,7 @@ def compute(call: Call) -> list[Array]:
             results[index] = operands[output.name] = room_for_result(bound, index)
     total = run(function.kernel, [grad, *bound.parameters[1:]])
     if reduction != "none":
-        results[0] = cast(np.asarray(total / divisor if divisor else 0.0), real)
+        results[0] = np.asarray(scalars.rounded(total / divisor if divisor else 0.0, real), real)
     elif 0 not in results:
         results[0] = sums.reshape(geometry.result_shapes[0])
     return [results[index] for index in range(len(results))]

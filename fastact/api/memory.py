@@ -1,4 +1,4 @@
-"""Where results go: checking `out`, allocating in its absence, and untangling overlap."""
+"""Where results go: checking `out`, and allocating in its absence."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from fastact.api.call import Call
 from fastact.api.dtypes import DType, is_float
 from fastact.api.geometry import Geometry, Shape
-from fastact.overlap import coincide, overlap, overlaps_itself
+from fastact.overlap import overlap, overlaps_itself
 from fastact.protocol import Array
 
 
@@ -30,14 +30,6 @@ def checked_out(call: Call, index: int, geometry: Geometry) -> Array:
         return out
     which = f" for {call.function.outputs[index].name}" if len(call.out) > 1 else ""
     raise error(f"{call.name}: out{which} {fault}")
-
-
-def detached(array: Array, outputs: Sequence[Array]) -> Array:
-    """The input, or a copy of it if writing the outputs could change entries not yet read."""
-    for out in outputs:
-        if array is not out and overlap(array, out) and not coincide(array, out):
-            return array.copy(order="K")
-    return array
 
 
 def allocate(shape: Shape, dtype: DType, like: Sequence[Array]) -> Array:

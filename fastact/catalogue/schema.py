@@ -183,10 +183,6 @@ class Kernel:
     def takes_bias(self) -> bool:
         return any(operand.role is Role.BIAS for operand in self.operands)
 
-    @property
-    def takes_mask(self) -> bool:
-        return any(operand.kind is Kind.MASK for operand in self.operands)
-
 
 class Axis(Enum):
     """What a function's `axis` means."""
@@ -260,6 +256,17 @@ class Function:
     @cached_property
     def principal(self) -> str:
         return next(operand.name for operand in self.operands if operand.role is Role.PRINCIPAL)
+
+    @cached_property
+    def deciding(self) -> tuple[str, ...]:
+        """The inputs that have a say in the type of the result."""
+        return tuple(
+            o.name for o in self.inputs if o.kind is Kind.FLOAT and o.role is not Role.TARGET
+        )
+
+    @cached_property
+    def mask(self) -> str | None:
+        return next((operand.name for operand in self.inputs if operand.kind is Kind.MASK), None)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:

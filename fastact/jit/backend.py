@@ -62,6 +62,8 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
 
 
 def total(terms: Array) -> float:
+    if terms.size <= 64:
+        return sum(terms.ravel().tolist(), 0.0)
     with np.errstate(all="ignore"):
         return float(terms.sum(dtype=np.float64))
 

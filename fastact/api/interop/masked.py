@@ -7,7 +7,7 @@ import numpy as np
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.dtypes import as_mask, as_operands, cast
 from fastact.api.geometry import Geometry, Placement, Shape, spread
-from fastact.catalogue import Extent, Kind, Role
+from fastact.catalogue import Extent, Role
 from fastact.protocol import Array
 
 
@@ -52,12 +52,11 @@ def _leave_out(call: Call, geometry: Geometry, masks: dict[str, Array], mask: Ar
     # What lies under a weight's mask must not fail its check.
     weights = (o.name for o in function.inputs if o.nonnegative and o.name in masks)
     call = call.with_arrays(**{n: np.where(masks[n], False, call.arrays[n]) for n in weights})
-    if function.is_loss and not function.kernel.takes_mask:
+    if function.is_loss and not function.mask:
         weight = np.asarray(call.arrays.get("sample_weight", True))
         weight = spread(weight, geometry.arrays.get("sample_weight", ()), geometry.ndim)
         return call.with_arrays(sample_weight=np.where(mask, False, weight))
-    if function.kernel.takes_mask:
-        name = next(operand.name for operand in function.inputs if operand.kind is Kind.MASK)
+    if name := function.mask:
         given = call.arrays.get(name, True)
         where = as_mask(
             function, name, np.where(masks[name], False, given) if name in masks else given

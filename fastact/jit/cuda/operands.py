@@ -11,7 +11,7 @@ import numpy as np
 from numba import cuda
 
 from fastact.jit.tracer.memory import ITEMSIZE
-from fastact.overlap import coincide, overlap, overlaps_itself
+from fastact.overlap import clashes, overlap, overlaps_itself
 from fastact.protocol import Array
 
 LEGACY_STREAM = 1  # PyTorch calls it 0
@@ -143,8 +143,6 @@ def _overlap_fault(outputs: list[DeviceArray], sources: list[DeviceArray]) -> st
     written, read = ([array.footprint() for array in arrays] for arrays in (outputs, sources))
     if any(map(overlaps_itself, written)) or (written[1:] and overlap(*written)):
         return "overlaps itself"
-    if any(
-        overlap(out, source) and not coincide(out, source) for out in written for source in read
-    ):
+    if any(clashes(source, out) for out in written for source in read):
         return "overlaps an input in part, which is not supported on CUDA arrays"
     return ""

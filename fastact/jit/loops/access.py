@@ -72,7 +72,7 @@ class Row:
 
 
 class Step(Value):
-    """A pass's index, which also knows where its entries are. A plain one's fill a vector as they lie."""
+    """A pass's index, which knows where its entries are. If `plain`, they are one whole vector."""
 
     def __init__(
         self, row: Row, run: Value, start: Addresses, i: Value, plain: bool = False

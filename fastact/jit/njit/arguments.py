@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import TypingError, types
 
-from fastact.catalogue import Function, Kind, Role
+from fastact.catalogue import Function, Kind
 
 
 class Arguments:
@@ -70,7 +70,7 @@ class Arguments:
                     raise self.refuse(f"{name} must be a boolean array, or one of 0 and 1")
             elif not _is_real(element):
                 raise self.refuse(f"{name} must be float32, float64, integer or boolean")
-            elif operand.kind is Kind.FLOAT and operand.role is not Role.TARGET:
+            elif name in self.function.deciding:
                 deciding += [element] * self.is_array(name)
         deciding = deciding or [self.element(self.function.principal)]
         floats = {element for element in deciding if isinstance(element, types.Float)}

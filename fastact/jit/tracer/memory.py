@@ -118,7 +118,7 @@ class Strip:
     def _is_full_and_short(self) -> Number:
         return trace().lanes <= _MOST_UNROLLED and self.count == trace().lanes
 
-    def _is_whole(self) -> Number:
+    def _is_whole(self) -> Any:
         return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
 
     def _can_mask(self) -> Number:
