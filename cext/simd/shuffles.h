@@ -4,11 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a){__VA_ARGS__})
-#endif
+#include <utility>
 
 namespace {
 
@@ -40,11 +36,23 @@ inline void copy_line(Item *to, ptrdiff_t to_stride, const Item *from, ptrdiff_t
     }
 }
 
+// Alternates the lanes of a and b, from the lower or the upper half.
+template <int half, class Line, int... lane>
+inline Line zipped(Line a, Line b, std::integer_sequence<int, lane...>) {
+    constexpr int SIDE = sizeof...(lane);
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, ((half * SIDE + lane) / 2 + lane % 2 * SIDE)...);
+#else
+    return __builtin_shuffle(a, b, Line{((half * SIDE + lane) / 2 + lane % 2 * SIDE)...});
+#endif
+}
+
 template <class Item>
 inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
                              ptrdiff_t from_stride) {
     typedef Item Line __attribute__((vector_size(16)));
     constexpr int SIDE = 16 / sizeof(Item);
+    constexpr auto EACH_LANE = std::make_integer_sequence<int, SIDE>();
     Line lines[SIDE], mixed[SIDE];
 #pragma GCC unroll 16
     for (int i = 0; i < SIDE; i++) memcpy(&lines[i], (const char *)from + i * from_stride, 16);
@@ -53,21 +61,8 @@ inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
     for (int round = 1; round < SIDE; round *= 2) {
 #pragma GCC unroll 8
         for (int i = 0; i < SIDE / 2; i++) {
-            Line a = lines[i], b = lines[i + SIDE / 2];
-            if constexpr (SIDE == 2) {
-                mixed[2 * i] = SHUFFLE(a, b, 0, 2);
-                mixed[2 * i + 1] = SHUFFLE(a, b, 1, 3);
-            } else if constexpr (SIDE == 4) {
-                mixed[2 * i] = SHUFFLE(a, b, 0, 4, 1, 5);
-                mixed[2 * i + 1] = SHUFFLE(a, b, 2, 6, 3, 7);
-            } else if constexpr (SIDE == 16) {
-                mixed[2 * i] = SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-                mixed[2 * i + 1] =
-                    SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
-            } else {
-                mixed[2 * i] = SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-                mixed[2 * i + 1] = SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
-            }
+            mixed[2 * i] = zipped<0>(lines[i], lines[i + SIDE / 2], EACH_LANE);
+            mixed[2 * i + 1] = zipped<1>(lines[i], lines[i + SIDE / 2], EACH_LANE);
         }
 #pragma GCC unroll 16
         for (int i = 0; i < SIDE; i++) lines[i] = mixed[i];

@@ -99,7 +99,7 @@ inline vec exact_fma(vec a, vec b, vec c) {
 }
 
 template <size_t TERMS> inline vec polynomial(vec x, const real (&coefficients)[TERMS]) {
-    if constexpr (TERMS > 8) {  // in pairs, which halves the chain of dependent operations
+    if constexpr (reg::FUSED && TERMS > 8) {  // in pairs, which halves the chain of operations
         vec square = x * x, total = TERMS % 2 ? fma(coefficients[0], x, coefficients[1]) : coefficients[0];
 #pragma GCC unroll 16
         for (size_t k = 1 + TERMS % 2; k + 1 < TERMS; k += 2)

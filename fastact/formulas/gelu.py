@@ -14,7 +14,11 @@ def times_gaussian(factor: vec, a: vec) -> vec:
     key = fma(a * a, -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN)
     n = key - (STEP_ROUNDER + LOG2_MARGIN)
     r = fma(n, LN4_LOW, exact_fma(a, a, n * LN4_HIGH))
-    return fma(factor, r * polynomial(r, GAUSSIAN_SERIES), factor) * stepped_power(OCTAVE, key)
+    power = stepped_power(OCTAVE, key)
+    growth = r * polynomial(r, GAUSSIAN_SERIES)
+    if STEPPED and not TABLES:  # a step is no power of two, and here there is no rounding to spare
+        return fma(factor, power, (factor * power) * growth)
+    return fma(factor, growth, factor) * power
 
 
 @cython.cfunc
@@ -31,7 +35,8 @@ def gelu(x: vec) -> vec:
     if not TABLES:
         a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
         w = a / (a + 3.5)  # of the variables and centres tried, these round the least
-        dip = times_gaussian(fma(w, polynomial(w - 0.375, GELU_DIP_SERIES), w), a)
+        series = polynomial(w - 0.375, GELU_DIP_SERIES)
+        dip = times_gaussian(exact_fma(w, series, w) if DOUBLE else fma(w, series, w), a)
         return fma(dip, -1.0 / MARGIN, ramp)
     y = ramp - piecewise(fabs(x), GELU_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END

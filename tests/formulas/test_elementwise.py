@@ -29,6 +29,11 @@ def test_whole_range(case, dtype, rng):
     case.check(np.concatenate([x, around(landmarks(dtype), dtype, 2)]))
 
 
+@pytest.mark.parametrize("x", [np.float32(-0.31854752), np.float64(-33.99690173482401)])
+def test_gelu_where_one_more_rounding_breaks_its_bound(x):
+    next(case for case in CASES if case.kernel == "gelu").check(np.array([x]))
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 @for_each(CASES)
 def test_every_16_bit_input(case, dtype):

@@ -111,6 +111,25 @@ def shifted(g: Gauge, octaves: vec) -> Gauge:
     )
 
 
+@cython.cfunc
+def first_gauge(row: Row, z: Logits, may_shift: bool) -> tuple[Gauge, vec, bool]:
+    """The gauge to try, the octaves by which a guess has moved it, and whether it is a guess."""
+    gauge = z.usual
+    shift: vec = 0.0
+    guessed = True
+    if seldom(is_wary(row)):
+        sample, doubtful = sample_top(row, z)
+        set_wary(row, any_lane(doubtful))
+        if is_hopeful(row) and may_shift:  # put the sample low in the usual range, but not `far`
+            octaves = clip(fma(sample, gauge.rate, -1.0 - LOWEST_TOP), -2400.0, 2400.0)
+            shift = where(doubtful, (octaves + ROUNDER) - ROUNDER, 0.0)
+            gauge = shifted(gauge, shift)
+        elif needs_care(row, any_lane(doubtful)):
+            guessed = False
+            gauge = gauge_for(row_top(row, z), z)
+    return gauge, shift, guessed
+
+
 # fmt: off
 @cython.cfunc
 def weigh_and_pick(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entries, weighted: bool,
@@ -122,19 +141,7 @@ def weigh_and_pick(row: Row, z: Logits, out: Entries, keeps: bool, extra: Entrie
     saves time: in the end, each row has the gauge that its true top calls for, or else one that
     differs by a power of two and leaves out nothing that would count.
     """
-    gauge = z.usual
-    guessed = True
-    shift: vec = 0.0
-    if seldom(is_wary(row)):
-        sample, doubtful = sample_top(row, z)
-        set_wary(row, any_lane(doubtful))
-        if is_hopeful(row) and not weighted:  # put the sample low in the usual range, but not `far`
-            octaves = clip(fma(sample, gauge.rate, -1.0 - LOWEST_TOP), -2400.0, 2400.0)
-            shift = where(doubtful, (octaves + ROUNDER) - ROUNDER, 0.0)
-            gauge = shifted(gauge, shift)
-        elif needs_care(row, any_lane(doubtful)):
-            guessed = False
-            gauge = gauge_for(row_top(row, z), z)
+    gauge, shift, guessed = first_gauge(row, z, not weighted)
     top: vec = 0.0
     most: vec = 0.0
     rest: vec = 0.0
