@@ -69,7 +69,9 @@ using RowLoop = void (*)(const Rows *);
 template <class Work> struct Loops {
     size_t lanes;                    // in a vec
     bool masks_reals, masks_halves;  // so a span's rows may end within a vec
-    bool (*transpose)(Grid to, Grid source, size_t rows, size_t columns);  // see simd/transpose.h
+    // See simd/transpose.h.
+    bool (*transpose)(char *to, ptrdiff_t to_along, char *source, ptrdiff_t source_next,
+                      size_t rows, size_t columns);
     void (*const *loops)(const Work *);
 };
 

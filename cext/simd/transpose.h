@@ -1,6 +1,5 @@
 // Transposing `real`s a register at a time, so that a vec can lie across short rows.
 #pragma once
-#include "../loops.h"
 #include "register.h"
 
 #define UNROLLED _Pragma("GCC unroll 4")
@@ -97,9 +96,10 @@ inline bool transposed(char *rows, ptrdiff_t row_stride, char *columns, ptrdiff_
 }
 
 // `source` is contiguous along its rows, and `to` across them. Fails if the block is too small.
-__attribute__((flatten)) inline bool transpose(Grid to, Grid source, size_t rows, size_t columns) {
-    return transposed<true>(source.data, source.next, to.data, to.along, rows, columns) ||
-           transposed<false>(to.data, to.along, source.data, source.next, columns, rows);
+__attribute__((flatten)) inline bool transpose(char *to, ptrdiff_t to_along, char *source,
+                                               ptrdiff_t source_next, size_t rows, size_t columns) {
+    return transposed<true>(source, source_next, to, to_along, rows, columns) ||
+           transposed<false>(to, to_along, source, source_next, columns, rows);
 }
 
 }  // namespace lanes

@@ -58,7 +58,8 @@ cdef extern from "loops.h":
 
     ctypedef struct RowLoops "Loops<Rows>":
         size_t lanes
-        bint (*transpose)(Grid to, Grid source, size_t rows, size_t columns) noexcept
+        bint (*transpose)(char* to, ptrdiff_t to_along, char* source, ptrdiff_t source_next,
+                          size_t rows, size_t columns) noexcept
         RowLoop* loops
 
     const SpanLoops*** elementwise_variants

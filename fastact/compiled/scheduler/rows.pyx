@@ -69,49 +69,51 @@ cdef inline size_t scratch_bytes(const RowPlan* plan) noexcept:
     return size if size <= IN_CACHE and not (plan.across and plan.scattered) else 0
 
 
-cdef void copy_rows(const RowPlan* plan, Grid to, Grid source, size_t rows, size_t columns,
-                    ptrdiff_t size) noexcept:
+cdef inline void copy_rows(const RowPlan* plan, const Grid* to, const Grid* source, size_t rows,
+                           size_t columns, ptrdiff_t size) noexcept:
     if size == <ptrdiff_t>plan.real_bytes:
-        if source.along == to.next == size and plan.loops.transpose(to, source, rows, columns):
-            return
-        if source.next == to.along == size and plan.loops.transpose(flipped(to), flipped(source),
-                                                                    columns, rows):
-            return
-    copy_grid(to, source, rows, columns, size)
+        if source.along == to.next == size:
+            if plan.loops.transpose(to.data, to.along, source.data, source.next, rows, columns):
+                return
+        elif source.next == to.along == size:
+            if plan.loops.transpose(to.data, to.next, source.data, source.along, columns, rows):
+                return
+    copy_grid(to[0], source[0], rows, columns, size)
 
 
-cdef void run_staged(const RowPlan* plan, Rows block, char* buffers, size_t height,
+cdef void run_staged(const RowPlan* plan, Rows* block, char* buffer, size_t height,
                      size_t room) noexcept:
     """Scattered operands go through buffers, `height` rows at a time, which may transpose them."""
-    cdef Rows whole = block
-    cdef size_t done = 0, size
-    cdef Grid[MAX_OPERANDS] parts
-    cdef char* buffer
+    cdef int first_output = plan.kernel.first_output, operands = plan.kernel.operand_count
+    cdef size_t count = block.count, done = 0
+    cdef ptrdiff_t[MAX_OPERANDS] sizes
+    cdef Grid[MAX_OPERANDS] parts = block.grids
     block.plain = item_bytes(plan.job.storage) == plan.real_bytes
-    while done < whole.count:
-        block.count = min(height, whole.count - done)
-        block.visible = whole.visible + done * (plan.job.causal and not plan.across)
-        buffer = buffers
-        for k in range(plan.kernel.operand_count):
-            parts[k] = whole.grids[k]
-            parts[k].data = cell(parts[k], done, 0)
-            block.grids[k] = parts[k]
+    for k in range(operands):
+        if plan.scattered >> k & 1:
+            size = sizes[k] = operand_bytes(plan.job, k)
+            block.grids[k].data = buffer
+            block.grids[k].along = height * size if plan.across else size
+            block.grids[k].next = size if plan.across else block.length * size
+            buffer += room
+    while done < count:
+        block.count = min(height, count - done)
+        for k in range(operands):
             if plan.scattered >> k & 1:
-                size = operand_bytes(plan.job, k)
-                block.grids[k] = (Grid(buffer, height * size, size) if plan.across
-                                  else Grid(buffer, size, whole.length * size))
                 # Inputs of the next block, and outputs of this one.
-                ahead = height if k < plan.kernel.first_output else 0
-                block.onward[k] = cell(parts[k], ahead, 0) - buffer
-                buffer += room
-                if k < plan.kernel.first_output:
-                    copy_rows(plan, block.grids[k], parts[k], block.count, block.length, size)
-        plan.loop(&block)
-        for k in range(plan.kernel.first_output, plan.kernel.operand_count):
-            if plan.scattered >> k & 1:
-                copy_rows(plan, parts[k], block.grids[k], block.count, block.length,
-                          operand_bytes(plan.job, k))
-        done += block.count
+                ahead = height if k < first_output else 0
+                block.onward[k] = cell(parts[k], ahead, 0) - block.grids[k].data
+                if k < first_output:
+                    copy_rows(plan, &block.grids[k], &parts[k], block.count, block.length, sizes[k])
+        plan.loop(block)
+        for k in range(operands):
+            if k >= first_output and plan.scattered >> k & 1:
+                copy_rows(plan, &parts[k], &block.grids[k], block.count, block.length, sizes[k])
+            parts[k].data = cell(parts[k], height, 0)
+            if not plan.scattered >> k & 1:
+                block.grids[k].data = parts[k].data
+        block.visible += height * (plan.job.causal and not plan.across)
+        done += height
 
 
 cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
@@ -129,13 +131,13 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
     cdef Rows rows
     while tile < last:
         find_rows(&rows, plan, tile, last - tile)
+        tile += divide_up(rows.count, plan.tile_rows)
         rows.scratch = next_line(memory) if scratch else NULL
         if plan.scattered and memory:  # without memory, the loop gathers the lanes itself
-            run_staged(plan, rows, next_line(next_line(memory) + scratch), tiles * plan.tile_rows,
+            run_staged(plan, &rows, next_line(next_line(memory) + scratch), tiles * plan.tile_rows,
                        room)
         else:
             plan.loop(&rows)
-        tile += divide_up(rows.count, plan.tile_rows)
     if size > ON_STACK:
         free(memory)
 
