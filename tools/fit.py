@@ -32,12 +32,6 @@ def dip_over_w(w: mpf) -> mpf:
     return mills(w) * 3.5 / (1 - w)
 
 
-def far_dip(u: mpf) -> mpf:
-    """a Phi(-a) exp(a*a/2), as a function of u = 1/a**2."""
-    a = 1 / mp.sqrt(u)
-    return a * mp.ncdf(-a) * mp.exp(a * a / 2)
-
-
 class Constants(dict[str, Constant]):
     """The constants of one precision. With `steps`, only those that go with `stepped_power`."""
 
@@ -228,6 +222,7 @@ class Constants(dict[str, Constant]):
             # Where it nears MODERATE and BELOW_CAP.
             GELU_TANH_MODERATE=self.pick(9.5, 21),
             GELU_TANH_BELOW_CAP=self.pick(6.125, 13.5),
+            LN16=4 * mp.ln2,
             LN4_HIGH=ln4_high,
             LN4_LOW=2 * mp.ln2 - ln4_high,
             NORMAL_PEAK=mp.npdf(0),
@@ -257,7 +252,18 @@ class Constants(dict[str, Constant]):
             self.pick(8, 21),
             unit=lambda v: mpf("0.25") + (v + 0.25) / (0.75 - v),
         )
-        self.series("GELU_FAR_SERIES", far_dip, mpf(limit) ** -2, mpf(end) ** -2, self.pick(4, 11))
+
+        def far(name: str, f: Function, degree: int) -> None:
+            """f(a) = P(1/(a*a + LN16)) exp(-a*a/2) MARGIN, beyond the pieces"""
+
+            def factor(v: mpf) -> mpf:
+                square = 1 / v - self["LN16"]
+                return f(mp.sqrt(square)) * mp.exp(square / 2) / self["MARGIN"]
+
+            self.series(name, factor, *(1 / (a * a + self["LN16"]) for a in (limit, end)), degree)
+
+        far("GELU_FAR_SERIES", lambda a: -a * mp.ncdf(-a), self.pick(3, 10))
+        far("GELU_SLOPE_FAR_SERIES", lambda a: gelu_left_slope(a) / a, self.pick(3, 9))
         degree = self.pick(5, 13)
         self.pieces("GELU_PIECES", lambda a: a * mp.ncdf(-a), end, self.pick(0.55, 0.35), degree)
         self.pieces(

@@ -98,26 +98,28 @@ inline vec exact_fma(vec a, vec b, vec c) {
     return sum + (rest + ((product - (sum - part)) + (c - part)));
 }
 
-template <size_t TERMS> inline vec polynomial(vec x, const real (&coefficients)[TERMS]) {
-    if constexpr (reg::FUSED && TERMS > 8) {  // in pairs, which halves the chain of operations
-        vec square = x * x, total = TERMS % 2 ? fma(coefficients[0], x, coefficients[1]) : coefficients[0];
-#pragma GCC unroll 16
-        for (size_t k = 1 + TERMS % 2; k + 1 < TERMS; k += 2)
-            total = fma(total, square, fma(coefficients[k], x, coefficients[k + 1]));
-        return fma(total, x, coefficients[TERMS - 1]);
-    }
-    vec total = coefficients[0];
+// Horner's rule, highest power first. Taking the terms in pairs halves its chain of operations.
+template <size_t TERMS, bool PAIRS, class Source> inline vec horner(vec x, Source coefficient) {
+    vec total = coefficient(0), square = x * x;
 #pragma GCC unroll 32
-    for (size_t k = 1; k < TERMS; k++) total = fma(total, x, coefficients[k]);
+    for (size_t k = 1; k < TERMS; k++) {
+        if (!PAIRS || k == TERMS - 1 || (k == 1 && TERMS % 2))
+            total = fma(total, x, coefficient(k));
+        else if ((TERMS - k) % 2)
+            total = fma(total, square, fma(coefficient(k), x, coefficient(k + 1)));
+    }
     return total;
+}
+
+template <size_t TERMS> inline vec polynomial(vec x, const real (&coefficients)[TERMS]) {
+    constexpr bool PAIRS = reg::FUSED && TERMS > 8;
+    return horner<TERMS, PAIRS>(x, [&](size_t k) { return vec(coefficients[k]); });
 }
 
 template <size_t TERMS> inline vec piecewise(vec a, const Pieces<TERMS> &pieces) {
     vec key = fma(a, fma(pieces.curve, a, pieces.slope), PICK(0x1.8p23, 0x1.8p52));
-    vec x = a - lookup(pieces.centres, key), total = lookup(pieces.coefficients[0], key);
-#pragma GCC unroll 32
-    for (size_t k = 1; k < TERMS; k++) total = fma(total, x, lookup(pieces.coefficients[k], key));
-    return total;
+    auto coefficient = [&](size_t k) { return lookup(pieces.coefficients[k], key); };
+    return horner<TERMS, (TERMS > 5)>(a - lookup(pieces.centres, key), coefficient);
 }
 
 }  // namespace lanes

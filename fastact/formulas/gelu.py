@@ -9,23 +9,34 @@ if not cython.compiled:
 
 
 @cython.cfunc
-def times_gaussian(factor: vec, a: vec) -> vec:
-    """factor * exp(-a*a/2) * MARGIN. Rounding the square alone would cost up to a*a/2 ULP."""
-    key = fma(a * a, -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN)
+def padded_square(a: vec) -> vec:
+    """Its reciprocal needs a shorter series than 1/a**2. ln 16 moves a gaussian by two octaves."""
+    return fma(a, a, LN16)
+
+
+@cython.cfunc
+def gaussian_parts(a: vec) -> tuple[vec, vec]:
+    """(g, p) with exp(-a*a/2) * MARGIN = (1 + g) p. Rounding a*a would cost up to a*a/2 ULP."""
+    key = fma(padded_square(a), -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN + 2.0)
     n = key - (STEP_ROUNDER + LOG2_MARGIN)
     r = fma(n, LN4_LOW, exact_fma(a, a, n * LN4_HIGH))
-    power = stepped_power(OCTAVE, key)
-    growth = r * polynomial(r, GAUSSIAN_SERIES)
-    if STEPPED and not TABLES:  # a step is no power of two, and here there is no rounding to spare
+    return r * polynomial(r, GAUSSIAN_SERIES), stepped_power(OCTAVE, key)
+
+
+@cython.cfunc
+def times_gaussian(factor: vec, a: vec) -> vec:
+    """factor * exp(-a*a/2) * MARGIN."""
+    growth, power = gaussian_parts(a)
+    if STEPPED:  # a step is no power of two, and there is no rounding to spare
         return fma(factor, power, (factor * power) * growth)
     return fma(factor, growth, factor) * power
 
 
 @cython.cfunc
-def far_out(a: vec) -> tuple[vec, vec]:
-    """(1/a**2, the dip over exp(-a*a/2)) beyond the pieces, where few terms suffice."""
-    u = 1.0 / (a * a)
-    return u, polynomial(u, GELU_FAR_SERIES)
+def plus_far_tail(base: vec, factor: vec, a: vec) -> vec:
+    """base + factor * exp(-a*a/2) * MARGIN, for a factor that is never tiny."""
+    growth, power = gaussian_parts(a)
+    return fma(fma(factor, growth, factor), power, base)
 
 
 # Worst in float32: 3.88 ULP at -0.33551416, on generic.
@@ -36,14 +47,15 @@ def gelu(x: vec) -> vec:
         a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
         w = a / (a + 3.5)  # of the variables and centres tried, these round the least
         series = polynomial(w - 0.375, GELU_DIP_SERIES)
+        # Without an FMA, float64's long series leaves no room for a second rounding here.
         dip = times_gaussian(exact_fma(w, series, w) if DOUBLE else fma(w, series, w), a)
         return fma(dip, -1.0 / MARGIN, ramp)
     y = ramp - piecewise(fabs(x), GELU_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
         a = at_most(fabs(x), GELU_LIMIT)
-        _, ratio = far_out(a)
-        y = where(far, fma(times_gaussian(ratio, a), -1.0 / MARGIN, ramp), y)
+        factor = polynomial(1.0 / padded_square(a), GELU_FAR_SERIES)
+        y = where(far, plus_far_tail(ramp, factor, a), y)
     return y
 
 
@@ -57,9 +69,8 @@ def gelu_left_slope(x: vec) -> vec:
     slope = piecewise(fabs(x), GELU_SLOPE_PIECES)
     far: mask = fabs(x) > GELU_PIECES_END
     if any_lane(far):
-        u, ratio = far_out(a)
-        lifted = times_gaussian(a * fma(u, ratio, -NORMAL_PEAK), a)
-        slope = where(far, product(lifted, 1.0 / MARGIN), slope)
+        factor = a * polynomial(1.0 / padded_square(a), GELU_SLOPE_FAR_SERIES)
+        slope = where(far, plus_far_tail(-0.0, factor, a), slope)
     return slope
 
 
