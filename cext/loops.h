@@ -51,6 +51,7 @@ struct Rows {
     bool plain;  // lanes hold `real`s, side by side. Those of an optional input may be one and the same
     int extras;  // those of the kernel's that are given
     bool keeps;  // the algorithm wants that room
+    bool causal;
     size_t count, length;
     double whole_length;    // of a row, all of its segments together
     size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane

@@ -45,7 +45,10 @@ CLANG_TUNING = [
     *("-mllvm", "-enable-nontrivial-unswitch"),  # a rare case gets a loop of its own
     *("-mllvm", "-unswitch-threshold=1000"),
 ]
-SCHEDULING = [*CPLUSPLUS, "-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"']
+SCHEDULING = [
+    *(*CPLUSPLUS, "-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"'),
+    "-fno-tree-slp-vectorize",  # as in `variant_flags`, but loops that copy need their vectors
+]
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
 LOOPS = "row_loops", "elementwise_loops"

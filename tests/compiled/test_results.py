@@ -29,6 +29,12 @@ def test_a_large_result_is_an_ordinary_array():
     assert result.sum() == 2**17
 
 
+@pytest.mark.parametrize("skipped", [0, 4, 8, 12])
+def test_a_large_result_starts_within_its_cache_line_where_x_does(skipped):
+    x = np.ones(2**17, np.float32)[skipped:]
+    assert (fastact.relu(x).ctypes.data - x.ctypes.data) % 64 == 0
+
+
 def test_a_result_too_large_for_memory():
     with pytest.raises(MemoryError):
         fastact.relu(np.broadcast_to(1.0, 2**55))

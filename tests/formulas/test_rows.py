@@ -305,6 +305,22 @@ def test_an_infinitely_low_bias_leaves_an_entry_out(name, dtype, rng):
     check(name, x, bias=bias, causal=True, where=rng.random(40) < 0.8)
 
 
+@pytest.mark.variant
+@for_each(MASKABLE)
+@pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 150, 6, 3), (3, 40, 13, 13), (2, 5, 50, 50)])
+def test_small_matrices_that_share_a_mask_or_a_bias(name, shape, dtype, rng, set_threads):
+    set_threads(3)
+    x, (batch, _, queries, keys) = logits(rng, shape, dtype), shape
+    for shared in [(queries, keys), (batch, 1, queries, keys), (batch, 1, 1, keys)]:
+        keep, bias = rng.random(shared) < 0.7, logits(rng, shared, dtype)
+        check(name, x, where=keep, backward=name == "softmax")
+        if name in SOFTMAXES:
+            check(name, x, where=keep[..., ::-1], bias=bias, causal=True, backward=False)
+    if name in SOFTMAXES:
+        check(name, x, causal=True)
+        check(name, x, bias=np.asfortranarray(logits(rng, (queries, keys), dtype)))
+
+
 @pytest.mark.parametrize("length", [30, 1000, 10**6])
 @pytest.mark.parametrize("lead", [1e-3, 0.3, 0.9, 0.99999])
 @pytest.mark.parametrize("noise", [0, 1e-7, 1e-4])

@@ -143,6 +143,7 @@ THREADED = {
     "softmax": lambda g, x: [fastact.softmax(x), fastact.softmax(x, 0), fastact.softmax(x, None)],
     "softmax_backward": lambda g, x: [fastact.softmax_backward(g, x, axis) for axis in (0, 1)],
     "log_softmax": lambda g, x: [fastact.log_softmax(x, causal=True)],
+    "attention": lambda g, x: [fastact.softmax(np.resize(x, (499, 5, 17, 17)), causal=True)],
     "logsumexp": lambda g, x: [fastact.logsumexp(x, axis, where=g > 0) for axis in (0, 1, None)],
     "sparsemax": lambda g, x: [fastact.sparsemax(x), fastact.hardmax(x)],
     "cross_entropy": lambda g, x: fastact.softmax_cross_entropy(x, labels_for(x)),

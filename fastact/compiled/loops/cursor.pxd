@@ -73,7 +73,7 @@ cdef inline void open_cursor(Row row, const Rows* rows, size_t first, bint plain
     `causal` says that the rows may be so, and a `tile_rows` of 0 leaves that to `rows`.
     """
     row.rows = rows
-    row.plain, row.causal = plain, causal and rows.job.causal
+    row.plain, row.causal = plain, causal and rows.causal
     row.tile_rows = tile_rows or rows.tile_rows
     row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
     row.storage = NATIVE if DOUBLE or plain else rows.job.storage

@@ -39,7 +39,7 @@ cdef extern from "loops.h":
         ptrdiff_t onward[MAX_OPERANDS]
         char* scratch
         int spare_output, extras
-        bint plain, keeps
+        bint plain, keeps, causal
         size_t count, length
         double whole_length
         size_t tile_rows

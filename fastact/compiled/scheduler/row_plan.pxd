@@ -8,6 +8,7 @@ from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
 from fastact.compiled.scheduler.copying cimport STAGE_BYTES
+from fastact.compiled.scheduler.patterns cimport Patterns, join_matrices
 
 cdef enum:
     MEDIUM_ROW = 3072  # bytes. Longer rows go better one by one, from memory or with many arrays
@@ -28,7 +29,9 @@ ctypedef struct RowPlan:
     int spare_output
     ptrdiff_t onward[MAX_OPERANDS]
     unsigned entries  # the operands that the loop walks along the rows
+    Patterns patterns
     bint across, keeps
+    bint causal  # unless a pattern stands for that
     size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
@@ -46,16 +49,33 @@ cdef inline bint is_short_beside(const RowPlan* plan, const Axis* outer) noexcep
     return length < plan.short_row and outer.length >= 4 and 2 * outer.length >= length
 
 
+cdef inline bint has_patterns(RowPlan* plan) noexcept:
+    cdef const Job* job = plan.job
+    cdef unsigned extras = plan.entries & plan.kernel.extras
+    plan.patterns.slots = 0
+    return ((extras or job.causal) and job.ndim > 2 and job.shape[job.ndim - 2] > 1
+            and job.row_axes == <uint64_t>1 << (job.ndim - 1) and 1 < plan.row.size < plan.short_row
+            and join_matrices(&plan.patterns, &plan.outer, job, extras, plan.lanes))
+
+
 cdef inline void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef Axes* outer = &plan.outer
+    plan.across, plan.causal = False, job.causal
+    if has_patterns(plan):
+        plan.across, plan.causal = True, False
+        plan.entries |= plan.patterns.slots
+        return
     if not job.causal:
         arrange(outer, job, ~job.row_axes, plan.kernel.leader)
+        if plan.kernel.masks and outer.axis[0].strides[lowest_bit(plan.kernel.masks)]:
+            plan.short_row = plan.lanes  # bytes transpose badly
         if outer.axis[0].length < plan.lanes and plan.row.axis[0].length < plan.short_row:
             promote_longest(outer, 0)
         return
     # The queries' axis stays whole, since a row's place on it says what the row sees. It comes
     # first, unless the rows are short: the lanes then take the same query of several matrices.
+    plan.short_row = plan.lanes
     arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), plan.kernel.leader)
     for index in range(outer.count, 0, -1):
         outer.axis[index] = outer.axis[index - 1]
@@ -114,6 +134,7 @@ cdef inline void classify_operands(RowPlan* plan) noexcept:
         ahead = IN_FLIGHT // max(count_streams(plan), 1)
         tiles_ahead += ahead // (row_bytes * plan.tile_rows)
     plan.scattered, plan.spare_output = 0, -1
+    may_repeat |= plan.patterns.slots
     for k in range(plan.kernel.operand_count):
         plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>(plan.tile_rows * tiles_ahead)
         if row_bytes > STAGE_BYTES and not plan.across:
@@ -146,16 +167,13 @@ cdef inline bint plan_rows(RowPlan* plan, const Job* job, const RowLoops* loops)
     plan.short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output:
         plan.short_row *= 2  # a result for each row makes a reduction dearer
-    if job.causal or plan.entries & plan.kernel.masks:
-        plan.short_row = plan.lanes  # these transpose badly
     arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
-    plan.across = False
     arrange_outer_axes(plan)
     if plan.outer.size == 0:
         return False
     if plan.row.axis[0].length < 8:
         promote_longest(&plan.row, 0)
-    if not job.causal:
+    if not job.causal and not plan.across:
         plan.across = lies_across(plan)
     plan.tile_rows = loops.lanes if plan.across else 2 if go_in_pairs(plan) else 1
     classify_operands(plan)

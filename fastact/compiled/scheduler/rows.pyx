@@ -6,6 +6,7 @@ from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
 from fastact.compiled.scheduler.copying cimport *
+from fastact.compiled.scheduler.patterns cimport *
 from fastact.compiled.scheduler.replay cimport *
 from fastact.compiled.scheduler.row_plan cimport *
 
@@ -14,7 +15,7 @@ cdef enum:
     MAX_PARTIALS = 128
     VEC_DOUBLES = 16
     # Bytes for what an algorithm keeps between passes.
-    ON_STACK = 2 * STAGE_BYTES  # a thread may have only 64 KiB of stack
+    ON_STACK = PATTERN_BYTES  # a thread may have only 64 KiB of stack
     IN_CACHE = 32768  # beyond this, an output that has to be written anyway is the better place
     MOST_KEPT = 1 << 21
 
@@ -40,7 +41,8 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
         rows.onward[k] = plan.onward[k]
     rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
     rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
-    if job.causal:  # the queries lie along the lines or, if the lanes go across, from line to line
+    rows.causal = plan.causal
+    if plan.causal:  # the queries lie along the lines or, if the lanes go across, from line to line
         queries = plan.outer.axis[plan.across].length
         rows.visible += (tile // plan.tiles_per_line % queries if plan.across else first) + 1
         rows.visible -= queries
@@ -112,7 +114,7 @@ cdef void run_staged(const RowPlan* plan, Rows* block, char* buffer, size_t heig
             parts[k].data = cell(parts[k], height, 0)
             if not plan.scattered >> k & 1:
                 block.grids[k].data = parts[k].data
-        block.visible += height * (plan.job.causal and not plan.across)
+        block.visible += height * (plan.causal and not plan.across)
         done += height
 
 
@@ -127,10 +129,18 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
         tiles = STAGE_BYTES // max(tile_bytes, 1) or 1
         room = (tiles * tile_bytes | (LINE - 1)) + 1
         size += room * bit_count(plan.scattered) + LINE
-    cdef char* memory = <char*>malloc(size + LINE) if size > ON_STACK else &on_stack[0]
+    cdef bint on_heap = size > ON_STACK or plan.patterns.slots  # which cannot do without room
+    cdef char* memory = <char*>malloc(size + LINE) if on_heap else &on_stack[0]
+    cdef size_t start = tile, place
     cdef Rows rows
     while tile < last:
-        find_rows(&rows, plan, tile, last - tile)
+        if plan.patterns.slots:
+            find_rows(&rows, plan, tile, min(last - tile, plan.patterns.tiles))
+            place = tile % plan.tiles_per_line
+            point_at_copies(&rows, &plan.patterns, next_line(on_stack), place * plan.tile_rows,
+                            place == 0 or tile == start)
+        else:
+            find_rows(&rows, plan, tile, last - tile)
         tile += divide_up(rows.count, plan.tile_rows)
         rows.scratch = next_line(memory) if scratch else NULL
         if plan.scattered and memory:  # without memory, the loop gathers the lanes itself
@@ -138,7 +148,7 @@ cdef void run_whole_rows(void* context, size_t tile, size_t last) noexcept:
                        room)
         else:
             plan.loop(&rows)
-    if size > ON_STACK:
+    if on_heap:
         free(memory)
 
 
@@ -233,7 +243,7 @@ cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     rows.job = job
     rows.replay = NULL
     rows.scratch, rows.spare_output = next_line(scratch), -1
-    rows.plain, rows.keeps, rows.extras = True, True, 0
+    rows.plain, rows.keeps, rows.causal, rows.extras = True, True, False, 0
     loops.loops[job.kernel - FIRST_ROW_KERNEL](&rows)
     return True
 
