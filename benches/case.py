@@ -40,7 +40,7 @@ class Case:
     weighted: bool = False  # a loss by class and by sample; logsumexp by `b`
     alone: bool = False  # a loss without its gradient
     smoothing: float = 0
-    mask: str = ""  # "causal", "where", or "-inf" for half of the entries set to that
+    mask: str = ""  # "causal", "where", "additive" (a bias), or "-inf" in half of the entries
     holder: str = ""  # contestants/held.py puts the input in one, and passes no `out`
     company: str = ""  # "between matmuls" or "then read": work that is timed with the call
 

@@ -102,9 +102,9 @@ SOFTMAX_ROWS = [
     *grid(ROWS, shape=[(64, K), (3000, 21)], centre=[-1000]),
     *grid(ROWS, shape=[(150, 440)], axis=[0]),
 ]
-ATTENTION = [(max(1, 128 * K // n**2), n, n) for n in (16, 64, 128, 512)]
+ATTENTION = [(max(1, 128 * K // n**2), n, n) for n in (16, 32, 64, 128, 512)]
 MASKS = [
-    *grid(["softmax"], shape=ATTENTION, mask=["where", "causal"]),
+    *grid(["softmax"], shape=ATTENTION, mask=["where", "causal", "additive"]),
     *grid(["softmax"], shape=ATTENTION, bias=[True]),
 ]
 DAILY = grid(("sigmoid", "tanh", "gelu", "gelu_tanh", "silu"), direction=BOTH)

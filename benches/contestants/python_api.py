@@ -42,6 +42,8 @@ def keywords(case: Case, data: Operands) -> dict[str, object]:
         options["causal"] = True
     if case.mask == "where":
         options["where"] = data.keep
+    if case.mask == "additive":
+        options["bias"] = data.additive_mask
     return options
 
 

@@ -13,7 +13,7 @@ def elu(x: vec, alpha: vec) -> vec:
     return where(x > 0.0, x, times_expm1(alpha, at_least(x, -SATURATION)))
 
 
-# Worst in float32: 1.20 ULP at -53.083775, on avx2.
+# Worst in float32: 1.19 ULP at -25.35951, on avx2.
 @cython.cfunc
 def elu_backward(grad: vec, x: vec, alpha: vec) -> vec:
     left = product(grad, product(alpha, decay(-x)))
@@ -35,7 +35,7 @@ def selu(x: vec) -> vec:
     return where(x > 0.0, SELU_SCALE * x, elu(x, SELU_DEPTH))
 
 
-# Worst in float32: 2.40 ULP at -1.2778835, on avx512.
+# Worst in float32: 2.40 ULP at -1.9598285, on avx512.
 @cython.cfunc
 def selu_backward(grad: vec, x: vec) -> vec:
     return product(grad, where(x > 0.0, SELU_SCALE, product(SELU_DEPTH, decay(-x))))
@@ -62,7 +62,7 @@ def celu(x: vec, alpha: vec) -> vec:
     return where(x > 0.0, x, y)
 
 
-# Worst in float32: 1.20 ULP at -53.083775, on avx2.
+# Worst in float32: 1.19 ULP at -25.35951, on avx2.
 @cython.cfunc
 def celu_backward(grad: vec, x: vec, alpha: vec) -> vec:
     z = divided(x, alpha)

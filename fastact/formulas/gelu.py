@@ -74,7 +74,7 @@ def gelu_left_slope(x: vec) -> vec:
     return slope
 
 
-# Worst in float32: 3.43 ULP at -6.8084817, on avx512.
+# Worst in float32: 3.92 ULP at -6.3772206, on avx512.
 @cython.cfunc
 def gelu_backward(grad: vec, x: vec) -> vec:
     left = gelu_left_slope(x)
@@ -96,7 +96,7 @@ def reduce_cubic(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
     return CUBIC * (fma(n, -CUBIC_LN2_HIGH, high) + fma(n, -CUBIC_LN2_LOW, low)), n, key
 
 
-# Worst in float32: 3.13 ULP at -8.346653, on avx512.
+# Worst in float32: 3.55 ULP at -1.8692056, on avx512.
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
     if is_moderate(-x, GELU_TANH_MODERATE):

@@ -49,7 +49,7 @@ def decay_and_rest(x: vec) -> tuple[vec, vec]:
     return e, fma(-base, growth, 1.0 - base)
 
 
-# Worst in float32: 2.87 ULP at 0.99624676, on avx512.
+# Worst in float32: 2.88 ULP at 1.0266114, on generic.
 @cython.cfunc
 def log1mexp(x: vec) -> vec:
     e, rest = decay_and_rest(x)

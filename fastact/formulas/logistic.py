@@ -25,7 +25,7 @@ def times_sigmoid(a: vec, z: vec, moderate: bool) -> vec:
     return over_one_plus_exp(a, key, r)
 
 
-# Worst in float32: 3.08 ULP at -6.282353, on avx512.
+# Worst in float32: 3.81 ULP at -4.1433077, on avx512.
 @cython.cfunc
 def sigmoid(x: vec) -> vec:
     if is_moderate(fabs(x), MODERATE):
@@ -41,7 +41,7 @@ def sigmoid_slope(x: vec, divisor: vec) -> vec:
     return product(e / fma(e, fma(e, low * (1.0 / MARGIN), low + low), divisor), 1.0 / MARGIN)
 
 
-# Worst in float32: 3.03 ULP at 3.4053154, on avx512.
+# Worst in float32: 3.11 ULP at 4.8389187, on avx512.
 @cython.cfunc
 def sigmoid_backward(grad: vec, x: vec) -> vec:
     return product(grad, sigmoid_slope(x, 1.0))
@@ -52,7 +52,7 @@ def sigmoid_backward_from_output(grad: vec, y: vec) -> vec:
     return grad * (y * (1.0 - y))
 
 
-# Worst in float32: 3.14 ULP at -66.588066, on avx512.
+# Worst in float32: 3.61 ULP at -32.60446, on avx512.
 @cython.cfunc
 def silu(x: vec) -> vec:
     if is_moderate(fabs(x), MODERATE):
@@ -78,14 +78,14 @@ def product_slope(e: vec, growth: vec) -> vec:
     return exact_fma(e, growth, 1.0) / fma(e, e, fma(2.0, e, 1.0))
 
 
-# Worst in float32: 3.94 ULP at -5.6992264, on avx2.
+# Worst in float32: 4.26 ULP at -6.6007056, on generic.
 @cython.cfunc
 def silu_backward(grad: vec, x: vec) -> vec:
     x, e, shrink = odds_against(x)
     return product(grad, product(product_slope(e, 1.0 + x), shrink))
 
 
-# Worst in float32: 3.15 ULP at -16.68141, on avx512.
+# Worst in float32: 3.61 ULP at -32.60446, on avx512.
 @cython.cfunc
 def swish(x: vec, beta: vec) -> vec:
     z = times(beta, x)
@@ -97,7 +97,7 @@ def swish(x: vec, beta: vec) -> vec:
     return y
 
 
-# Worst in float32: 3.94 ULP at -5.6992264, on avx2.
+# Worst in float32: 4.26 ULP at -6.6007056, on generic.
 @cython.cfunc
 def swish_backward(grad: vec, x: vec, beta: vec) -> vec:
     return silu_backward(grad, times(beta, x))
@@ -109,14 +109,14 @@ def mish_divisor(e: vec) -> vec:
     return e + (1.0 - e / fma(2.0, e, 1.0))
 
 
-# Worst in float32: 3.15 ULP at -15.966577, on avx512.
+# Worst in float32: 3.19 ULP at -4.2170973, on avx512.
 @cython.cfunc
 def mish(x: vec) -> vec:
     _, e, shrink = odds_against(x)
     return product(at_least(x, -EXP_LIMIT) / mish_divisor(e), shrink)
 
 
-# Worst in float32: 3.36 ULP at -0.39408484, on generic.
+# Worst in float32: 3.41 ULP at -4.867908, on avx512.
 @cython.cfunc
 def mish_backward(grad: vec, x: vec) -> vec:
     x, e, shrink = odds_against(x)

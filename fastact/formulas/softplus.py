@@ -37,7 +37,7 @@ def softplus(x: vec, beta: vec) -> vec:
     return at_least(x, 0.0) + tail
 
 
-# Worst in float32: 3.08 ULP at -6.282353, on avx512.
+# Worst in float32: 3.81 ULP at -4.1433077, on avx512.
 @cython.cfunc
 def softplus_backward(grad: vec, x: vec, beta: vec) -> vec:
     return product(grad, sigmoid(beta * x))
@@ -49,7 +49,7 @@ def log_sigmoid(x: vec) -> vec:
     return at_most(x, 0.0) - softplus_tail(x)
 
 
-# Worst in float32: 3.08 ULP at 6.282353, on avx512.
+# Worst in float32: 3.81 ULP at 4.1433077, on avx512.
 @cython.cfunc
 def log_sigmoid_backward(grad: vec, x: vec) -> vec:
     return product(grad, sigmoid(-x))

@@ -14,7 +14,7 @@ def over_tanh(t: vec) -> vec:
     return fma(t * t, polynomial(t * t, OVER_TANH_SERIES), 1.0)
 
 
-# Worst in float32: 2.61 ULP at 0.062424507, on generic.
+# Worst in float32: 2.78 ULP at 0.5207184, on generic.
 @cython.cfunc
 def tanh(x: vec) -> vec:
     # By the addition formula, from a point c near |x| whose tanh is known, and t = |x| - c.
@@ -33,7 +33,7 @@ def tanh(x: vec) -> vec:
     return with_sign(fma(h, both, t) / fma(h, both, over_tanh(t)), x)
 
 
-# Worst in float32: 3.15 ULP at 44.21872, on avx2.
+# Worst in float32: 3.11 ULP at 2.4194593, on avx512.
 @cython.cfunc
 def tanh_backward(grad: vec, x: vec) -> vec:
     return product(grad, sigmoid_slope(x + x, 0.25))
@@ -44,7 +44,7 @@ def tanh_backward_from_output(grad: vec, y: vec) -> vec:
     return grad * ((1.0 - y) * (1.0 + y))
 
 
-# Worst in float32: 2.93 ULP at 0.36262867, on generic.
+# Worst in float32: 3.18 ULP at 1.0099051, on avx512.
 @cython.cfunc
 def tanh_shrink(x: vec) -> vec:
     # Below 1, a - tanh(a) is a**3 over a short series. From there on, it is the sum of two
@@ -67,14 +67,14 @@ def tanh_shrink_backward(grad: vec, x: vec) -> vec:
     return grad * (square / (fma(4.0, rise, square) + 4.0))
 
 
-# Worst in float32: 4.31 ULP at 0.12511572, on avx512.
+# Worst in float32: 3.58 ULP at 0.121077605, on avx512.
 @cython.cfunc
 def softcap(x: vec, cap: vec) -> vec:
     z = x / cap
     return where(fabs(z) < SQUARE_MIN, x, cap * tanh(z))  # a subnormal z has lost digits
 
 
-# Worst in float32: 4.04 ULP at 33.065407, on avx2.
+# Worst in float32: 3.54 ULP at 1.5530385, on avx512.
 @cython.cfunc
 def softcap_backward(grad: vec, x: vec, cap: vec) -> vec:
     # In the tails, the slope magnifies what rounding took from z.
