@@ -41,7 +41,9 @@ class Operands:
     @property
     def additive_mask(self) -> NDArray:
         """The mask as 0 and -inf, which is the fastest form for the peers."""
-        return np.where(self.keep, 0, -np.inf).astype(self.x.dtype)
+        mask = empty(self.keep.shape, self.x.dtype)
+        mask[...] = np.where(self.keep, 0, -np.inf)
+        return mask
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike, layout: str = "") -> NDArray:

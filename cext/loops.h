@@ -48,7 +48,7 @@ struct Rows {
     ptrdiff_t onward[MAX_OPERANDS];  // bytes from a step to what is worth fetching meanwhile
     char *scratch;  // room to `keep` a vec for each step, or NULL
     int spare_output;  // if so, the slot of an output that will do instead, or -1
-    bool plain;  // lanes hold `real`s, side by side. Those of an optional input may be one and the same
+    bool plain;  // lanes lie side by side. Those of an optional input may be one and the same
     int extras;  // those of the kernel's that are given
     bool keeps;  // the algorithm wants that room
     bool causal;

@@ -66,9 +66,9 @@ cdef inline Entries no_entries() noexcept:
     return NULL
 
 
-cdef inline void open_cursor(Row row, const Rows* rows, size_t first, bint plain, bint causal,
-                             size_t tile_rows, bint hopeful) noexcept:
-    """From `plain` on, these are constants, which strip an algorithm of the cases they rule out.
+cdef inline void open_cursor(Row row, const Rows* rows, size_t first, Storage storage, bint plain,
+                             bint causal, size_t tile_rows, bint hopeful) noexcept:
+    """From `storage` on, these are constants, which strip an algorithm of the cases they rule out.
 
     `causal` says that the rows may be so, and a `tile_rows` of 0 leaves that to `rows`.
     """
@@ -76,7 +76,7 @@ cdef inline void open_cursor(Row row, const Rows* rows, size_t first, bint plain
     row.plain, row.causal = plain, causal and rows.causal
     row.tile_rows = tile_rows or rows.tile_rows
     row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
-    row.storage = NATIVE if DOUBLE or plain else rows.job.storage
+    row.storage = NATIVE if DOUBLE else storage
     row.replay = <Replay*>NULL if tile_rows else rows.replay
     # For one short row, a wrong guess costs no more than looking first.
     row.wary = tile_rows != 2 or rows.count > 1

@@ -54,7 +54,7 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
     rows.whole_length = plan.row.size
     rows.extras, rows.keeps = plan.entries & plan.kernel.extras, plan.keeps
     rows.spare_output = plan.spare_output
-    rows.plain = job.storage in (STORAGE_F32, STORAGE_F64) and not plan.scattered
+    rows.plain = not plan.scattered
 
 
 cdef inline size_t kept_bytes(const RowPlan* plan, size_t length) noexcept:
@@ -90,7 +90,7 @@ cdef void run_staged(const RowPlan* plan, Rows* block, char* buffer, size_t heig
     cdef size_t count = block.count, done = 0
     cdef ptrdiff_t[MAX_OPERANDS] sizes
     cdef Grid[MAX_OPERANDS] parts = block.grids
-    block.plain = item_bytes(plan.job.storage) == plan.real_bytes
+    block.plain = True
     for k in range(operands):
         if plan.scattered >> k & 1:
             size = sizes[k] = operand_bytes(plan.job, k)
