@@ -24,6 +24,7 @@ _spec.loader.exec_module(catalogue)
 
 import c_abi  # noqa: E402
 import python_api  # noqa: E402
+from row_copies import row_copies  # noqa: E402
 
 
 def parse(path: Path) -> ast.Module:
@@ -88,6 +89,7 @@ def render(folder: str) -> dict[Path, str]:
         C_TYPES=c_abi.TYPES,
         C_ENTRIES=list(c_abi.entries(catalogue.FORMS)),
         formula_files=formula_files,
+        row_copies=row_copies,
     )
     return {
         Path(name.replace("MODULE", module)).with_suffix(""): template.render(module=module)

@@ -307,8 +307,10 @@ def test_an_infinitely_low_bias_leaves_an_entry_out(name, dtype, rng):
 
 @pytest.mark.variant
 @for_each(MASKABLE)
-@pytest.mark.parametrize("shape", [(2, 3, 5, 7), (1, 150, 6, 3), (3, 40, 13, 13), (2, 5, 50, 50)])
-def test_small_matrices_that_share_a_mask_or_a_bias(name, shape, dtype, rng, set_threads):
+@pytest.mark.parametrize(
+    "shape", [(2, 3, 5, 7), (1, 150, 6, 3), (3, 40, 13, 13), (2, 5, 50, 50), (1, 2, 61, 70)]
+)
+def test_matrices_that_share_a_mask_or_a_bias(name, shape, dtype, rng, set_threads):
     set_threads(3)
     x, (batch, _, queries, keys) = logits(rng, shape, dtype), shape
     for shared in [(queries, keys), (batch, 1, queries, keys), (batch, 1, 1, keys)]:
