@@ -296,13 +296,10 @@ cdef class Binder:
         for index in range(<int>MAX_OPERANDS):
             data[index] = NULL
         for index in range(self.input_count):
-            array = <cnp.ndarray>arguments[index]
-            if array is not None:
-                if not cnp.PyArray_IS_C_CONTIGUOUS(array):
+            if <object>arguments[index] is not None:
+                if not is_contiguous_like(<cnp.ndarray>arguments[index], x):
                     return None
-                if array is not x and not has_shape(array, x.ndim, shape_of(x)):
-                    return None
-                data[index] = array.data
+                data[index] = (<cnp.ndarray>arguments[index]).data
 
         cdef ptrdiff_t size = 1
         for axis in range(x.ndim):
@@ -483,6 +480,11 @@ cdef inline list as_list(PyObject** arguments, Py_ssize_t count):
     for index in range(count):
         values[index] = <object>arguments[index]
     return values
+
+
+cdef inline bint is_contiguous_like(cnp.ndarray array, cnp.ndarray x) noexcept:
+    return (cnp.PyArray_IS_C_CONTIGUOUS(array)
+            and (array is x or has_shape(array, x.ndim, shape_of(x))))
 
 
 cdef inline bint read_integer(object value, int64_t* result) noexcept:
