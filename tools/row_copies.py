@@ -14,7 +14,7 @@ class Copy(NamedTuple):
     tile_rows: int | str = ANY_TILE  # or 1, 2 or "LANES"
     extras: int | str = 0  # a bit for each slot
     causal: bool = False  # whether the rows may be
-    tempered: bool = False  # whether each may have a temperature, which costs it divisions
+    may_divide: bool = False  # by a temperature of each row's own
     hopeful: bool = False  # it stops at the first rare value
     halves: bool = False  # for the 16-bit types, and only those
     plain: bool = True  # as `Rows.plain`, with room to `keep`
@@ -33,7 +33,7 @@ class Copy(NamedTuple):
             "not rows.causal": not self.causal,
             # Or it would try again what the first copy has just given up.
             "rows.causal": self == Copy(2, causal=True, hopeful=True),
-            "not has_divisors": not self.tempered,
+            "not has_divisors": not self.may_divide,
             "(rows.scratch != NULL or not rows.keeps)": self.hopeful,
         }
         return " and ".join(term for term, applies in terms.items() if applies)
@@ -61,5 +61,5 @@ def row_copies(kernel: Kernel) -> Iterator[Copy]:
     if kernel.extras or not kernel.paired:
         yield Copy(extras=ANY_EXTRAS, causal="bias" in kernel.slots)
     if is_attention:
-        yield from (Copy(tempered=True), Copy(extras=ANY_EXTRAS, causal=True, halves=True))
-    yield Copy(extras=ANY_EXTRAS, causal=True, tempered=True, plain=False)
+        yield from (Copy(may_divide=True), Copy(extras=ANY_EXTRAS, causal=True, halves=True))
+    yield Copy(extras=ANY_EXTRAS, causal=True, may_divide=True, plain=False)

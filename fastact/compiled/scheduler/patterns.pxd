@@ -2,7 +2,6 @@
 # on a few tokens do. Its strides would keep their rows from forming one line for the lanes to lie
 # across. So the loop reads a transposed copy, which repeats it. `causal` can become a pattern too.
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from fastact.compiled.jobs cimport *
@@ -28,7 +27,7 @@ cdef inline bint join_matrices(Patterns* patterns, Axes* outer, const Job* job, 
     cdef size_t queries = job.shape[job.ndim - 2], keys = job.shape[job.ndim - 1], row_bytes = 0
     cdef unsigned slots = 0, hidden = kernel.masks if job.causal else 0
     cdef Axis* line = &outer.axis[0]
-    arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), kernel.leader)
+    arrange_matrices(outer, job, kernel.leader)
     for k in range(kernel.operand_count):
         stride = stride_of(job, k, job.ndim - 2)
         if line.strides[k] == 0 and (hidden >> k & 1 or extras >> k & 1 and stride):

@@ -31,7 +31,6 @@ ctypedef struct RowPlan:
     unsigned entries  # the operands that the loop walks along the rows
     Patterns patterns
     bint across, keeps
-    bint causal  # unless a pattern stands for that
     size_t short_row  # below this length, a row's reductions cost more than transposing it
     size_t tile_rows
     size_t tiles_per_line  # along the innermost of the outer axes
@@ -61,9 +60,8 @@ cdef inline bint has_patterns(RowPlan* plan) noexcept:
 cdef inline void arrange_outer_axes(RowPlan* plan) noexcept:
     cdef const Job* job = plan.job
     cdef Axes* outer = &plan.outer
-    plan.across, plan.causal = False, job.causal
-    if has_patterns(plan):
-        plan.across, plan.causal = True, False
+    plan.across = has_patterns(plan)
+    if plan.across:
         plan.entries |= plan.patterns.slots
         return
     if not job.causal:
@@ -76,7 +74,7 @@ cdef inline void arrange_outer_axes(RowPlan* plan) noexcept:
     # The queries' axis stays whole, since a row's place on it says what the row sees. It comes
     # first, unless the rows are short: the lanes then take the same query of several matrices.
     plan.short_row = plan.lanes
-    arrange(outer, job, ~(<uint64_t>3 << (job.ndim - 2)), plan.kernel.leader)
+    arrange_matrices(outer, job, plan.kernel.leader)
     for index in range(outer.count, 0, -1):
         outer.axis[index] = outer.axis[index - 1]
     copy_axis(&outer.axis[0], job, job.ndim - 2)

@@ -41,8 +41,8 @@ cdef inline void find_rows(Rows* rows, const RowPlan* plan, size_t tile, size_t 
         rows.onward[k] = plan.onward[k]
     rows.count = min(tiles * plan.tile_rows, plan.outer.axis[0].length - first)
     rows.visible = rows.length = plan.row.axis[0].length if plan.row.size else 0
-    rows.causal = plan.causal
-    if plan.causal:  # the queries lie along the lines or, if the lanes go across, from line to line
+    rows.causal = job.causal and not plan.patterns.slots  # which would hide those entries itself
+    if rows.causal:  # the queries lie along the lines or, if the lanes go across, from line to line
         queries = plan.outer.axis[plan.across].length
         rows.visible += (tile // plan.tiles_per_line % queries if plan.across else first) + 1
         rows.visible -= queries
@@ -114,7 +114,7 @@ cdef void run_staged(const RowPlan* plan, Rows* block, char* buffer, size_t heig
             parts[k].data = cell(parts[k], height, 0)
             if not plan.scattered >> k & 1:
                 block.grids[k].data = parts[k].data
-        block.visible += height * (plan.causal and not plan.across)
+        block.visible += height * (block.causal and not plan.across)
         done += height
 
 
