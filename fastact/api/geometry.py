@@ -1,4 +1,4 @@
-"""How a call's arrays and results line up, which follows from their shapes and the catalogue.
+"""How a call's arrays and results line up: fastact.catalogue.placement, with errors that explain.
 
 A length may be NaN, as Dask's unknown ones are. It then fits any other.
 """
@@ -11,11 +11,10 @@ from numpy.exceptions import AxisError
 
 from fastact.api import scalars
 from fastact.catalogue import Axis, Extent, Fit, Function, Operand, Role
+from fastact.catalogue.placement import Place, fits, is_whole, lengths, place_operands, same_length
+from fastact.catalogue.placement import Placement as Placement
+from fastact.catalogue.placement import Shape as Shape
 from fastact.protocol import Array, Rows
-
-Shape = tuple[int, ...]
-# For each axis of an operand, the axis of x that it runs along. None: it has length 1.
-Placement = tuple[int | None, ...]
 
 
 class Geometry(NamedTuple):
@@ -49,8 +48,8 @@ def spread(array: Array, placement: Placement, ndim: int) -> Array:
     """A view of the array with all `ndim` axes of x, of length 1 where it has none."""
     if len(placement) == ndim:
         return array
-    lengths = dict(zip(placement, array.shape, strict=True))
-    return array.reshape([lengths.get(axis, 1) for axis in range(ndim)])
+    own = dict(zip(placement, array.shape, strict=True))
+    return array.reshape([own.get(axis, 1) for axis in range(ndim)])
 
 
 def lay_out(function: Function, shapes: dict[str, Shape], options: Mapping[str, Any]) -> Geometry:
@@ -85,112 +84,84 @@ def _lay_out(
         function = _form_of_loss(function, function.soft, shapes, axis)
     inputs = [operand for operand in function.inputs if operand.name in shapes]
     joint = [o.name for o in inputs if o.role in (Role.PRINCIPAL, Role.PEER)]
-    whole = _common_shape(function, {name: shapes[name] for name in joint})
-    ndim, shape, halved = len(whole), whole, None
-    every_axis: Placement = tuple(range(ndim))
-
-    if function.axis is Axis.HALVES:
-        halved = _one_axis(function, axis, ndim)
-        if whole[halved] % 2 == 1:
-            raise ValueError(
-                f"{function.name}: x must have an even length along axis {halved}: {whole}"
-            )
-        shape = (*whole[:halved], whole[halved] // 2, *whole[halved + 1 :])
-    if function.axis is Axis.CHANNELS:
-        weight = next(operand.name for operand in inputs if operand.extent is Extent.ROW)
-        per_row = _channels(function, weight, shapes[weight], shape, axis)
-        per_row_shape = shapes[weight]
-        spanned = {a for a, length in zip(per_row, per_row_shape, strict=True) if length != 1}
-        row_axes = tuple(a for a in range(ndim) if a not in spanned)
-    else:
-        row_axes = _row_axes(function, axis, shape, shapes) if function.kernel.rowwise else ()
-        per_row = _reduced(ndim, row_axes, keepdims)
-        per_row_shape = _lengths(shape, per_row)
-    if causal and (ndim < 2 or row_axes != (ndim - 1,)):
+    shape = _common_shape(function, {name: shapes[name] for name in joint})
+    axes = _named_axes(function, axis, len(shape))
+    halved = axes[0] if axes and function.axis is Axis.HALVES else None
+    job_shape = tuple(n // 2 if a == halved else n for a, n in enumerate(shape))
+    if causal and (len(shape) < 2 or axes != (len(shape) - 1,)):
         raise ValueError(
             f"{function.name}: causal needs {function.principal} to have two dimensions or more,"
             " and axis to be the last"
         )
 
-    arrays = {}
-    for operand in inputs:
-        own, axes = shapes[operand.name], every_axis
-        # With all of x's dimensions, it can only have come from keepdims.
-        is_kept = len(own) == ndim and function.axis is not Axis.CHANNELS
-        if operand.extent is Extent.ROW:
-            axes = _reduced(ndim, row_axes, True) if is_kept or operand.fit is Fit.KEPT else per_row
-        elif operand.extent is Extent.COLUMN:
-            axes = tuple(a if a in row_axes else None for a in range(ndim)) if is_kept else row_axes
+    places = place_operands(function, {k: len(own) for k, own in shapes.items()}, axes, keepdims)
+    for operand in sorted(inputs, key=lambda operand: not operand.halves):
+        own, place = shapes[operand.name], places[operand.name]
         if operand.or_scalar and own and reduces:
             raise ValueError(
                 f'{function.name}: {operand.name} is an array, so it needs reduction="none"'
             )
-        lengths = whole if operand.halves else shape
-        arrays[operand.name] = _placed(function, operand, own, axes, lengths)
+        if not fits(place, own, job_shape):
+            fault = _misfit(function, operand, place, own, job_shape, axis)
+            raise ValueError(f"{function.name}: {fault}")
+    arrays = {operand.name: places[operand.name].axes or () for operand in inputs}
 
-    results = [
-        ((), ())
-        if reduces and operand is function.outputs[0]
-        else (every_axis, whole if operand.halves else shape)
-        if operand.extent is Extent.ENTRY
-        else (per_row, per_row_shape)
-        for operand in function.outputs
-    ]
-    placements, result_shapes = zip(*results, strict=True)
-    rows = Rows(row_axes, causal)
-    return Geometry(function, whole, arrays, placements, result_shapes, rows, halved)
-
-
-def _placed(
-    function: Function, operand: Operand, own: Shape, axes: Placement, shape: Shape
-) -> Placement:
-    """Which of the `axes` that it may have the operand does have."""
-    wanted = _lengths(shape, axes)
-    is_column = len(wanted) == 1 and own[1:] == (1,)
-    if operand.fit is Fit.LEADING:
-        axes = (*axes, None) if is_column else axes[: len(own)]
-    else:
-        axes = axes[max(0, len(axes) - len(own)) :]
-    lengths, prefix = _lengths(shape, axes), f"{function.name}: {operand.name}"
-    if operand.role is Role.TARGET or operand.extent is Extent.COLUMN:
-        is_whole = len(own) >= len(wanted) or (len(own) == 1 and wanted[1:] == (1,))
-        if not (is_whole and len(own) == len(lengths) and all(map(_same, own, lengths))):
-            raise ValueError(f"{prefix} must have the shape {wanted}, not {own}")
-    elif not _broadcasts(own, lengths):
-        advice = {
-            Fit.LEADING: ", counting from the first axis",
-            Fit.KEPT: f". For one value a row, add an axis, as in {operand.name}[:, None]",
-        }.get(operand.fit, "")
-        raise ValueError(f"{prefix} of shape {own} does not broadcast to {wanted}{advice}")
-    return axes
+    results, result_shapes = [], []
+    for operand in function.outputs:
+        is_reduced = reduces and operand is function.outputs[0]
+        placement = () if is_reduced else places[operand.name].axes or ()
+        results.append(placement)
+        if _is_per_channel(function, operand):
+            result_shapes.append(shapes[_channel_weight(function)])
+        else:
+            result_shapes.append(lengths(placement, shape if operand.halves else job_shape))
+    rows = Rows(_row_axes(function, axes, shape, shapes, arrays), causal)
+    return Geometry(function, shape, arrays, tuple(results), tuple(result_shapes), rows, halved)
 
 
-def _same(length: int, other: int) -> bool:
-    return length == other or length != length or other != other
+def _misfit(
+    function: Function, operand: Operand, place: Place, own: Shape, shape: Shape, axis: Any
+) -> str:
+    name, wanted = operand.name, lengths(place.room, shape)
+    if operand.halves:
+        return f"{name} must have an even length along axis {place.doubled}: {own}"
+    if _is_per_channel(function, operand):
+        if axis is not None and len(own) > 1:
+            return f"with axis, {name} must be 1-D, not of shape {own}"
+        if axis is None and len(own) == 1 and len(shape) > 2:
+            return (
+                f"say which axis of x the 1-D {name} lies along:"
+                " axis=1 as in PyTorch, or axis=-1 as in ONNX"
+            )
+        along = "" if axis is None else f" along axis {axis}"
+        return f"{name} of shape {own} does not fit x of shape {shape}{along}"
+    if is_whole(operand):
+        return f"{name} must have the shape {wanted}, not {own}"
+    advice = {
+        Fit.LEADING: ", counting from the first axis",
+        Fit.KEPT: f". For one value a row, add an axis, as in {name}[:, None]",
+    }.get(operand.fit, "")
+    return f"{name} of shape {own} does not broadcast to {wanted}{advice}"
 
 
-def _broadcasts(shape: Shape, to: Shape) -> bool:
-    pairs = zip(reversed(shape), reversed(to), strict=False)
-    return len(shape) <= len(to) and all(own == 1 or _same(own, other) for own, other in pairs)
+def _is_per_channel(function: Function, operand: Operand) -> bool:
+    return function.axis is Axis.CHANNELS and operand.extent is Extent.ROW
+
+
+def _channel_weight(function: Function) -> str:
+    return next(o.name for o in function.inputs if _is_per_channel(function, o))
 
 
 def _common_shape(function: Function, shapes: dict[str, Shape]) -> Shape:
     ndim = max(map(len, shapes.values()))
     padded = [(1,) * (ndim - len(shape)) + shape for shape in shapes.values()]
-    common = tuple(next((n for n in along if n != 1), 1) for along in zip(*padded, strict=True))
-    if not all(_broadcasts(shape, common) for shape in padded):
-        found = " and ".join(f"{name} of shape {shape}" for name, shape in shapes.items())
-        raise ValueError(f"{function.name}: {found} do not broadcast together")
-    return common
-
-
-def _lengths(shape: Shape, placement: Placement) -> Shape:
-    return tuple(1 if axis is None else shape[axis] for axis in placement)
-
-
-def _reduced(ndim: int, row_axes: tuple[int, ...], keepdims: bool) -> Placement:
-    kept = [None if axis in row_axes else axis for axis in range(ndim)]
-    return tuple(axis for axis in kept if keepdims or axis is not None)
+    common = []
+    for along in zip(*padded, strict=True):
+        common.append(next((n for n in along if n != 1), 1))
+        if not all(n == 1 or same_length(n, common[-1]) for n in along):
+            found = " and ".join(f"{name} of shape {shape}" for name, shape in shapes.items())
+            raise ValueError(f"{function.name}: {found} do not broadcast together")
+    return tuple(common)
 
 
 def _one_axis(function: Function, axis: int, ndim: int) -> int:
@@ -199,43 +170,36 @@ def _one_axis(function: Function, axis: int, ndim: int) -> int:
     return axis % ndim
 
 
-def _row_axes(
-    function: Function, axis: Any, shape: Shape, shapes: dict[str, Shape]
-) -> tuple[int, ...]:
-    ndim = len(shape)
-    if function.axis is Axis.NONE:  # as `choose_rows` does in cext/abi/loss.h
-        long = tuple(a for a in range(ndim) if shape[a] != 1)
-        return long[-1:] if any(o.name in shapes for o in function.kernel.extras) else long
+def _named_axes(function: Function, axis: Any, ndim: int) -> tuple[int, ...] | None:
     if axis is None:
-        return tuple(range(ndim))
+        return tuple(range(ndim)) if function.axis is Axis.SEVERAL else None
     if isinstance(axis, tuple):
         axes = sorted(_one_axis(function, each, ndim) for each in axis)
         if len(set(axes)) < len(axes):
             raise AxisError(f"{function.name}: axis {axis} names an axis twice")
         return tuple(axes)
-    if ndim == 0 and axis in (0, -1):
+    if ndim == 0 and axis in (0, -1) and function.axis in (Axis.ONE, Axis.SEVERAL):
         return ()  # a scalar is a row of one entry, as in NumPy's sum and in PyTorch
     return (_one_axis(function, axis, ndim),)
 
 
-def _channels(function: Function, name: str, own: Shape, shape: Shape, axis: Any) -> Placement:
-    ndim, prefix = len(shape), f"{function.name}: "
-    placement: Placement
-    if axis is not None:
-        placement = (_one_axis(function, axis, ndim),) * len(own)
-        if len(own) > 1:
-            raise ValueError(f"{prefix}with axis, {name} must be 1-D, not of shape {own}")
-    elif ndim > 2 and len(own) == 1 and own[0] != 1:
-        raise ValueError(
-            f"{prefix}say which axis of x the 1-D {name} lies along:"
-            " axis=1 as in PyTorch, or axis=-1 as in ONNX"
-        )
-    else:
-        placement = tuple(a if a >= 0 else None for a in range(ndim - len(own), ndim))
-    if len(own) > max(ndim, 1) or not _broadcasts(own, _lengths(shape, placement)):
-        along = "" if axis is None else f" along axis {axis}"
-        raise ValueError(f"{prefix}{name} of shape {own} does not fit x of shape {shape}{along}")
-    return placement
+def _row_axes(
+    function: Function,
+    named: tuple[int, ...] | None,
+    shape: Shape,
+    shapes: dict[str, Shape],
+    placements: dict[str, Placement],
+) -> tuple[int, ...]:
+    if function.axis is Axis.CHANNELS:
+        weight = _channel_weight(function)
+        spanned = {a for a, n in zip(placements[weight], shapes[weight], strict=True) if n != 1}
+        return tuple(axis for axis in range(len(shape)) if axis not in spanned)
+    if not function.kernel.rowwise:
+        return ()
+    if named is None:  # as `choose_rows` does in cext/abi/loss.h
+        long = tuple(axis for axis, length in enumerate(shape) if length != 1)
+        return long[-1:] if any(o.name in shapes for o in function.kernel.extras) else long
+    return named
 
 
 def _form_of_loss(
@@ -245,19 +209,16 @@ def _form_of_loss(
     if not logits:
         raise ValueError(f"{function.name}: logits needs an axis of classes, but is a scalar")
 
-    def fit(*lengths: int) -> bool:
-        return len(lengths) == len(labels) and all(map(_same, lengths, labels))
-
-    def are_indices(axis: int) -> bool:
-        before, after = logits[:axis], logits[axis + 1 :]
-        return fit(*before, *after) or fit(*before, 1, *after)
+    def takes_labels(form: Function, axis: int) -> bool:
+        places = place_operands(form, {name: len(own) for name, own in shapes.items()}, (axis,))
+        return fits(places[form.inputs[1].name], labels, logits)
 
     axis = _one_axis(function, axis, len(logits))
-    if fit(*logits):
+    if takes_labels(soft, axis):
         return soft
-    if are_indices(axis):
+    if takes_labels(function, axis):
         return function
-    others = [f"axis={other}" for other in range(len(logits)) if are_indices(other)]
+    others = [f"axis={other}" for other in range(len(logits)) if takes_labels(function, other)]
     raise ValueError(
         f"{function.name}: labels must be indices of shape {logits[:axis] + logits[axis + 1 :]}"
         f" or probabilities of shape {logits}, not of shape {labels}"

@@ -1,6 +1,7 @@
 """The losses. Their formulas are in fastact.formulas.rows.losses."""
 
 from dataclasses import replace
+from typing import Any
 
 from .rows import AXIS, WHERE, row_kernel
 from .schema import (
@@ -34,19 +35,23 @@ REDUCTION = Option(
 )
 
 
-def _weight(name: str, extent: Extent, doc: str, fit: Fit = Fit.TRAILING) -> Operand:
-    return Operand(name, Role.INPUT, extent, Kind.WIDE, True, fit, nonnegative=True, doc=doc)
+def _weight(name: str, extent: Extent, doc: str, **fields: Any) -> Operand:
+    return Operand(
+        name, extent=extent, kind=Kind.WIDE, optional=True, nonnegative=True, doc=doc, **fields
+    )
 
 
 def _for_each_term(extent: Extent) -> tuple[Operand, Operand]:
     """The inputs that have one value for each term of the loss."""
     doc = (
         "Has the shape of the unreduced loss, or its leading axes. It weighs the mean's divisor"
-        " too. Where it is 0, nothing else counts."
+        " too, and only a mean refuses a negative one. Where it is 0, nothing else counts."
     )
     grad = Operand("grad", Role.INPUT, extent, Kind.WIDE, optional=True, or_scalar=True)
     return (
-        _weight("sample_weight", extent, doc, Fit.LEADING),
+        _weight(
+            "sample_weight", extent, doc, fit=Fit.LEADING, signed_unless_mean=True, in_divisor=True
+        ),
         grad._replace(doc='With ``reduction="none"``, it may be an array.'),
     )
 
@@ -89,9 +94,14 @@ def _softmax_cross_entropy() -> Function:
     )
 
     def function(name: str, labels: Operand, soft: Function | None = None) -> Function:
+        # As in PyTorch, a mean over probabilities does not divide by the classes' weights.
+        in_divisor = labels.kind is Kind.INDEX
+        weight = _weight(
+            "weight", Extent.COLUMN, "One weight for each class.", in_divisor=in_divisor
+        )
         kernel = row_kernel(
             name,
-            *(LOGITS, labels, _weight("weight", Extent.COLUMN, "One weight for each class.")),
+            *(LOGITS, labels, weight),
             *_for_each_term(Extent.ROW),
             WHERE._replace(doc="False or 0 leaves a class out. A row with none is ignored."),
             *(Operand("loss", Role.OUTPUT, Extent.ROW, Kind.WIDE), DLOGITS),
@@ -113,7 +123,7 @@ def _softmax_cross_entropy() -> Function:
         doc="Class indices, in the shape of the logits less `axis`. Or probabilities, in the shape"
         " of the logits, which must sum to 1 in each row.",
     )
-    soft = function("softmax_cross_entropy_soft", Operand("labels", Role.TARGET))
+    soft = function("softmax_cross_entropy_soft", Operand("labels", Role.TARGET, distribution=True))
     soft = _loss(soft, "tally_probabilities", "labels", "sample_weight", "where")
     hard = function("softmax_cross_entropy", indices, soft)
     return _loss(hard, "tally_indices", "labels", "weight", "sample_weight", "where")

@@ -30,7 +30,9 @@ WHERE = Operand(
 ADDITIVE_MASK = Operand(
     "bias",
     optional=True,
-    doc="An additive mask or a position bias, which broadcasts. -inf leaves an entry out.",
+    floats_only=True,
+    doc="An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of"
+    " booleans or integers belongs in `where`.",
 )
 SCALING = (
     Parameter("scale", 1.0, Domain.POSITIVE),

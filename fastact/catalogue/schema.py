@@ -80,6 +80,10 @@ class Operand(NamedTuple):
     optional: bool = False
     fit: Fit = Fit.TRAILING
     nonnegative: bool = False  # and finite
+    signed_unless_mean: bool = False  # only a mean needs it `nonnegative`; otherwise just finite
+    in_divisor: bool = False  # a weight that a mean's divisor holds too, so that its scale cancels
+    floats_only: bool = False  # booleans and integer arrays are refused, as likely meant for a mask
+    distribution: bool = False  # probabilities that sum to 1 over a row, which cannot have length 1
     or_scalar: bool = False  # it stands in for the parameter of its name, which is then 1
     unused: bool = False  # the formula never sees it
     additive: bool = False  # a plain sum over its row, so the sums over parts of a row add up

@@ -50,8 +50,8 @@ def softmax_cross_entropy(
     weight
         One weight for each class.
     sample_weight
-        Has the shape of the unreduced loss, or its leading axes. It weighs the mean's divisor too.
-        Where it is 0, nothing else counts.
+        Has the shape of the unreduced loss, or its leading axes. It weighs the mean's divisor too,
+        and only a mean refuses a negative one. Where it is 0, nothing else counts.
     where
         False or 0 leaves a class out. A row with none is ignored.
     axis
@@ -125,8 +125,8 @@ def sigmoid_cross_entropy(
     pos_weight
         Weighs the positive targets. It broadcasts.
     sample_weight
-        Has the shape of the unreduced loss, or its leading axes. It weighs the mean's divisor too.
-        Where it is 0, nothing else counts.
+        Has the shape of the unreduced loss, or its leading axes. It weighs the mean's divisor too,
+        and only a mean refuses a negative one. Where it is 0, nothing else counts.
     reduction
         "mean" divides the loss and its gradient by the total weight of what is not ignored; if that
         is 0, so are both. "sum" does not divide. "none" leaves the terms of the loss apart.

@@ -46,7 +46,8 @@ def softmax(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -90,7 +91,8 @@ def softmax_backward(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -130,7 +132,8 @@ def softmax_backward_from_output(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -172,7 +175,8 @@ def log_softmax(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -216,7 +220,8 @@ def log_softmax_backward(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -256,7 +261,8 @@ def log_softmax_backward_from_output(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -298,7 +304,8 @@ def softmin(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -342,7 +349,8 @@ def softmin_backward(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
@@ -382,7 +390,8 @@ def softmin_backward_from_output(
         At 0, the maxima share their row equally. Must be finite and not negative. An array of
         length 1 along `axis` gives each row its own.
     bias
-        An additive mask or a position bias, which broadcasts. -inf leaves an entry out.
+        An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of
+        booleans or integers belongs in `where`.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     causal
