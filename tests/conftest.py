@@ -45,6 +45,16 @@ def backend(request):
         yield request.param
 
 
+@pytest.fixture
+def njit_extension():
+    """Let `@njit` code call fastact, and Python call the backend that has the same loops."""
+    from fastact.jit.njit.extension import register
+
+    register()  # the entry point does this, unless the tests run on a source tree
+    with fastact.use_backend("numba"):
+        yield
+
+
 @pytest.fixture(params=[np.float32, np.float64, np.float16, ml_dtypes.bfloat16])
 def dtype(request):
     """Run the test once for each floating-point type."""

@@ -7,11 +7,12 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 import fastact
 from fastact.jit.internals import add_attributes
 from fastact.jit.machine import ISA, ISA_ATTRIBUTES
+from fastact.jit.options import OWN_OPTIONS
 from fastact.jit.tracer.memory import on_stack
 from fastact.jit.tracer.values import FLOAT, WORD, Value, call, trace, tracing, when
 
@@ -31,6 +32,11 @@ def define(name: str, parameters: str, body: Sequence[str], **names: Any) -> Any
     source = "\n    ".join([f"def {name}({parameters}):", *body])
     exec(compile(source, __file__, "exec"), namespace)
     return namespace[name]
+
+
+def jitable(function: Any) -> Any:
+    """Let compiled code call a plain function, which does not take on that code's options."""
+    return register_jitable(**OWN_OPTIONS)(function)
 
 
 def with_cache(build: Callable[..., Any], function: Any) -> Any:
@@ -91,4 +97,6 @@ def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None
 
     traced = intrinsic(lambda _, a, b, c, d: (signature, codegen))
     function = define(f"{name}_{ISA}", "a, b, c, d", ["traced(a, b, c, d)"], traced=traced)
-    return with_cache(lambda f, cache: numba.cfunc(signature, cache=cache)(f), function)
+    return with_cache(
+        lambda f, cache: numba.cfunc(signature, cache=cache, **OWN_OPTIONS)(f), function
+    )

@@ -3,6 +3,8 @@
 pyproject.toml bounds Numba's version for the sake of this file, and the tests run both ends.
 """
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numba
@@ -11,11 +13,18 @@ from llvmlite import ir
 from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.np.ufunc import _internal, dufunc, parallel, wrappers
+from numba.core.targetconfig import ConfigStack
+from numba.np.ufunc import _internal, dufunc, parallel, ufuncbuilder, wrappers
 
 from fastact import numba_side
+from fastact.jit.float_flags import define_quiet_loop
+from fastact.jit.options import OWN_OPTIONS
 
 numba_side.FORK_LOCKS += global_compiler_lock._lock, ffi.lib._lock._lock  # in the compiler's order
+
+# Numba gives each function a global variable for its environment, named after the function's
+# module. That variable outlasts inlining, linking and the disk cache.
+_OWN_ENVIRONMENTS = "_ZN08NumbaEnv7fastact3jit"
 
 
 def cpu_description() -> tuple[str, list[str]]:
@@ -37,11 +46,48 @@ def raise_value_error(context: Any, builder: ir.IRBuilder, message: str) -> None
     context.call_conv.return_user_exc(builder, ValueError, (message,))
 
 
+def caller_has_fastmath() -> bool:
+    """While an overload is being chosen. Numba chooses again for each set of options."""
+    flags = ConfigStack.top_or_none()
+    return flags is not None and bool(flags.fastmath)
+
+
+def quieten_users_ufuncs() -> None:
+    """Make the loops of `@vectorize` and `@guvectorize` discard their flags, if they call fastact.
+
+    To restore the flags at each call would keep those loops from being vectorised, and Numba has
+    no hook for the end of a loop. So this wraps the two functions that build them.
+    """
+    for name in "build_ufunc_wrapper", "build_gufunc_wrapper":
+        setattr(ufuncbuilder, name, _building_quiet_loops(getattr(ufuncbuilder, name)))
+
+
+def _building_quiet_loops(build: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(build)
+    def build_quiet(*arguments: Any, **keywords: Any) -> Any:
+        loop = build(*arguments, **keywords)
+        if keywords.get("is_parfors"):  # NumPy never sees a `prange` loop, which may be cached
+            return loop
+        with global_compiler_lock:
+            variables = loop.library._get_module_for_linking().global_variables
+            if not any(variable.name.startswith(_OWN_ENVIRONMENTS) for variable in variables):
+                return loop
+            address = loop.library.get_pointer_to_function(loop.name)
+            name = f"fastact_quiet_loop_{address:x}"
+            library = loop.library.codegen.create_library(name)
+            module = library.create_ir_module(name)
+            define_quiet_loop(module, name, address)
+            library.add_ir_module(module)
+        return loop._replace(library=library, name=name)
+
+    return build_quiet
+
+
 class Vectorized(dufunc.DUFunc):  # type: ignore[misc]
     """What `@vectorize` returns, so `@njit` code can call it, but with our own inner loops."""
 
     def __init__(self, function: Any, cache: bool, loops: dict[Any, Any], rebuild: Any) -> None:
-        super().__init__(function, cache=cache, targetoptions={"nopython": True})
+        super().__init__(function, cache=cache, targetoptions={"nopython": True, **OWN_OPTIONS})
         self._rebuild = rebuild
         for real, loop in loops.items():
             on_scalars = self._dispatcher.compile(real(*[real] * self.nin))

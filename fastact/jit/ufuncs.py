@@ -8,21 +8,19 @@ from functools import cache, partial
 from typing import Any
 
 import numba
-from llvmlite import ir
 
 import fastact.jit
 from fastact.catalogue import KERNEL, Kernel
 from fastact.jit import internals
 from fastact.jit.compiler import c_function, with_cache
+from fastact.jit.float_flags import flags_discarded
 from fastact.jit.loops import elementwise
 from fastact.jit.loops.axes import advance
 from fastact.jit.njit.scalars import scalar_function
 from fastact.jit.tracer.memory import load, words
-from fastact.jit.tracer.values import Value, call, each, where
+from fastact.jit.tracer.values import Value, each, where
 
 _REALS = {"f": numba.float32, "d": numba.float64}
-_C_INT = ir.IntType(32)
-_FLAGS_THAT_WARN = 0x1F  # on x86 and on Arm
 
 
 @cache
@@ -33,13 +31,14 @@ def build(name: str, target: str) -> Any:
         if outputs > 1:
             raise ValueError(f"ufunc: a CUDA ufunc has one output, so call fastact.{name} instead")
         signatures = [real(*[real] * inputs) for real in _REALS.values()]
-        return numba.vectorize(signatures, target="cuda")(scalar_function(kernel))
+        return numba.vectorize(signatures, target="cuda")(scalar_function(kernel, fenced=False))
     loops = {real: _loop(kernel, code) for code, real in _REALS.items()}
     if target == "cpu" and outputs == 1:
         vectorized = partial(
             internals.Vectorized, loops=loops, rebuild=(fastact.jit.ufunc, (name,))
         )
-        return with_cache(vectorized, scalar_function(kernel))
+        # Every `@njit` caller shares this one scalar function, whatever its options.
+        return with_cache(vectorized, scalar_function(kernel, fenced=True))
     return internals.numpy_ufunc(name, inputs, outputs, loops, target == "parallel")
 
 
@@ -58,13 +57,12 @@ def _loop(kernel: Kernel, code: str) -> Any:
         # In `reduce` and `accumulate`, each element needs the result before it.
         chained = (strides[out] == 0) | (addresses[out] == addresses[0] + strides[0])
         size = where(chained, 1, count)
-        each(
-            where(chained, count, 1),
-            lambda i: elementwise.loop(
-                kernel, codes, advance(addresses, strides, i), strides, size
-            ),
-        )
-        # Formulas compute both sides of each `where`, and NumPy would warn about the unused one.
-        call("feclearexcept", _C_INT, [_C_INT(_FLAGS_THAT_WARN)])
+        with flags_discarded():
+            each(
+                where(chained, count, 1),
+                lambda i: elementwise.loop(
+                    kernel, codes, advance(addresses, strides, i), strides, size
+                ),
+            )
 
     return c_function(f"{kernel.name}_ufunc_{code}", code, elementwise.VECTOR_BYTES, emit)

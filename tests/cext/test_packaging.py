@@ -6,6 +6,7 @@ A build is dear, so each one also tries something else: another Python, compiler
 import re
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -158,4 +159,7 @@ def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     assert "without its compiled backend" in result.stderr
     tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in ("backend", "njit", "numba_ufuncs")]
     quick = "not (every_other_function and softmax_cross_entropy) and not column_of_floats"
-    environment.run("pytest", "-q", "-n0", "-pno:cacheprovider", "-k", quick, *tests)
+    pytest_run = partial(environment.run, "pytest", "-q", "-n0", "-pno:cacheprovider")
+    pytest_run("-k", quick, *tests)
+    # Its LLVM takes other liberties under `fastmath`, so the thorough tests of that run too.
+    pytest_run("-m", "not large", ROOT / "tests/jit/test_callers_options.py")

@@ -18,15 +18,7 @@ from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
 from random_calls import random_call
 
 numba = pytest.importorskip("numba")
-
-
-@pytest.fixture(autouse=True)
-def numba_backend():
-    from fastact.jit.njit.extension import register
-
-    register()  # the entry point does this, unless the tests run on a source tree
-    with fastact.use_backend("numba"):
-        yield
+pytestmark = pytest.mark.usefixtures("njit_extension")
 
 
 @pytest.fixture

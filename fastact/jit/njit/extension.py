@@ -7,12 +7,15 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numba
 from numba.extending import overload
 
 import fastact
 from fastact import special
 from fastact.catalogue import FUNCTION, FUNCTIONS, Function
+from fastact.jit.options import OWN_OPTIONS
 
+_OLDEST_NUMBA, _NEWEST_NUMBA = (0, 61), (0, 68)  # as in pyproject.toml
 _IN_SPECIAL = {"expit": "sigmoid", "log_expit": "log_sigmoid"}  # the others keep their names
 
 
@@ -21,7 +24,13 @@ def register() -> None:
     twins = [(function, getattr(fastact, function.name)) for function in FUNCTIONS]
     twins += [(FUNCTION[_IN_SPECIAL.get(n, n)], getattr(special, n)) for n in special.__all__]
     for function, public in twins:
-        overload(public, strict=False, prefer_literal=True)(_chooser(function, public))
+        overload(public, OWN_OPTIONS, strict=False, prefer_literal=True)(_chooser(function, public))
+    # This cannot wait, since a ufunc that comes from Numba's cache makes no first call. Under a
+    # Numba whose private parts are unknown, it could break programs that never use fastact.
+    if _OLDEST_NUMBA <= numba.version_info.short <= _NEWEST_NUMBA:
+        from fastact.jit.internals import quieten_users_ufuncs
+
+        quieten_users_ufuncs()
 
 
 def _chooser(function: Function, public: Callable[..., Any]) -> Callable[..., Any]:

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
+from fastact.jit.compiler import jitable
 from fastact.jit.njit import overlap, shapes
 
 
@@ -68,7 +68,7 @@ _COMPILED = add_axis, last_long_axis, visible, are_nonnegative, whole_numbers, i
 HELPERS = {
     "np": np,
     "inf": np.inf,
-    **{helper.__name__: register_jitable(helper) for helper in _COMPILED},
+    **{helper.__name__: jitable(helper) for helper in _COMPILED},
     **{name: getattr(shapes, name) for name in ("common_shape", "collapsed", "halved", "without")},
     **{name: getattr(overlap, name) for name in ("clashes", "overlaps", "overlaps_itself")},
 }

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import types
-from numba.extending import register_jitable
 
 from fastact.catalogue import Axis, Extent, Function, Kind, Operand, Role
-from fastact.jit.compiler import define
+from fastact.jit.compiler import define, jitable
+from fastact.jit.internals import caller_has_fastmath
 from fastact.jit.njit.arguments import Arguments
 from fastact.jit.njit.arrays import array_call
 from fastact.jit.njit.helpers import HELPERS
@@ -52,7 +52,7 @@ def implementation(
     # A column of indices has as many dimensions as probabilities do.
     by_index = f"return by_index({', '.join(signature.parameters)})"
     switch = f"if {labels}.shape != {logits}.shape: {by_index}"
-    return written(form.soft, switch, by_index=register_jitable(written(form)))
+    return written(form.soft, switch, by_index=jitable(written(form)))
 
 
 class Writer:
@@ -75,7 +75,7 @@ class Writer:
             raise arguments.refuse("out must be an array, and so must an input")
         else:
             names = (*(o.name for o in self.inputs), *(p.name for p in function.parameters))
-            self.names["run"] = inlined(function.kernel, names, self.real)
+            self.names["run"] = inlined(function.kernel, names, self.real, caller_has_fastmath())
             self.lines += [f"return run({_tuple(*names)})"]
 
     def fail_if(self, condition: str, fault: str) -> None:
