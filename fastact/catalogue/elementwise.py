@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 
 from .activations import ACTIVATION, ACTIVATIONS, GATES, Activation
 from .schema import Axis, Domain, Extent, Function, Kernel, Operand, Option, Role, gradient
@@ -79,9 +80,12 @@ def _gated(name: str, activation: str) -> tuple[Function, Function]:
 def _logaddexp() -> tuple[Function, Function]:
     a, b = X._replace(name="a"), Operand("b", Role.PEER, doc="It and a broadcast together.")
     slopes = gradient("a"), gradient("b")
-    forward = Kernel("logaddexp", (a, b, Y), smooth=True)
+    forward = Kernel("logaddexp", (a, b, Y), smooth=True, identity=-inf)
     backward = Kernel("logaddexp_backward", (GRAD, a, b, *slopes), smooth=True)
-    doc = "The gradients of `logaddexp`: ``(da, db)``, each of the arguments' broadcast shape."
+    doc = (
+        "The gradients of `logaddexp`: ``(da, db)``, each of the arguments' broadcast shape.\n\n"
+        "Where a and b are both -inf, both are 0, as in `logsumexp_backward`."
+    )
     return (
         Function(forward.name, "logaddexp", forward, "``log(exp(a) + exp(b))``, without overflow."),
         Function(backward.name, "logaddexp", backward, doc),

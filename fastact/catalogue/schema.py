@@ -119,6 +119,7 @@ class Kernel:
     keeps: bool = False  # its formula may call `keep`
     paired: bool = True  # it gets loops of their own for two rows at once, and for no extras
     hopeful: bool = False  # and more that leave out what `needs_care`
+    identity: float | None = None  # where its ufunc starts a reduction, which may go in any order
 
     @property
     def formula(self) -> str:

@@ -107,7 +107,8 @@ def logaddexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
     high, gap, lost = gap_between(a, b)
     ratio = decay(gap)
     ratio = fma(-lost, ratio, ratio)
-    larger = 1.0 / (1.0 + ratio)
+    impossible: mask = (a == -INFINITY) & (b == -INFINITY)  # an empty row, to logsumexp
+    larger = where(impossible, 0.0, 1.0 / (1.0 + ratio))
     leads: mask = a == high
     da = chain(grad, where(leads, larger, ratio * larger))
     return da, chain(grad, where(leads, ratio * larger, larger))

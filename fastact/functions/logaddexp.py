@@ -44,6 +44,8 @@ def logaddexp_backward(
 ) -> Pair:
     """The gradients of `logaddexp`: ``(da, db)``, each of the arguments' broadcast shape.
 
+    Where a and b are both -inf, both are 0, as in `logsumexp_backward`.
+
     Parameters
     ----------
     grad

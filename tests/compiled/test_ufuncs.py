@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from ml_dtypes import finfo
 
 import fastact
 from example_calls import assert_same
@@ -85,6 +86,43 @@ def test_reduce_and_accumulate_go_in_order(name, rng):
     ufunc = getattr(ufuncs, name)
     assert ufunc.reduce(values) == functools.reduce(float.__mul__, values.tolist())
     assert ufunc.accumulate(values).tolist() == list(itertools.accumulate(values, np.multiply))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"axis": 1},
+        {"axis": None},
+        {"axis": (0, 2), "keepdims": True},
+        {"axis": ()},
+        {"axis": 2, "initial": 1.5},
+        {"axis": 0, "initial": None},
+        {"axis": (1, 2), "where": np.array([True, False, True, True])},
+        {"axis": 1, "where": False},
+    ],
+    ids=str,
+)
+def test_logaddexp_reduces_as_numpys(options, dtype, rng):
+    x = rng.uniform(0, 3, (2, 3, 4)).astype(dtype)
+    x[0, 1] = -np.inf
+    with np.errstate(all="raise"):
+        result = ufuncs.logaddexp.reduce(x, **options)
+    expected = np.logaddexp.reduce(x.astype(float), **options)
+    assert (result.dtype, result.shape) == (dtype, expected.shape)
+    np.testing.assert_allclose(result.astype(float), expected, 4 * float(finfo(dtype).eps))
+
+
+def test_only_logaddexp_has_an_identity(dtype):
+    assert ufuncs.logaddexp.identity == -np.inf
+    assert_same([ufuncs.logaddexp.reduce(np.empty((0, 2), dtype))], [np.full(2, -np.inf, dtype)])
+    with pytest.raises(ValueError, match="no identity"):
+        ufuncs.swiglu.reduce(np.empty(0, dtype))
+
+
+def test_logaddexp_accumulates_and_reduces_slices_as_numpys(rng):
+    x = rng.normal(size=(40, 3))
+    for method in lambda f: f.accumulate(x), lambda f: f.reduceat(x, [0, 7, 7, 30]):
+        np.testing.assert_allclose(method(ufuncs.logaddexp), method(np.logaddexp), 0, 1e-14)
 
 
 def test_at_repeats_for_a_repeated_index():

@@ -52,7 +52,15 @@ def test_logaddexp_at_special_values_is_numpys(dtype):
         expected = cast(np.logaddexp(a.astype(float), b.astype(float)), dtype).astype(float)
     np.testing.assert_array_equal(fastact.logaddexp(a, b).astype(float), expected)
     da, db = fastact.logaddexp_backward(1.0, a, b)
-    np.testing.assert_array_equal((da + db).astype(float), np.where(np.isnan(expected), nan, 1))
+    total = np.select([np.isnan(expected), expected == -inf], [nan, 0], 1)
+    np.testing.assert_array_equal((da + db).astype(float), total)
+
+
+@pytest.mark.parametrize("grad", [1, -2, inf, nan])
+def test_two_impossible_events_get_no_gradient(grad, dtype):
+    pair = cast([-inf, -inf], dtype)
+    assert fastact.logaddexp_backward(grad, *pair) == (0, 0)
+    assert fastact.logsumexp_backward(grad, pair).tolist() == [0, 0]
 
 
 def check_with_factors(x, b):

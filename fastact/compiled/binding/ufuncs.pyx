@@ -25,6 +25,12 @@ cdef extern from "numpy/ufuncobject.h" nogil:
 cdef extern from "numpy/ufuncobject.h":
     PyObject *PYTHON_FLOAT "((PyObject *)&PyArray_PyFloatDType)"
     int PyUFunc_AddPromoter(object ufunc, tuple dtypes, object promoter) except -1
+    enum: PyUFunc_IdentityValue
+    object PyUFunc_FromFuncAndDataAndSignatureAndIdentity(
+        cnp.PyUFuncGenericFunction *functions, void **data, char *types, int loops, int inputs,
+        int outputs, int identity_kind, const char *name, const char *doc, int unused,
+        const char *signature, object identity,
+    )
 
 cnp.import_array()
 cnp.import_umath()
@@ -67,9 +73,12 @@ def make_ufunc(kernel, str doc, cnp.dtype bfloat16):
         tables.functions[index] = <cnp.PyUFuncGenericFunction>ufunc_loop
     for index in range(BUILTIN_LOOPS * count):
         tables.types[index] = LOOP_TYPES[index // count]
-    cdef cnp.ufunc ufunc = cnp.PyUFunc_FromFuncAndData(
+    cdef int identity_kind = PyUFunc_IdentityValue
+    if kernel.identity is None:
+        identity_kind = cnp.PyUFunc_None
+    cdef cnp.ufunc ufunc = PyUFunc_FromFuncAndDataAndSignatureAndIdentity(
         tables.functions, tables.data, tables.types, BUILTIN_LOOPS, inputs + parameters, outputs,
-        cnp.PyUFunc_None, tables.name, tables.doc, 0,
+        identity_kind, tables.name, tables.doc, 0, NULL, kernel.identity,
     )
     Py_INCREF(tables)  # for good: fastact.ufuncs never lets go of a ufunc
     if bfloat16 is not None:
