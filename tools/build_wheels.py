@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from commands import run
 from foreign import WINDOWS, compilers
 from generate import ROOT
-from systems.windows import ZIG_TARGET
+from systems.windows import ZIG_TARGETS
 
 
 def build_sdist(source: Path, folder: Path) -> Path:
@@ -38,7 +38,7 @@ def linux_wheel(sdist: Path, folder: Path, **variables: str) -> Path:
 
 def windows_wheel(sdist: Path, folder: Path, **variables: str) -> Path:
     with TemporaryDirectory() as scratch:
-        settings = WINDOWS.settings(Path(scratch)) | compilers(ZIG_TARGET)
+        settings = WINDOWS.settings(Path(scratch)) | compilers(ZIG_TARGETS["win-amd64"])
         return build_wheel(sdist, folder, WINDOWS.tag, **settings, **variables)
 
 

@@ -10,6 +10,7 @@ import runpy
 import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
+from types import ModuleType
 
 import jinja2
 
@@ -17,10 +18,16 @@ ROOT = Path(__file__).resolve().parent.parent
 TEMPLATES = ROOT / "tools" / "templates"
 FORMULAS = ROOT / "fastact" / "formulas"
 
-# Loaded by path, because importing fastact needs a backend, which the build has yet to make.
-_spec = importlib.util.spec_from_file_location("catalogue", ROOT / "fastact/catalogue/__init__.py")
-catalogue = sys.modules["catalogue"] = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(catalogue)
+
+def load_package(folder: str, name: str) -> ModuleType:
+    """By path, because importing fastact needs a backend, which the build has yet to make."""
+    spec = importlib.util.spec_from_file_location(name, ROOT / folder / "__init__.py")
+    package = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    return package
+
+
+catalogue = load_package("fastact/catalogue", "catalogue")
 
 import c_abi  # noqa: E402
 import python_api  # noqa: E402

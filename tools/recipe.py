@@ -1,6 +1,5 @@
 """A list of build steps. Ninja runs them, and repeats only what a change has made stale."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import ninja
 
 from commands import Words, command_line, run
 from generate import ROOT, write
+from job_count import count_jobs
 
 COPY_IF_DIFFERENT = (
     "import filecmp, os, shutil, sys; new, old = sys.argv[1:]; "
@@ -46,4 +46,4 @@ class Recipe:
 
     def build(self) -> None:
         write({Path("build.ninja"): "\n".join([*self.lines, ""])}, self.folder)
-        run([Path(ninja.BIN_DIR, "ninja"), "-C", self.folder, "-j", os.cpu_count() or 1])
+        run([Path(ninja.BIN_DIR, "ninja"), "-C", self.folder, "-j", count_jobs()])

@@ -54,7 +54,7 @@ def _examined(cc: list[str], cxx: list[str]) -> Toolchain:
 def toolchains() -> list[Toolchain]:
     """One, unless ARCHFLAGS asks for a universal binary."""
     cc, cxx = (
-        setting(name) or (zig(usual, windows.ZIG_TARGET) if sys.platform == "win32" else [usual])
+        setting(name) or (zig(usual, windows.zig_target()) if sys.platform == "win32" else [usual])
         for name, usual in (("CC", "cc"), ("CXX", "c++"))
     )
     plain = _examined(cc, cxx)

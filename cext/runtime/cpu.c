@@ -1,6 +1,8 @@
 /* Which instruction sets this CPU runs. */
 #include "cpu.h"
 
+#include "system.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 
@@ -20,7 +22,7 @@ bool cpu_runs(Isa isa) {
     unsigned saved;
     __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (isa == ISA_AVX2) return has_all(saved, SAVES_YMM);
-    return has_all(saved, SAVES_ZMM) &&
+    return system_saves_avx512(has_all(saved, SAVES_ZMM)) &&
            has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL | bit_AVX512BW | bit_AVX512CD);
 }
 #elif defined(__aarch64__)

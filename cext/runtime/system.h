@@ -8,6 +8,9 @@
 size_t system_cache_bytes(void);
 int system_cpus(void);
 
+/* Whether a thread can trust its AVX-512 registers, given whether XCR0 lists them now. */
+bool system_saves_avx512(bool is_listed);
+
 /* Whether the process has a cap on its memory. */
 bool system_is_memory_limited(void);
 

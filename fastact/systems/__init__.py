@@ -1,12 +1,15 @@
-"""What depends on the operating system. Each module here answers for one, by the same names."""
+"""What depends on the operating system. Each module here answers for one, by the same names.
+
+The build reads it too, so it imports nothing else of fastact.
+"""
 
 import sys
 
 if sys.platform == "win32":
-    from fastact.systems import windows as system
+    from . import windows as system
 elif sys.platform == "darwin":
-    from fastact.systems import macos as system
+    from . import macos as system
 else:
-    from fastact.systems import linux as system
+    from . import linux as system
 
 __all__ = ["system"]

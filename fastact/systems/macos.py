@@ -14,5 +14,10 @@ def count_cpus() -> int:
     return os.cpu_count() or 1
 
 
+def usable_memory() -> int:
+    """In bytes."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def settle_worker() -> None:
     """Threads have no affinity here."""

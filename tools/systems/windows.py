@@ -6,6 +6,7 @@ import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from commands import BuildError
 from generate import ROOT, write
 from recipe import Recipe
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 _PYTHON = f"python{sysconfig.get_config_var('py_version_nodot')}{'t' * _IS_FREE_THREADED}"
 
-ZIG_TARGET = "x86_64-windows-gnu"
+ZIG_TARGETS = {"win-amd64": "x86_64-windows-gnu", "win-arm64": "aarch64-windows-gnu"}
 
 SOURCES = ["windows.c"]
 # Python's headers for Windows leave both to the build.
@@ -24,6 +25,16 @@ EXTENSION = ["-shared", "-s", f"-L{Path(sys.base_prefix, 'libs')}", f"-l{_PYTHON
 LIBRARY = "bin/libfastact.dll"
 RUN_PATH = ""
 CMAKE_PROPERTY = 'IMPORTED_IMPLIB "${_fastact_prefix}/lib/fastact.lib"'
+
+
+def zig_target() -> str:
+    """That of this Python, which on Arm may be an emulated one for x86-64."""
+    platform = sysconfig.get_platform()
+    if platform not in ZIG_TARGETS:
+        raise BuildError(
+            f"fastact needs a 64-bit Python on Windows, but this is one for {platform}"
+        )
+    return ZIG_TARGETS[platform]
 
 
 def link_library(recipe: Recipe, toolchain: "Toolchain", objects: list[str]) -> dict[str, str]:

@@ -38,6 +38,8 @@ size_t system_cache_bytes(void) {
     return 0;
 }
 
+bool system_saves_avx512(bool is_listed) { return is_listed; }
+
 static int fewer(int cpus, long long quota, long long period) {
     if (quota <= 0 || period <= 0) return cpus;
     long long allowed = (quota + period - 1) / period;
@@ -134,3 +136,6 @@ void settle_worker(pthread_t worker) {
     cpu_set_t usable;
     if (get_usable_cpus(&usable)) pthread_setaffinity_np(worker, sizeof usable, &usable);
 }
+
+/* glibc forgets the handlers of a library that it unloads, and musl unloads none. */
+void protect_fork_handler(void) {}

@@ -1,5 +1,7 @@
 /* macOS, beyond posix.c. */
+#include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/sysctl.h>
 
 #include "../system.h"
@@ -19,5 +21,27 @@ size_t system_cache_bytes(void) {
 
 int system_cpus(void) { return (int)kernel_number("hw.logicalcpu"); }
 
+static bool is_darwin_at_least(int wanted_major, int wanted_minor) {
+    char release[64];
+    size_t size = sizeof release;
+    int major, minor;
+    return sysctlbyname("kern.osrelease", release, &size, NULL, 0) == 0 &&
+           sscanf(release, "%d.%d", &major, &minor) == 2 &&
+           (major > wanted_major || (major == wanted_major && minor >= wanted_minor));
+}
+
+/* XCR0 lists them only once the thread has used one, so the kernel is asked instead. Before Darwin
+ * 21.3, which is macOS 12.2, it could corrupt the mask registers on return from a signal. */
+bool system_saves_avx512(bool is_listed) {
+    return kernel_number("hw.optional.avx512f") && is_darwin_at_least(21, 3);
+}
+
 /* There is no affinity here, and a thread can only name itself. */
 void settle_worker(pthread_t worker) {}
+
+/* A fork handler cannot be taken back here, so the library holds itself open for good. */
+void protect_fork_handler(void) {
+    Dl_info self;
+    if (dladdr((void *)protect_fork_handler, &self))
+        dlopen(self.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD | RTLD_NODELETE);
+}

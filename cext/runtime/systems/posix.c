@@ -85,6 +85,7 @@ bool start_worker(int thread) {
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void) {
+    protect_fork_handler();
     if (pthread_atfork(NULL, NULL, pool_forget_workers) != 0) pool_close();
 }
 

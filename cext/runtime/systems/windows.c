@@ -20,12 +20,24 @@ size_t system_cache_bytes(void) {
     return largest;
 }
 
-/* A mask covers one group of at most 64 CPUs, and is 0 if the process has threads in several. */
+enum { MAX_GROUPS = 64 };
+
+/* An affinity mask covers one group of at most 64 CPUs. From Windows 11 on, a process that nobody
+ * has confined runs on every group, and the mask then shows only its primary one. */
 int system_cpus(void) {
+    _Alignas(DWORD) USHORT groups[MAX_GROUPS];
+    USHORT count = MAX_GROUPS;
+    if (GetProcessGroupAffinity(GetCurrentProcess(), &count, groups) && count > 1) {
+        int cpus = 0;
+        for (int i = 0; i < count; i++) cpus += (int)GetActiveProcessorCount(groups[i]);
+        return cpus;
+    }
     DWORD_PTR own = 0, all = 0;
     GetProcessAffinityMask(GetCurrentProcess(), &own, &all);
-    return own ? __builtin_popcountll(own) : (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+    return __builtin_popcountll(own);
 }
+
+bool system_saves_avx512(bool is_listed) { return is_listed; }
 
 bool system_is_memory_limited(void) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job = {0};
