@@ -12,8 +12,9 @@ from torch import Tensor
 
 from fastact.api.call import Call, Results
 from fastact.api.entry import way_into
+from fastact.api.interop.gradients import no_second_derivative, of_inputs
 from fastact.api.scalars import real_number
-from fastact.catalogue import BACKWARDS, FUNCTION, Function
+from fastact.catalogue import BACKWARDS, Function
 
 _PLAIN = {Tensor, torch.nn.Parameter, type(None), float, int}
 _CONSTANT = {type(None), float, int, bool, str}
@@ -36,6 +37,11 @@ def run(call: Call) -> Results:
             )
     for name in (parameter.name for parameter in call.function.parameters):
         call = call.with_options(**{name: real_number(call.name, name, call.options[name])})
+    if call.function.is_loss and ("grad" in call.arrays or call.options["grad"] != 1):
+        raise ValueError(
+            f"{call.name}: grad must be 1 or None while autograd records, since it scales dlogits"
+            " but not the loss. Use (scale * loss).backward() instead"
+        )
     arguments, count = call.arguments(), len(call.function.inputs)
     results = FastactFunction.apply(call.function, arguments[count:], *arguments[:count])
     return results if len(call.out) > 1 else (results,)
@@ -45,9 +51,11 @@ def record(function: Function, arguments: list[Any]) -> Any:
     """The binder's way in, for plain tensors. None leaves the call to `run`."""
     count = len(function.inputs)
     inputs, rest = arguments[:count], arguments[count:]
-    if _PLAIN.issuperset(map(type, inputs)) and _CONSTANT.issuperset(map(type, rest)):
-        return FastactFunction.apply(function, rest, *inputs)
-    return None
+    if not (_PLAIN.issuperset(map(type, inputs)) and _CONSTANT.issuperset(map(type, rest))):
+        return None
+    if function.is_loss and rest[0] != 1:
+        return None
+    return FastactFunction.apply(function, rest, *inputs)
 
 
 class FastactFunction(torch.autograd.Function):  # type: ignore[misc]
@@ -61,7 +69,8 @@ class FastactFunction(torch.autograd.Function):  # type: ignore[misc]
         if type(results) is tuple and (function.is_loss or function in BACKWARDS):
             context.mark_non_differentiable(results[1])  # a sign, or dlogits
             context.set_materialize_grads(False)
-            saved += results[1:] * function.is_loss
+            if function.is_loss:
+                saved.append(results[1].detach())  # so its memory shows if the caller's is gone
         context.save_for_backward(*saved)
         context.call = function, rest, constants
         return results
@@ -75,9 +84,9 @@ class FastactFunction(torch.autograd.Function):  # type: ignore[misc]
         if grad is None:
             return None, None, *[None] * len(wanted)
         if not torch.is_grad_enabled():
-            return None, None, *_gradients(function, grad, saved, rest, wanted)
+            return None, None, *of_inputs(function, grad, saved, rest, wanted)
         with torch.no_grad():
-            gradients = _gradients(function, grad, saved, rest, wanted)
+            gradients = of_inputs(function, grad, saved, rest, wanted)
         guarded = (FirstDerivative.apply(function.name, each, grad, *saved) for each in gradients)
         return None, None, *guarded
 
@@ -92,52 +101,4 @@ class FirstDerivative(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(context: Any, _: Tensor) -> None:
-        raise _no_second_derivative(context.function_name)
-
-
-def _no_second_derivative(name: str) -> Exception:
-    return NotImplementedError(
-        f"{name}: fastact has no second derivatives. Use PyTorch's own function where you need one"
-    )
-
-
-def _gradients(
-    function: Function, grad: Tensor, saved: list[Any], rest: list[Any], wanted: tuple[bool, ...]
-) -> list[Tensor | None]:
-    """One for each input. Autograd itself sums each over the axes that its input lacks."""
-    if function.is_loss:
-        results = [_of_loss(function, grad, saved, rest)]
-    elif forms := BACKWARDS.get(function):
-        backward = forms[-1] if any(wanted[1:]) else forms[0]
-        results = way_into(backward)(grad, *saved, *rest)
-        results = list(results) if type(results) is tuple else [results]
-    else:
-        raise _no_second_derivative(function.name)
-    # They come in the order of the inputs, which begins with the principal.
-    gradients: list[Tensor | None] = [*results, *[None] * (len(wanted) - len(results))]
-    for index in range(len(results), len(wanted)):
-        if wanted[index]:
-            gradients[index] = _of_shift(function, index, results[0], rest)
-    return gradients
-
-
-def _of_shift(function: Function, index: int, of_principal: Tensor, rest: list[Any]) -> Tensor:
-    name, factor = function.inputs[index].name, function.inputs[index].shifts
-    if not factor:
-        raise NotImplementedError(
-            f"{function.name}: {name} requires grad, but fastact has no gradient for it."
-            f" Pass {name}.detach()"
-        )
-    size = dict(zip(function.scalars, rest, strict=False)).get(factor.lstrip("-"), 1)
-    return of_principal if factor == "1" else of_principal / (-size if "-" in factor else size)
-
-
-def _of_loss(function: Function, grad: Tensor, saved: list[Any], rest: list[Any]) -> Tensor:
-    """Unless the forward's will do, it is made anew, so that `grad` comes before the rounding."""
-    count, place = len(function.inputs), function.arguments.index("grad")
-    inputs, factor = saved[:count], 1.0 if grad.ndim else grad.item()
-    as_array = grad.ndim or not abs(factor) < 1e38
-    if saved[count:] and not as_array and factor == rest[0] and inputs[place] is None:
-        return saved[count]
-    inputs[place], factor = (grad, 1.0) if as_array else (None, factor)
-    return way_into(FUNCTION[function.name])(*inputs, factor, *rest[1:])[1]
+        raise no_second_derivative(context.function_name)

@@ -14,21 +14,30 @@ from fastact.api.call import Call, Proceed, Results
 from fastact.api.interop import autograd, cuda
 from fastact.protocol import Array
 
+# The first release that works with NumPy 2.
+if torch.__version__ < "2.3.0a0":
+    raise ImportError(
+        f"fastact needs PyTorch 2.3 or later, not {torch.__version__}. Upgrade it, or pass NumPy"
+        " arrays"
+    )
+
 _BFLOAT16 = np.dtype(import_module("ml_dtypes").bfloat16) if find_spec("ml_dtypes") else None
 
 
 def run(call: Call, proceed: Proceed) -> Results:
-    if torch.compiler.is_compiling():  # it would try to trace what follows
-        results: Results = torch.compiler.disable(run)(call, proceed)
-        return results
+    # The compiler would try to trace what follows. `is_compiling` would count other threads too.
+    is_being_traced = torch.compiler.is_dynamo_compiling()
+    return (torch.compiler.disable(_run) if is_being_traced else _run)(call, proceed)
+
+
+def _run(call: Call, proceed: Proceed) -> Results:
     named = [*call.arrays.items(), *(("out", out) for out in call.out)]
     tensors = [(name, value) for name, value in named if isinstance(value, torch.Tensor)]
     for name, tensor in tensors:
         _check(call, name, tensor)
     if torch.is_grad_enabled() and any(tensor.requires_grad for _, tensor in tensors):
         return autograd.run(call)
-    # With the negative bit, memory holds the negatives of a tensor's values.
-    resolved = call.with_arrays(**{n: t.detach().resolve_neg() for n, t in tensors if n != "out"})
+    resolved = call.with_arrays(**{n: _values_in_memory(t) for n, t in tensors if n != "out"})
     if any(tensor.is_cuda for _, tensor in tensors):
         results = cuda.run(resolved, proceed)
     else:
@@ -60,7 +69,7 @@ def _check(call: Call, name: str, tensor: torch.Tensor) -> None:
             f"{prefix} must be a dense tensor on the CPU or a CUDA device,"
             f" not {tensor.layout} on {tensor.device}"
         )
-    if not _has_memory(tensor):
+    if not (_has_memory(tensor) or (tensor._is_zerotensor() and name != "out")):
         raise TypeError(
             f"{prefix} has no memory of its own, as inside vmap and other transforms. Call fastact"
             " outside the transform, on the whole batch"
@@ -77,7 +86,7 @@ def _check(call: Call, name: str, tensor: torch.Tensor) -> None:
 
 def _is_traced() -> bool:
     if torch._C._len_torch_dispatch_stack():  # make_fx is one such mode; a profiler is harmless
-        return import_module("torch.fx.experimental.proxy_tensor").get_proxy_mode() is not None
+        return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
     return bool(torch.jit.is_tracing())
 
 
@@ -86,6 +95,13 @@ def _has_memory(tensor: torch.Tensor) -> bool:
         return bool(tensor.data_ptr()) or not tensor.numel()
     except RuntimeError:
         return False
+
+
+def _values_in_memory(tensor: torch.Tensor) -> torch.Tensor:
+    """Autograd's zero tensors have no memory, and with the negative bit it holds the negatives."""
+    if tensor._is_zerotensor():
+        return torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    return tensor.detach().resolve_neg()
 
 
 def _may_write(tensor: torch.Tensor) -> bool:
@@ -126,7 +142,7 @@ def _from_numpy(result: Any) -> Any:
     return torch.from_numpy(array)
 
 
-if dispatch.COMPILED and hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
-    import_module("fastact.compiled.binding.tensors").Tensors(
-        torch, autograd.record, _may_write, _note_written, _from_numpy, _BFLOAT16
-    )
+if dispatch.COMPILED:
+    _binding = import_module("fastact.compiled.binding.tensors")
+    if _binding.can_view(torch.Tensor):
+        _binding.Tensors(torch, autograd.record, _may_write, _note_written, _from_numpy, _BFLOAT16)

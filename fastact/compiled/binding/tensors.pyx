@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
@@ -27,18 +27,35 @@ cdef struct DLTensor:
     const int64_t* strides  # in elements
     uint64_t byte_offset
 
-cdef struct Exchange:  # its table of C functions
+cdef struct Exchange:  # its table of C functions. Every version begins with the first three fields
     uint32_t major, minor
-    void* earlier_table
+    const Exchange* earlier_table
     void* allocate
     void* export_managed
     void* import_managed
-    int (*export_view)(PyObject* tensor, DLTensor*) noexcept
+    int (*export_view)(PyObject* tensor, DLTensor*) noexcept  # optional
 
 cdef enum:
+    DLPACK_MAJOR = 1
     CPU = 1
     FLOAT = 2
     BFLOAT = 4
+
+
+cdef const Exchange* usable_table(kind) except? NULL:
+    """The type's table in the version laid out above, if it has one that can export a view."""
+    capsule = getattr(kind, "__dlpack_c_exchange_api__", None)
+    if not PyCapsule_IsValid(capsule, "dlpack_exchange_api"):
+        return NULL
+    cdef const Exchange* table = <Exchange*>PyCapsule_GetPointer(capsule, "dlpack_exchange_api")
+    while table and table.major != DLPACK_MAJOR:
+        table = table.earlier_table
+    return table if table and table.export_view else NULL
+
+
+def can_view(kind):
+    """Whether `Tensors` can read tensors of this type."""
+    return usable_table(kind) != NULL
 
 
 @cython.final
@@ -49,8 +66,8 @@ cdef class Tensors(Wrapper):
     cdef list dtypes
 
     def __init__(self, torch, record, may_write, note_written, from_any, bfloat16):
-        table = torch.Tensor.__dlpack_c_exchange_api__
-        self.exchange = <const Exchange*>PyCapsule_GetPointer(table, "dlpack_exchange_api")
+        self.exchange = usable_table(torch.Tensor)
+        assert self.exchange != NULL, "ask can_view first"
         self.record, self.may_write, self.records = record, may_write, torch.is_grad_enabled
         self.from_numpy = torch.from_numpy
         self.is_tracing, self.count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack

@@ -1,6 +1,7 @@
 """Any function can stand in a PyTorch model and train."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ torch = pytest.importorskip("torch")
 functional = torch.nn.functional
 
 DIFFERENTIABLE = [function for function in FUNCTIONS if function.is_loss or function in BACKWARDS]
-NO_GRADIENT = {"labels", "targets", "where", "temperature", "grad", "sample_weight", "pos_weight"}
+NO_GRADIENT = {"labels", "targets", "where", "temperature", "sample_weight", "pos_weight"}
 
 
 def leaf(*shape, dtype=torch.float64):
@@ -30,6 +31,9 @@ def test_gradcheck(function):
     rng = np.random.default_rng(zlib.crc32(function.name.encode()))
     for _ in range(4 if function.module == "activations" else 16):
         call = random_call(function, rng)
+        if function.is_loss and call.options.get("grad", 1) is not None:
+            call.arrays.pop("grad", None)
+            call.options["grad"] = 1.0  # autograd refuses any other
         tensors = {name: torch.tensor(array) for name, array in call.arrays.items()}
         names = [
             n for n in tensors if n not in NO_GRADIENT and (n, function.is_loss) != ("weight", True)
@@ -104,7 +108,7 @@ def test_out_beside_autograd_is_an_error():
 
 
 @pytest.mark.parametrize("scale", [1.0, 2.0**20, np.inf])
-@pytest.mark.parametrize("options", [{}, {"grad": None}, {"grad": 3.0}])
+@pytest.mark.parametrize("options", [{}, {"grad": None}, {"grad": 1}])
 def test_a_loss_scale_comes_before_the_rounding(scale, options):
     logits = torch.tensor([[0, -12]] * 1000, dtype=torch.float16, requires_grad=True)
     loss, dlogits = fastact.softmax_cross_entropy(logits, np.zeros(1000, int), **options)
@@ -122,6 +126,157 @@ def test_a_graph_may_be_run_twice():
     loss.backward()
     assert torch.equal(logits.grad, 2 * before)
     assert torch.equal(dlogits, before)
+
+
+LOSSES = [fastact.softmax_cross_entropy, fastact.sigmoid_cross_entropy]
+each_loss = pytest.mark.parametrize("loss_of", LOSSES, ids=lambda function: function.__name__)
+
+
+@each_loss
+@pytest.mark.parametrize(
+    "grad", [16.0, 0, np.float32(2), [1.0], np.ones(1), torch.tensor(2.0), torch.ones(1)]
+)
+def test_grad_beside_autograd_is_an_error(loss_of, grad, backend):
+    logits, targets = leaf(1, 2), torch.tensor([[1.0, 0]])
+    with pytest.raises(ValueError, match=r"Use \(scale \* loss\).backward\(\)"):
+        loss_of(logits, targets, grad=grad, reduction="none")
+    with torch.no_grad():
+        _, scaled = loss_of(logits, targets, grad=grad, reduction="none")
+        _, plain = loss_of(logits, targets, reduction="none")
+    assert torch.allclose(scaled, float(np.ravel(grad)[0]) * plain)
+
+
+def test_distillation():
+    student, teacher, heat = leaf(4, 3), leaf(4, 3).detach().flip(0), 4.0
+    soft = (teacher / heat).softmax(1)
+    loss, _ = fastact.softmax_cross_entropy(student, soft, temperature=heat)
+    (heat**2 * loss).backward()
+    assert torch.allclose(student.grad, heat * ((student / heat).softmax(1) - soft) / 4)
+
+
+@each_loss
+@pytest.mark.parametrize("hold", [lambda t: t, torch.flatten, torch.detach, torch.Tensor.numpy])
+@pytest.mark.parametrize("retain_graph", [False, True])
+def test_a_gradient_is_apart_from_dlogits(loss_of, hold, retain_graph):
+    logits = leaf(2, 2, 4)
+    loss, dlogits = loss_of(logits.view(4, 4), torch.eye(4))  # through a view, autograd copies less
+    held, before = hold(dlogits), dlogits.flatten().tolist()
+    del dlogits
+    loss.backward(retain_graph=retain_graph)
+    assert logits.grad.flatten().tolist() == before
+    logits.grad.zero_()
+    assert held.flatten().tolist() == before
+
+
+@each_loss
+def test_a_retained_graph_keeps_its_own_dlogits(loss_of):
+    logits = leaf(4, 4)
+    loss = loss_of(logits, torch.eye(4))[0]
+    (first,) = torch.autograd.grad(loss, logits, retain_graph=True)
+    before = first.clone()
+    first.zero_()
+    assert torch.equal(torch.autograd.grad(loss, logits)[0], before)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="an earlier PyTorch may not say who owns it")
+def test_dlogits_that_nobody_holds_is_not_copied():
+    logits = leaf(4, 4)
+    loss, dlogits = fastact.softmax_cross_entropy(logits, torch.arange(4))
+    address = dlogits.data_ptr()
+    del dlogits
+    assert torch.autograd.grad(loss, logits)[0].data_ptr() == address
+
+
+@pytest.mark.parametrize("function", [fastact.tanh, fastact.identity, fastact.log_softmax])
+@pytest.mark.parametrize("length", [3, 10_000])
+def test_the_gradients_of_x_and_bias_are_apart(function, length):
+    x, bias, grad = leaf(2 * length), leaf(2 * length), leaf(2, length).detach()
+    function(x.view(2, -1), bias=bias.view(2, -1)).backward(grad)
+    assert torch.equal(x.grad, bias.grad)
+    assert len({x.grad.data_ptr(), bias.grad.data_ptr(), grad.data_ptr()}) == 3
+
+
+# A call on x and b, PyTorch's for the same, and how many rows b has.
+SCALED_OR_SUMMED = {
+    "softmax": (
+        lambda x, b: fastact.softmax(x, bias=b, scale=0.01),
+        lambda x, b: (0.01 * x + b).softmax(1),
+        32,
+    ),
+    "softmin": (
+        lambda x, b: fastact.softmin(x, bias=b, scale=3),
+        lambda x, b: (b - 3 * x).softmax(1),
+        32,
+    ),
+    "softmax of one bias": (
+        lambda x, b: fastact.softmax(x, bias=b),
+        lambda x, b: (x + b).softmax(1),
+        1,
+    ),
+    "gelu": (lambda x, b: fastact.gelu(x, bias=b), lambda x, b: functional.gelu(x + b), 1),
+    "prelu": (
+        lambda x, b: fastact.prelu(x, 0.75001, bias=b),  # 0.75, in 16 bits
+        lambda x, b: functional.leaky_relu(x + b, 0.75),
+        1,
+    ),
+    "swiglu": (fastact.swiglu, lambda x, b: functional.silu(x) * b, 1),
+    "logaddexp": (lambda x, b: fastact.logaddexp(b, x), torch.logaddexp, 1),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("case", SCALED_OR_SUMMED)
+def test_a_16_bit_gradient_is_rounded_once(case, dtype):
+    ours, theirs, rows = SCALED_OR_SUMMED[case]
+    x, other = leaf(32, 256, dtype=dtype), leaf(rows, 256, 1, dtype=dtype)[..., 0]
+    grad = leaf(32, 256, 2, dtype=dtype)[..., 0].detach() / 16
+    wide = x.double(), other.double()
+    y = theirs(*wide)
+    exact = torch.autograd.grad(y, wide, grad.double())
+    for got, true in zip(torch.autograd.grad(ours(x, other), (x, other), grad), exact, strict=True):
+        # float32's own error can tip a value that lies next to a tie.
+        assert (got != true.to(dtype)).double().mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        fastact.tanh,
+        fastact.logsumexp,
+        lambda x: fastact.softmax(x, bias=x, scale=2),
+        lambda x: fastact.softmax_cross_entropy(x, [0, 1])[0],
+        lambda x: fastact.softmax_cross_entropy(x, [0, 1], reduction="none")[0],
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_a_gradient_of_zeros_that_has_no_memory(function, dtype):
+    x = leaf(2, 3, dtype=dtype)
+    function(x).sgn().sum().backward()
+    assert x.grad.tolist() == [[0] * 3] * 2
+
+
+@pytest.mark.parametrize("constant", [0.5, np.full(3, 0.5), [0.5] * 3])
+def test_an_operand_that_is_no_tensor_gets_no_gradient(constant):
+    x = leaf(3)
+    for ours, theirs in [
+        (fastact.prelu(x, constant), functional.leaky_relu(x, 0.5)),
+        (fastact.swiglu(x, constant), functional.silu(x) / 2),
+        (fastact.reglu(constant, x), x / 2),
+        (fastact.relu(constant, bias=x[0]).mean(), (x[0] + 0.5).relu()),
+    ]:
+        assert torch.allclose(*(torch.autograd.grad(y.sum(), x)[0] for y in (ours, theirs)))
+
+
+def test_a_sparse_gradient():
+    x = leaf(3, 2)
+    functional.embedding(torch.tensor([1]), fastact.tanh(x), sparse=True).sum().backward()
+    assert torch.allclose(x.grad, (1 - x.tanh() ** 2) * torch.tensor([[0], [1], [0]]))
+
+
+def test_impossible_events_get_no_gradient():
+    a = torch.full((2,), -np.inf, requires_grad=True)
+    fastact.logaddexp(a[0], a[1]).backward()
+    assert a.grad.tolist() == [0, 0]
 
 
 def test_changes_before_the_backward_pass_are_harmless_or_noticed():
@@ -170,3 +325,20 @@ def test_compile_keeps_the_gradient():
     x = leaf(5)
     torch.compile(lambda t: fastact.tanh(t * 2).sum(), backend="aot_eager")(x).backward()
     assert torch.allclose(x.grad, 2 - 2 * (2 * x).tanh() ** 2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_call_while_another_thread_compiles(backend):
+    logits = leaf(2, 3)
+
+    def train():
+        with fastact.use_backend(backend):
+            fastact.softmax_cross_entropy(logits, [0, 1])[0].backward()
+
+    def compiler(graph, _):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(train).result()
+        return graph
+
+    torch.compile(lambda x: x + 1, backend=compiler)(torch.ones(1))
+    assert torch.allclose(logits.grad, (logits.softmax(1) - torch.eye(2, 3)) / 2)

@@ -1,6 +1,10 @@
 """PyTorch's tensors, whose other features get the right result or a clear error."""
 
+import ctypes
+import sys
 from importlib import import_module
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -128,3 +132,51 @@ def test_a_tensor_into_any_array():
     out = np.zeros(2, np.float32)[::-1]
     assert fastact.relu(torch.tensor([1.0, 2]), out=out) is out
     assert out.tolist() == [1, 2]
+
+
+def test_a_tensor_of_zeros_that_has_no_memory():
+    x = torch.ones(2, requires_grad=True)
+    (zeros,) = torch.autograd.grad(x.sgn().sum(), x)
+    assert not zeros.data_ptr()
+    assert fastact.sigmoid(zeros).tolist() == [0.5, 0.5]
+    with pytest.raises(TypeError, match="relu: out has no memory"):
+        fastact.relu(x.detach(), out=zeros)
+
+
+def test_an_old_pytorch_is_refused(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.2.2+cpu"))
+    monkeypatch.delitem(sys.modules, "fastact.api.interop.torch")
+    with pytest.raises(ImportError, match=r"needs PyTorch 2\.3 or later, not 2\.2\.2"):
+        import_module("fastact.api.interop.torch")
+
+
+class Exchange(ctypes.Structure):
+    """DLPack's table of C functions."""
+
+    _fields_ = (
+        *((name, ctypes.c_uint32) for name in ("major", "minor")),
+        *((name, ctypes.c_void_p) for name in ("earlier", "new", "give", "take", "view", "stream")),
+    )
+
+
+@pytest.mark.parametrize(
+    ("chain", "is_usable"),
+    [
+        ([(1, True)], True),
+        ([(1, False)], False),
+        ([(2, True)], False),
+        ([(3, False), (2, False), (1, True)], True),
+        ([(2, True), (1, False)], False),
+    ],
+)
+def test_only_a_dlpack_table_of_version_1_that_can_view_is_used(chain, is_usable):
+    binding = pytest.importorskip("fastact.compiled.binding.tensors")
+    tables = [Exchange(major=major, view=int(has_view)) for major, has_view in chain]
+    for table, earlier in pairwise(tables):
+        table.earlier = ctypes.addressof(earlier)
+    signature = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
+    name = b"dlpack_exchange_api"
+    capsule = signature(("PyCapsule_New", ctypes.pythonapi))(ctypes.byref(tables[0]), name, None)
+    assert binding.can_view(SimpleNamespace(__dlpack_c_exchange_api__=capsule)) == is_usable
+    assert not binding.can_view(SimpleNamespace(__dlpack_c_exchange_api__=id(capsule)))
+    assert not binding.can_view(object)
