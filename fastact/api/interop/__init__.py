@@ -21,9 +21,11 @@ Adapter = Callable[[Call, Proceed], Results]
 _PLAIN = {np.ndarray, np.float32, np.float64, float, int, list, type(None)}
 
 # The adapter, then the library and its classes. Tensors come first, since any other library would
-# convert them in a way that changes them. Then come those that can hold the others.
+# convert them in a way that changes them. Likewise, only the adapter for polars keeps its nulls.
+# Then come those that can hold the others.
 _ADAPTERS = (
     ("torch", "torch", ("Tensor",)),
+    ("polars", "polars", ("DataFrame",)),
     ("xarray", "xarray", ("DataArray", "Dataset", "Variable")),
     ("pandas", "pandas", ("Series", "DataFrame")),
     ("dask", "dask.array", ("Array",)),

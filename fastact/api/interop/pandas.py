@@ -90,12 +90,13 @@ def _to_numpy(value: Any) -> Array:
     array: Array = value.to_numpy()
     if array.dtype == object:
         dtypes = value.dtypes if value.ndim == 2 else [value.dtype]
-        if all(dtype.kind in "biuf" for dtype in dtypes):  # nullable or mixed columns
+        if all(dtype.kind in "biuf" for dtype in dtypes):  # nullable, Arrow or mixed columns
             kinds = {dtype.kind for dtype in dtypes}
             if "f" not in kinds and not pd.isna(array).any():
                 return array.astype(bool if kinds == {"b"} else np.int64)
-            single = all(dtype.type is np.float32 for dtype in dtypes)
-            return np.asarray(value.astype(np.float32 if single else np.float64))
+            held = {getattr(dtype, "numpy_dtype", dtype).type for dtype in dtypes}
+            common = np.result_type(*held) if kinds == {"f"} else np.float64
+            return np.asarray(value.astype(common))
     return array
 
 

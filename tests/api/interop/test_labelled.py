@@ -91,6 +91,27 @@ def test_nullable_and_mixed_columns():
         fastact.relu(frame.assign(c=["1", "2"]))
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "result"),
+    [
+        ("float[pyarrow]", "float[pyarrow]", np.float32),
+        ("float[pyarrow]", "float32", np.float32),
+        ("float[pyarrow]", "Float32", np.float32),
+        ("halffloat[pyarrow]", "halffloat[pyarrow]", np.float16),
+        ("halffloat[pyarrow]", "Float32", np.float32),
+        ("float[pyarrow]", "double[pyarrow]", np.float64),
+        ("int8[pyarrow]", "int8[pyarrow]", np.float64),
+    ],
+)
+def test_arrow_columns_keep_their_precision(first, second, result):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"a": [-1, None], "b": [2, 3]}, dtype="float[pyarrow]")
+    frame = frame.astype({"a": first, "b": second})
+    assert_same([fastact.relu(frame)], [np.array([[0, 2], [np.nan, 3]], result)])
+    if first == second:
+        assert_same([fastact.relu(frame["a"])], [np.array([0, np.nan], result)])
+
+
 def test_out_is_never_a_pandas_object(frame):
     with pytest.raises(TypeError, match="relu: out cannot be a pandas object"):
         fastact.relu(frame, out=frame)
