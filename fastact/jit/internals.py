@@ -14,7 +14,7 @@ from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
-from numba.np.ufunc import _internal, dufunc, parallel, ufuncbuilder, wrappers
+from numba.np.ufunc import dufunc, parallel, ufuncbuilder, wrappers
 
 from fastact import numba_side
 from fastact.jit.float_flags import define_quiet_loop
@@ -92,26 +92,30 @@ class Vectorized(dufunc.DUFunc):  # type: ignore[misc]
         for real, loop in loops.items():
             on_scalars = self._dispatcher.compile(real(*[real] * self.nin))
             self._lower_me.libs.append(on_scalars.library)
-            self._add_loop(loop.address, _type_numbers(real, self.nin + 1))
+            self._add_loop(loop.address, type_numbers(real, self.nin + 1))
         self.disable_compile()
 
     def __reduce__(self) -> Any:
         return self._rebuild
 
 
-def numpy_ufunc(name: str, inputs: int, outputs: int, loops: dict[Any, Any], threaded: bool) -> Any:
-    count = inputs + outputs
-    addresses = [
-        _on_numba_threads(loop, count) if threaded else loop.address for loop in loops.values()
-    ]
-    types = [_type_numbers(real, count) for real in loops]
-    data = [None] * len(addresses)
-    return _internal.fromfunc(
-        name, None, addresses, types, inputs, outputs, data, [], _internal.PyUFunc_None
-    )
+class VectorizedWithIdentity(Vectorized):
+    """Numba's own ufunc cannot hold just any identity, so reductions go by a twin that does."""
+
+    def __init__(self, *arguments: Any, twin: Any, **keywords: Any) -> None:
+        self._twin = twin
+        super().__init__(*arguments, **keywords)
+        self.reorderable = True
+
+    @property
+    def ufunc(self) -> Any:
+        return self._twin
+
+    def reduce(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._twin.reduce(*arguments, **keywords)
 
 
-def _on_numba_threads(loop: Any, operands: int) -> int:
+def on_numba_threads(loop: Any, operands: int) -> int:
     parallel._launch_threads()
     serial = wrappers._wrapper_info(loop._library, None, loop.native_name)
     signature = numba.void(*[numba.float64] * operands)  # only its length matters
@@ -122,5 +126,15 @@ def _on_numba_threads(loop: Any, operands: int) -> int:
         return int(threaded.library.get_pointer_to_function(threaded.name))
 
 
-def _type_numbers(real: Any, count: int) -> list[int]:
+def compile_function(name: str, define: Callable[[ir.Module, str], None]) -> int:
+    """The address of the function that `define` adds to a module. No other may have its name."""
+    with global_compiler_lock:
+        library = cpu_target.target_context.codegen().create_library(name)
+        module = library.create_ir_module(name)
+        define(module, name)
+        library.add_ir_module(module)
+        return int(library.get_pointer_to_function(name))
+
+
+def type_numbers(real: Any, count: int) -> list[int]:
     return [np.dtype(real.name).num] * count

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastact
 from fastact.catalogue import KERNEL
@@ -56,6 +56,23 @@ def test_reduce_and_accumulate_go_in_order(rng):
     assert_array_equal(ufunc("prelu").accumulate(x), list(accumulate(x, fastact.prelu)))
 
 
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_logaddexp_reduces_as_numpys(real, rng):
+    logaddexp, x = ufunc("logaddexp"), rng.uniform(0, 3, (2, 3, 4)).astype(real)
+    assert logaddexp.identity == logaddexp.reduce(x[0, 0, :0]) == -np.inf
+    for options in {"axis": None}, {"axis": (0, 2), "initial": 1.0}, {"axis": 1, "where": x > 2}:
+        expected = np.logaddexp.reduce(x, **options)
+        assert_allclose(logaddexp.reduce(x, **options), expected, 1e-6, strict=True)
+    assert_array_equal(logaddexp(x, x[0]), fastact.logaddexp(x, x[0]), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaExperimentalFeatureWarning")
+def test_logaddexp_reduces_inside_njit():
+    logaddexp = ufunc("logaddexp")
+    total = numba.njit(lambda x: logaddexp.reduce(x))
+    assert (total(np.zeros(0)), total(np.zeros(3))) == (-np.inf, pytest.approx(np.log(3)))
+
+
 def test_njit_code_can_call_it():
     elu, x = ufunc("elu"), np.linspace(-3, 3, 9)
     on_array, on_scalar = numba.njit(lambda x: (elu(x, 2.0), elu(x[0], 2.0)))(x)
@@ -75,6 +92,12 @@ def test_the_parallel_target():
         for name, arguments in ("elu", (x, 2.0)), ("swiglu_backward", (x, x[::-1], x)):
             serial, parallel = (fastact.jit.ufunc(name, t)(*arguments) for t in ("cpu", "parallel"))
             np.testing.assert_array_equal(parallel, serial, strict=True)
+        logaddexp = fastact.jit.ufunc("logaddexp", "parallel")
+        assert logaddexp.reduce(x[:0]) == -np.inf
+        zeros = np.zeros((1000, 1000))  # enough for two threads to meet
+        np.testing.assert_allclose(logaddexp.reduce(zeros, None), np.log(1e6))
+        np.testing.assert_allclose(logaddexp.reduce(zeros), np.log(1e3))
+        np.testing.assert_allclose(logaddexp.accumulate(zeros.ravel())[-1], np.log(1e6))
     """
     subprocess.run([sys.executable, "-P", "-c", program], check=True)
 
