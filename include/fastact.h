@@ -2258,10 +2258,12 @@ fastact_status fastact_softmax_cross_entropy_soft_bf16(
 
 /* In the rest, logits, targets, mask and dlogits have the shape (outer, classes, inner); labels and
  * sample_weight have (outer, inner); weight and pos_weight have (classes). Weights are finite and
- * not negative, and a sample of weight 0 is ignored. Any pointer after labels or targets may be NULL.
+ * not negative, but sample_weight may be negative if mean is 0. A sample of weight 0 is ignored.
+ * Any pointer after labels or targets may be NULL.
  *
  * loss gets the weighted sum or, if mean is not 0, that sum divided by the total weight. dlogits
- * gets its gradient, times grad. losses gets the terms of the sum. */
+ * gets its gradient, times grad. losses gets the terms of the sum. A mean does not depend on the
+ * scale of the weights that its divisor holds. */
 
 /* losses has the shape (outer, inner). temperature divides the logits. In the mean's divisor, a
  * row counts sample_weight * weight[label]. A 0 in the mask leaves a class out. */

@@ -1,9 +1,6 @@
 #include "call.h"
 
-#include <math.h>
-#include <stdlib.h>
-
-#include "loss.h"
+#include "loss_scaling.h"
 
 uint32_t fastact_abi_version(void) { return FASTACT_ABI_VERSION; }
 
@@ -42,7 +39,7 @@ static inline fastact_status check(Call *call, bool is_loss) {
     if (!check_parameters(job->kernel, job->storage, job->parameters)) return FASTACT_BAD_PARAMETER;
     if (call->overflowed) return FASTACT_BAD_SIZE;
     if (call->missing && (is_loss || outputs_of(call))) return FASTACT_NULL_POINTER;
-    if ((is_loss || outputs_of(call)) && !check_values(job)) return FASTACT_BAD_PARAMETER;
+    if (!is_loss && outputs_of(call) && !check_values(job)) return FASTACT_BAD_PARAMETER;
     return lie_apart(call) ? FASTACT_OK : check_layout(job, outputs_of(call));
 }
 
@@ -52,40 +49,9 @@ fastact_status call_run(Call *call) {
     return status;
 }
 
-/* The tally must not write to the caller's buffers, so the rows' sums go to memory of our own. */
-static fastact_status run_checked_loss(Call *call, char *own, bool checks, bool mean, double *loss) {
-    Job *job = &call->job;
-    int slot = sums_slot(job);
-    Job callers = *job;
-    ptrdiff_t strides[3] = {0};
-    ptrdiff_t rows = 1, size = (ptrdiff_t)item_bytes(compute_storage(job->storage));
-    for (int axis = 2; axis >= 0; axis--) {
-        if (job->row_axes >> axis & 1) continue;
-        strides[axis] = rows * size;
-        rows *= job->shape[axis];
-    }
-    job->operands[slot] = (Operand){own, strides};
-    job->result_storage = compute_storage(job->storage);
-    double divisor = checks ? tally_loss(job) : (double)rows;
-    if (!isfinite(divisor)) return FASTACT_BAD_LABEL;
-    if (callers.operands[slot].data) job = &callers;
-    run_loss(job, mean ? divisor : 1);
-    if (loss) *loss = !mean ? total_of_rows(job) : divisor ? total_of_rows(job) / divisor : 0;
-    return FASTACT_OK;
-}
-
-fastact_status call_run_loss(Call *call, bool checks, bool mean, double *loss) {
+fastact_status call_run_loss(Call *call, LossOptions options, double *loss) {
     fastact_status status = check(call, true);
     if (status != FASTACT_OK) return status;
-    size_t rows = 1;
-    for (int axis = 0; axis < 3; axis++)
-        rows = scaled(call, rows, call->job.row_axes >> axis & 1 ? 1 : (size_t)call->shape[axis], 0);
-    size_t bytes = scaled(call, rows, item_bytes(compute_storage(call->job.storage)), 0);
-    if (call->overflowed) return FASTACT_BAD_SIZE;
-    double on_stack[256];
-    char *own = bytes <= sizeof on_stack ? (char *)on_stack : malloc(bytes);
-    if (!own) return FASTACT_NO_MEMORY;
-    status = run_checked_loss(call, own, checks, mean, loss);
-    if (own != (char *)on_stack) free(own);
-    return status;
+    int outcome = run_loss(&call->job, options, loss);
+    return outcome == NEEDS_SCALING ? run_scaled_mean(call, loss) : (fastact_status)outcome;
 }

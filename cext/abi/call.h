@@ -2,6 +2,7 @@
  * It is inline because each signature then keeps only the arithmetic that it needs. */
 #pragma once
 #include "checks.h"
+#include "loss.h"
 
 #define UNROLLED _Pragma("GCC unroll 8")
 
@@ -88,8 +89,8 @@ static inline void call_add_strided(Call *call, int slot, const void *data, size
 
 /* Check the call, and run it if it has anything to write. */
 fastact_status call_run(Call *call);
-/* `checks` says whether the targets are checked, and `loss` may be NULL. */
-fastact_status call_run_loss(Call *call, bool checks, bool mean, double *loss);
+/* The same for a loss, as `run_loss` describes. */
+fastact_status call_run_loss(Call *call, LossOptions options, double *loss);
 
 /* Small elementwise calls come this way, which does without a Call. `data` has MAX_OPERANDS. */
 static inline fastact_status call_contiguous(int kernel, Storage storage, char *const *data,

@@ -1,6 +1,5 @@
 #include "checks.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,52 +22,68 @@ bool check_parameters(int kernel, Storage storage, double *parameters) {
     return true;
 }
 
-static inline bool is_weight(const char *data, bool is_double) {
+static inline bool is_within(const char *data, bool is_double, Range range) {
     float narrow;
-    double value;
-    is_double ? memcpy(&value, data, sizeof value) : memcpy(&narrow, data, sizeof narrow);
-    return is_double ? value >= 0 && value <= DBL_MAX : narrow >= 0 && narrow <= FLT_MAX;
+    double wide;
+    is_double ? memcpy(&wide, data, sizeof wide) : memcpy(&narrow, data, sizeof narrow);
+    double value = is_double ? wide : narrow;
+    return value < range.limit && (range.is_signed ? value > -range.limit : value >= 0);
 }
 
-/* How many of these contiguous numbers are surely weights, judged by their upper 32 bits. */
-static ptrdiff_t leading_weights(const char *data, ptrdiff_t count, bool are_doubles) {
+/* The 32 bits that hold a number's sign and exponent. */
+static inline uint32_t upper_bits(double value, bool as_double) {
+    union { double value; uint64_t bits; } wide = {value};
+    union { float value; uint32_t bits; } narrow = {(float)value};
+    return as_double ? (uint32_t)(wide.bits >> 32) : narrow.bits;
+}
+
+/* How many of these contiguous numbers are surely in the range, judged by their upper bits. */
+static ptrdiff_t leading_within(const char *data, ptrdiff_t count, bool are_doubles, Range range) {
     typedef uint32_t Words __attribute__((vector_size(16), aligned(1)));
     enum { BLOCK = 128 }; /* bytes */
+    const uint32_t sign = 1u << 31;
     ptrdiff_t size = are_doubles ? 8 : 4, done = 0;
-    /* Adding the exponent's lowest bit carries an infinity or a NaN into the sign. */
-    uint32_t lowest = are_doubles ? 1 << 20 : 1 << 23, below = are_doubles ? 0 : 1u << 31;
+    /* Adding `headroom` carries the limit, and all that lies above it, into the sign. */
+    uint32_t headroom = sign - upper_bits(range.limit, are_doubles);
+    uint32_t kept = range.is_signed ? ~sign : ~0u, even_words = are_doubles ? 0 : sign;
     for (; done + BLOCK <= count * size; done += BLOCK) {
         const Words *words = (const Words *)(data + done);
         Words signs = {0};
         _Pragma("GCC unroll 8") for (int i = 0; i < BLOCK / 16; i++)
-            signs |= words[i] | (words[i] + lowest);
-        if ((signs[1] | signs[3]) >> 31 | ((signs[0] | signs[2]) & below)) break;
+            signs |= (words[i] & kept) | ((words[i] & kept) + headroom);
+        if ((signs[1] | signs[3]) >> 31 | ((signs[0] | signs[2]) & even_words)) break;
     }
     return done / size;
 }
 
 /* Over the axes from `axis` on. `last` is the last one that the operand moves along. */
-static bool is_nonnegative(const Job *job, const char *data, const ptrdiff_t *strides, int axis,
-                           int last) {
-    ptrdiff_t stride = last < 0 ? 0 : strides[axis], count = stride ? job->shape[axis] : 1;
+static bool part_within(const Job *job, Operand part, int axis, int last, Range range) {
+    ptrdiff_t stride = last < 0 ? 0 : part.strides[axis], count = stride ? job->shape[axis] : 1;
     if (axis < last) {
-        for (ptrdiff_t i = 0; i < count; i++)
-            if (!is_nonnegative(job, data + i * stride, strides, axis + 1, last)) return false;
+        for (ptrdiff_t i = 0; i < count; i++) {
+            Operand inner = {part.data + i * stride, part.strides};
+            if (!part_within(job, inner, axis + 1, last, range)) return false;
+        }
         return true;
     }
-    bool are_doubles = job->storage == STORAGE_F64;
-    ptrdiff_t i = stride == (are_doubles ? 8 : 4) ? leading_weights(data, count, are_doubles) : 0;
-    while (i < count && is_weight(data + i * stride, are_doubles)) i++;
+    bool are_doubles = job->storage == STORAGE_F64, is_contiguous = stride == (are_doubles ? 8 : 4);
+    ptrdiff_t i = is_contiguous ? leading_within(part.data, count, are_doubles, range) : 0;
+    while (i < count && is_within(part.data + i * stride, are_doubles, range)) i++;
     return i == count;
+}
+
+bool all_within(const Job *job, int slot, Range range) {
+    Operand operand = job->operands[slot];
+    int last = job->ndim - 1;
+    while (last >= 0 && (job->shape[last] == 1 || !operand.strides[last])) last--;
+    return part_within(job, operand, 0, last, range);
 }
 
 bool check_values(const Job *job) {
     for (unsigned slots = kernels[job->kernel].nonnegative; slots; slots &= slots - 1) {
-        Operand operand = job->operands[__builtin_ctz(slots)];
-        if (!operand.data) continue;
-        int last = job->ndim - 1;
-        while (last >= 0 && (job->shape[last] == 1 || !operand.strides[last])) last--;
-        if (!is_nonnegative(job, operand.data, operand.strides, 0, last)) return false;
+        int slot = __builtin_ctz(slots);
+        if (job->operands[slot].data && !all_within(job, slot, (Range){.limit = INFINITY}))
+            return false;
     }
     return true;
 }

@@ -9,7 +9,16 @@ bool check_parameters(int kernel, Storage storage, double *parameters);
 /* The row's length, and overlap. `outputs` has a bit for each that may share memory. */
 fastact_status check_layout(const Job *job, unsigned outputs);
 
-/* Whether the operands that must be finite and not negative are. */
+/* From 0 up to `limit`, which is excluded and is a power of two or infinity. */
+typedef struct {
+    double limit;
+    bool is_signed; /* the negatives of those numbers are in it too */
+} Range;
+
+/* Whether every number of an operand of the compute type lies in the range. NaN does not. */
+bool all_within(const Job *job, int slot, Range range);
+
+/* Whether the operands that must be finite and not negative are. `run_loss` checks its own. */
 bool check_values(const Job *job);
 
 /* For an elementwise kernel with one output: whether that is each input or lies apart from it. */

@@ -1,5 +1,12 @@
 #include "loss.h"
 
+#include <math.h>
+#include <stdlib.h>
+
+/* A mean's weights are taken as they are if each is below this, and the divisor lies between it and
+ * its reciprocal. A weight that is small enough to underflow then counts for nothing. */
+static const double USUAL_WEIGHT = 0x1p40;
+
 /* These are written so that the compiler keeps the sums side by side in SIMD registers. */
 enum { SUMS = 16 };
 
@@ -27,7 +34,8 @@ double pairwise_sum(const char *terms, ptrdiff_t count, bool are_doubles) {
     return sums[0] + rest;
 }
 
-void choose_rows(Job *job) {
+/* For a loss without an axis: one long row is quickest, unless weights make it start anew. */
+static void choose_rows(Job *job) {
     bool weighted = false;
     for (unsigned slots = kernels[job->kernel].extras; slots; slots &= slots - 1)
         weighted |= job->operands[__builtin_ctz(slots)].data != NULL;
@@ -36,23 +44,98 @@ void choose_rows(Job *job) {
         job->row_axes |= (uint64_t)(job->shape[axis] != 1) << axis;
 }
 
-double total_of_rows(const Job *job) {
+static ptrdiff_t count_rows(const Job *job) {
     ptrdiff_t rows = 1;
     for (int axis = 0; axis < job->ndim; axis++)
         rows *= job->row_axes >> axis & 1 ? 1 : job->shape[axis];
-    return pairwise_sum(job->operands[sums_slot(job)].data, rows, job->storage == STORAGE_F64);
+    return rows;
 }
 
-double tally_loss(const Job *job) {
+/* The output that gets one sum for each row. */
+static Operand *row_sums(Job *job) {
+    return &job->operands[31 - __builtin_clz(kernels[job->kernel].per_row)];
+}
+
+/* Makes contiguous memory that output. `strides` must last as long as the job. */
+static void put_sums_in(Job *job, char *sums, ptrdiff_t *strides) {
+    job->result_storage = compute_storage(job->storage);
+    ptrdiff_t step = (ptrdiff_t)item_bytes(job->result_storage);
+    for (int axis = job->ndim - 1; axis >= 0; axis--) {
+        bool is_along_row = job->row_axes >> axis & 1;
+        strides[axis] = is_along_row ? 0 : step;
+        step *= is_along_row ? 1 : job->shape[axis];
+    }
+    *row_sums(job) = (Operand){sums, strides};
+}
+
+void tally_rows(const Job *job, char *terms) {
     Job tally = *job;
+    ptrdiff_t strides[MAX_DIMS];
+    put_sums_in(&tally, terms, strides);
     tally.kernel = kernels[job->kernel].tally;
     run_job(&tally);
-    return total_of_rows(job);
 }
 
-void run_loss(const Job *job, double divisor) {
-    Job scaled = *job;
-    double grad = job->storage == STORAGE_F64 ? job->parameters[0] : (float)job->parameters[0];
-    scaled.parameters[0] = divisor ? grad / divisor : 0;
-    run_job(&scaled);
+static int check_weights(const Job *job, LossOptions options) {
+    const LossRules *rules = &loss_rules[job->kernel];
+    unsigned may_be_negative = options.is_mean ? 0 : rules->signed_unless_mean;
+    unsigned may_need_scaling = options.is_mean && !options.is_scaled ? rules->in_divisor : 0;
+    int outcome = FASTACT_OK;
+    for (unsigned slots = kernels[job->kernel].nonnegative; slots; slots &= slots - 1) {
+        int slot = __builtin_ctz(slots);
+        if (!job->operands[slot].data) continue;
+        if (may_need_scaling >> slot & 1) {
+            if (all_within(job, slot, (Range){.limit = USUAL_WEIGHT})) continue;
+            outcome = NEEDS_SCALING;
+        }
+        Range allowed = {.limit = INFINITY, .is_signed = may_be_negative >> slot & 1};
+        if (!all_within(job, slot, allowed)) return FASTACT_BAD_PARAMETER;
+    }
+    return outcome;
+}
+
+static bool has_weighted_divisor(const Job *job) {
+    for (unsigned slots = loss_rules[job->kernel].in_divisor; slots; slots &= slots - 1)
+        if (job->operands[__builtin_ctz(slots)].data) return true;
+    return false;
+}
+
+/* `room` holds one number for each of the `rows`. The tally goes there, since nothing of the
+ * caller's may be written before the targets have passed. */
+static int tally_and_run(Job *job, LossOptions options, char *room, ptrdiff_t rows, double *loss) {
+    bool are_doubles = job->storage == STORAGE_F64;
+    double divisor = (double)rows;
+    if (!options.trusts_targets) {
+        tally_rows(job, room);
+        divisor = pairwise_sum(room, rows, are_doubles);
+        if (!isfinite(divisor)) return FASTACT_BAD_LABEL;
+    }
+    if (!options.is_mean) divisor = 1;
+    bool is_usual = divisor > 1 / USUAL_WEIGHT && divisor < USUAL_WEIGHT;
+    if (!is_usual && !options.is_scaled && has_weighted_divisor(job)) return NEEDS_SCALING;
+
+    ptrdiff_t strides[MAX_DIMS];
+    if (!row_sums(job)->data) put_sums_in(job, room, strides);
+    double grad = are_doubles ? job->parameters[0] : (float)job->parameters[0];
+    job->parameters[0] = divisor ? grad / divisor : 0;
+    run_job(job);
+    if (loss) *loss = divisor ? pairwise_sum(row_sums(job)->data, rows, are_doubles) / divisor : 0;
+    return FASTACT_OK;
+}
+
+int run_loss(const Job *given, LossOptions options, double *loss) {
+    Job job = *given;
+    if (!loss_rules[job.kernel].has_axis) choose_rows(&job);
+    int outcome = check_weights(&job, options);
+    if (outcome != FASTACT_OK) return outcome;
+
+    ptrdiff_t rows = count_rows(&job), bytes;
+    if (__builtin_mul_overflow(rows, item_bytes(compute_storage(job.storage)), &bytes))
+        return FASTACT_BAD_SIZE;
+    double on_stack[256];
+    char *room = (size_t)bytes <= sizeof on_stack ? (char *)on_stack : malloc((size_t)bytes);
+    if (!room) return FASTACT_NO_MEMORY;
+    outcome = tally_and_run(&job, options, room, rows, loss);
+    if (room != (char *)on_stack) free(room);
+    return outcome;
 }

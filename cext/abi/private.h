@@ -12,10 +12,7 @@ typedef struct {
     bool (*check_parameters)(int, Storage, double *);
     fastact_status (*check_layout)(const Job *, unsigned);
     bool (*check_values)(const Job *);
-    void (*choose_rows)(Job *);
-    double (*tally_loss)(const Job *);
-    void (*run_loss)(const Job *, double);
-    double (*total_of_rows)(const Job *);
+    int (*run_loss)(const Job *, LossOptions, double *);
     double (*pairwise_sum)(const char *, ptrdiff_t, bool);
     void (*run_job)(const Job *);
     void (*run_contiguous)(int, Storage, char *const *, size_t, const double *);

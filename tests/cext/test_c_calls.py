@@ -256,6 +256,8 @@ def test_cross_entropy_divides_only_a_mean(lib, reduction, label):
         ("softmax_cross_entropy_soft_full", "targets", 0.9, "BAD_LABEL"),
         ("sigmoid_cross_entropy", "targets", 1.1, "BAD_LABEL"),
         ("sigmoid_cross_entropy", "sample_weight", math.nan, "BAD_PARAMETER"),
+        ("sigmoid_cross_entropy", "sample_weight", -1, "BAD_PARAMETER"),
+        ("softmax_cross_entropy_full", "sample_weight", -1, "BAD_PARAMETER"),
         ("softmax_full", "temperature", -1, "BAD_PARAMETER"),
     ],
 )
@@ -264,6 +266,66 @@ def test_a_bad_last_value_is_refused(lib, name, buffer, value, status, suffix):
     call = Call(ENTRY[f"{name}_{suffix}"])
     call.arrays[buffer].flat[-1] = value
     call.assert_returns(lib, getattr(lib, f"FASTACT_{status}"))
+
+
+WEIGHTED_LOSSES = "softmax_cross_entropy_full", "softmax_cross_entropy_soft_full"
+WEIGHTED_LOSSES += ("sigmoid_cross_entropy",)
+
+
+def loss_and_gradient(call, lib, **changes):
+    assert call(lib, **changes) == lib.FASTACT_OK
+    return np.append(call.arrays["dlogits"].astype(float), call.memory["loss"])
+
+
+@pytest.mark.parametrize("name", WEIGHTED_LOSSES)
+@pytest.mark.parametrize("suffix", ["f32", "f64"])
+@pytest.mark.parametrize("outer", [2, 50])
+def test_a_sum_takes_negative_sample_weights(lib, name, suffix, outer):
+    call = Call(ENTRY[f"{name}_{suffix}"], outer=outer)
+    positive = loss_and_gradient(call, lib, mean=0)
+    call.arrays["sample_weight"] *= -1
+    np.testing.assert_array_equal(loss_and_gradient(call, lib, mean=0), -positive)
+    for bad in -math.inf, math.inf, math.nan:
+        call.arrays["sample_weight"].flat[3] = bad
+        call.assert_returns(lib, lib.FASTACT_BAD_PARAMETER, mean=0)
+
+
+@pytest.mark.parametrize("name", WEIGHTED_LOSSES)
+@pytest.mark.parametrize(("suffix", "reach"), [("f32", 124), ("bf16", 124), ("f64", 1020)])
+@pytest.mark.parametrize(("samples", "classes"), [(1, 0), (-1, 0), (0, -1), (1, 1), (1, -1)])
+def test_a_mean_takes_weights_of_any_scale(lib, name, suffix, reach, samples, classes):
+    call = Call(ENTRY[f"{name}_{suffix}"], outer=20)
+    signs = {"sample_weight": samples} | ({"weight": classes} if "labels" in call.arrays else {})
+    for buffer in signs:  # quarters stay exact among the subnormal numbers
+        call.arrays[buffer][...] = np.round(call.arrays[buffer] * 16) / 4
+    expected = loss_and_gradient(call, lib)
+    for buffer, sign in signs.items():
+        exponent = sign * reach - 10 * (sign < 0)
+        call.arrays[buffer][...] = np.ldexp(call.arrays[buffer], exponent)
+    before = call.snapshot()
+    np.testing.assert_array_equal(loss_and_gradient(call, lib, losses=0), expected)
+    assert call.snapshot() == before
+
+
+def test_weights_that_do_not_count_do_not_set_the_scale(lib):
+    call = Call(ENTRY["softmax_cross_entropy_full_f32"])
+    expected = loss_and_gradient(call, lib, label_smoothing=0)
+    labels, samples, classes = map(call.arrays.get, ("labels", "sample_weight", "weight"))
+    samples *= 2.0**-100
+    classes *= 2.0**-100
+    samples[labels == -100] = classes[1] = 3e38
+    np.testing.assert_array_equal(loss_and_gradient(call, lib, label_smoothing=0), expected)
+    labels[0, 0] = 21
+    call.assert_returns(lib, lib.FASTACT_BAD_LABEL)
+
+
+@pytest.mark.parametrize("name", WEIGHTED_LOSSES)
+def test_the_terms_of_a_mean_keep_the_scale_of_their_weights(lib, name):
+    call = Call(ENTRY[f"{name}_f32"])
+    expected = loss_and_gradient(call, lib), call.arrays["losses"] * 2.0**-60
+    call.arrays["sample_weight"] *= 2.0**-60
+    np.testing.assert_array_equal(loss_and_gradient(call, lib), expected[0])
+    np.testing.assert_array_equal(call.arrays["losses"], expected[1])
 
 
 @pytest.mark.parametrize("name", ["softmax_cross_entropy_full", "sigmoid_cross_entropy"])

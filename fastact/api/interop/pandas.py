@@ -106,7 +106,7 @@ def _unwrap(value: Any, x: Any) -> Array | None:
 
 
 if dispatch.COMPILED:
-    from fastact.compiled.binding import binder
+    from fastact.compiled.binding.wrappers import Wrapper
 
     for _kind in _LABELLED:
-        binder.Wrapper([_kind], _unwrap, lambda result, x: _like(x, result, x.axes))
+        Wrapper([_kind], _unwrap, lambda result, x: _like(x, result, x.axes))

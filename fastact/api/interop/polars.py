@@ -138,6 +138,6 @@ def _wrap(result: Array, x: Any) -> Any:
 
 
 if dispatch.COMPILED:
-    from fastact.compiled.binding import binder
+    from fastact.compiled.binding.wrappers import Wrapper
 
-    binder.Wrapper([pl.DataFrame], _unwrap, _wrap)
+    Wrapper([pl.DataFrame], _unwrap, _wrap)

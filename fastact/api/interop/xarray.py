@@ -218,6 +218,6 @@ def _unwrap(value: xr.DataArray, x: xr.DataArray) -> Any:
 
 
 if dispatch.COMPILED:
-    from fastact.compiled.binding import binder
+    from fastact.compiled.binding.wrappers import Wrapper
 
-    binder.Wrapper([xr.DataArray], _unwrap, _like)
+    Wrapper([xr.DataArray], _unwrap, _like)

@@ -3,14 +3,14 @@ from libc.stddef cimport ptrdiff_t
 from fastact.compiled.jobs cimport Job, Pointers, Storage
 
 cdef extern from "abi/private.h" nogil:
+    ctypedef struct LossOptions:
+        bint is_mean, trusts_targets, is_scaled
+
     ctypedef struct Library:
         bint check_parameters(int kernel, Storage, double* parameters)
         int (*check_layout)(const Job*, unsigned outputs) noexcept nogil
         bint check_values(const Job*)
-        void choose_rows(Job*)
-        double tally_loss(const Job*)
-        void run_loss(const Job*, double divisor)
-        double total_of_rows(const Job*)
+        int (*run_loss)(const Job*, LossOptions, double* loss) noexcept nogil
         double pairwise_sum(const char* terms, ptrdiff_t count, bint are_doubles)
         void (*run_job)(const Job*) noexcept nogil
         void (*run_contiguous)(

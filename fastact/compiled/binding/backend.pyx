@@ -2,7 +2,8 @@
 
 cimport numpy as cnp
 
-from fastact.compiled.binding.plan cimport *
+from fastact.compiled.binding.arrays cimport NO_STORAGE, storage_of
+from fastact.compiled.binding.draft cimport *
 from fastact.compiled.jobs cimport *
 
 import ctypes
@@ -21,24 +22,37 @@ if library.environment_error() != NULL:
 
 
 def run(kernel, operands, parameters, rows):
-    cdef Plan plan
+    cdef Draft draft
     leader = operands[kernel.leader]
     cdef bint described = storage_of(leader) != NO_STORAGE
-    begin(&plan, LOOP_INDEX[kernel], leader, storage_of(leader))
+    begin(&draft, LOOP_INDEX[kernel], leader, storage_of(leader))
     for slot, array in enumerate(operands):
         if array is not None:
-            described &= place(&plan, slot, array, ALL_AXES)
+            described &= add_broadcast(&draft, slot, array)
             if slot >= kernel.first_output and slot in kernel.per_row:
-                plan.job.result_storage = <Storage>storage_of(array)
+                draft.job.result_storage = <Storage>storage_of(array)
     if not described:
         raise RuntimeError(f"{kernel.name} was handed operands that break the backend protocol")
     for index, value in enumerate(parameters):
-        plan.job.parameters[index] = value
-    axes, plan.job.causal, ignore_index = rows
-    plan.job.ignores, plan.job.ignore_index = ignore_index is not None, ignore_index or 0
+        draft.job.parameters[index] = value
+    axes, draft.job.causal, ignore_index = rows
+    draft.job.ignores, draft.job.ignore_index = ignore_index is not None, ignore_index or 0
     for axis in axes:
-        plan.job.row_axes |= axis_bit(axis)
-    run_plan(&plan, &library)
+        draft.job.row_axes |= axis_bit(axis)
+    run_draft(&draft, &library)
+
+
+cdef bint add_broadcast(Draft* draft, int slot, cnp.ndarray array) noexcept:
+    """Make the array an operand, if it broadcasts to the job's shape as NumPy means that."""
+    cdef int lacking = draft.job.ndim - array.ndim
+    for axis in range(draft.job.ndim):
+        draft.strides[slot][axis] = 0
+        if axis >= lacking and array.shape[axis - lacking] != 1:
+            if array.shape[axis - lacking] != draft.shape[axis]:
+                return False
+            draft.strides[slot][axis] = array.strides[axis - lacking]
+    draft.job.operands[slot].data = array.data
+    return lacking >= 0
 
 
 def total(cnp.ndarray terms):

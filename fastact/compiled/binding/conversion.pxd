@@ -1,7 +1,4 @@
-cimport numpy as cnp
+from fastact.compiled.binding.signature cimport Arguments, Signature
 
-cdef object as_array(object value)
-cdef int promoted(int storage, cnp.ndarray array) noexcept
-cdef object as_floats(object value, cnp.dtype dtype, bint any_size)
-cdef object as_mask(cnp.ndarray array)
-cdef object as_indices(cnp.ndarray array)
+cdef list as_arrays(Signature signature, Arguments arguments)
+cdef bint cast_arrays(Signature signature, list values, Arguments arguments) except -1

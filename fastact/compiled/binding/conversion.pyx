@@ -4,8 +4,9 @@ cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 
-from fastact.compiled.binding.plan cimport NO_STORAGE, storage_of
-from fastact.compiled.binding.results cimport new_array
+from fastact.compiled.binding.arrays cimport NO_STORAGE, storage_of, storage_of_type
+from fastact.compiled.binding.results cimport FLOAT32, FLOAT64, new_array
+from fastact.compiled.binding.signature cimport *
 from fastact.compiled.jobs cimport *
 
 from numpy import errstate
@@ -14,6 +15,69 @@ cnp.import_array()
 
 cdef enum:
     SMALL = 1 << 14  # elements. Larger arrays are converted a block at a time
+
+
+cdef list as_arrays(Signature signature, Arguments arguments):
+    """The arguments, with each input an array of its own type, or else still a Python float."""
+    cdef list values = as_list(arguments, signature.argument_count)
+    cdef const OperandRule* rule
+    for index in range(signature.input_count):
+        rule, value = &signature.operands[index], values[index]
+        if value is None and rule.is_optional:
+            continue
+        if type(value) is not float or rule.is_mask or rule.is_target:
+            array = values[index] = as_array(value)
+            if array is None or (rule.floats_only and looks_like_mask(value, array)):
+                return None
+    return values
+
+
+cdef bint cast_arrays(Signature signature, list values, Arguments arguments) except -1:
+    """Give each input among `values`, which `as_arrays` made of `arguments`, the job's type."""
+    cdef cnp.dtype dtype = result_type(signature, values)
+    cdef int storage = storage_of_type(dtype)
+    cdef bint is_narrow = dtype.itemsize == 2
+    cdef bint may_allocate = signature.is_loss and <object>arguments[signature.at.out] is None
+    cdef const OperandRule* rule
+    for index in range(signature.input_count):
+        rule, value = &signature.operands[index], values[index]
+        if value is None:
+            continue
+        if rule.is_mask:
+            value = as_mask(value)
+        elif rule.is_index:
+            value = as_indices(value)
+        elif rule.is_target and is_narrow and promoted(storage, value) != storage:
+            return False  # rounding them would cost the float32 loss its digits
+        else:
+            # A copy may be as large as a list that it came from, or as a loss's result beside it.
+            any_size = (value is not <object>arguments[index]
+                        or (may_allocate and (signature.output_count > 1 or rule.is_per_row)))
+            value = as_floats(value, FLOAT32 if rule.is_wide and is_narrow else dtype, any_size)
+        if value is None:
+            return False
+        values[index] = value
+    return True
+
+
+cdef cnp.dtype result_type(Signature signature, list values):
+    cdef int storage = NO_STORAGE
+    cdef cnp.dtype dtype = FLOAT64
+    cdef const OperandRule* rule
+    for index in range(signature.input_count):
+        rule, value = &signature.operands[index], values[index]
+        if cnp.PyArray_CheckExact(value) and not (rule.is_mask or rule.is_target or rule.is_wide):
+            storage = promoted(storage, <cnp.ndarray>value)
+            if storage == STORAGE_F32:
+                dtype = FLOAT32
+            elif storage == storage_of(value) != NO_STORAGE:
+                dtype = (<cnp.ndarray>value).descr
+    return dtype
+
+
+cdef inline bint looks_like_mask(object value, cnp.ndarray array) noexcept:
+    """Booleans do, and so do integers that came as an array."""
+    return cnp.PyArray_ISBOOL(array) or (value is array and cnp.PyArray_ISINTEGER(array))
 
 
 cdef inline bint is_whole(cnp.ndarray array) noexcept:
@@ -50,7 +114,7 @@ cdef object as_floats(object value, cnp.dtype dtype, bint any_size):
             (<float*>array.data)[0] = <double>value
         return array
     array = cnp.PyArray_FROM_O(value)
-    if array.descr is dtype:
+    if storage_of(array) == storage_of_type(dtype):
         return array
     if cnp.PyArray_SIZE(array) > SMALL and not any_size:
         return None

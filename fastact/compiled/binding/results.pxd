@@ -5,6 +5,7 @@ from libc.stddef cimport ptrdiff_t
 
 cdef extern from "numpy/arrayobject.h":
     PyObject PyArray_Type
+    object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
     object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void* dtype, int subclass)
     object PyArray_NewFromDescr(
         void* subtype, void* stolen_dtype, int ndim, const void* shape,
@@ -13,6 +14,8 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     SMALLEST_SPARE = 128 * 1024  # bytes; malloc keeps smaller blocks by itself
+
+cdef cnp.dtype FLOAT32, FLOAT64
 
 
 cdef inline cnp.ndarray new_array(cnp.dtype dtype, int ndim, const ptrdiff_t* shape,
@@ -24,3 +27,20 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, int ndim, const ptrdiff_t* sh
 
 
 cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray x, bint like_x)
+
+
+cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray x):
+    """A new array in C order, for a result of x."""
+    cdef size_t size = dtype.itemsize
+    for axis in range(ndim):
+        size *= shape[axis]
+    if size < SMALLEST_SPARE:
+        return new_array(dtype, ndim, shape, NULL, NULL)
+    return <cnp.ndarray>recycled(dtype, ndim, shape, x, False)
+
+
+cdef inline object delivered(object result, object out):
+    """A new 0-d array goes back as a NumPy scalar."""
+    if out is None and (<cnp.ndarray>result).ndim == 0:
+        return PyArray_Scalar((<cnp.ndarray>result).data, (<cnp.ndarray>result).descr, NULL)
+    return result

@@ -27,6 +27,9 @@ cdef extern from "numpy/arrayobject.h":
 
 cnp.import_array()
 
+FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT)
+FLOAT64 = cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE)
+
 cdef enum:
     MAX_SPARE_BYTES = 128 * 1024 * 1024
     MAX_SPARES = 8

@@ -8,7 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from fastact.compiled.binding.binder cimport Wrapper
+from fastact.compiled.binding.wrappers cimport Wrapper
 from fastact.compiled.binding.results cimport new_array
 from fastact.compiled.jobs cimport MAX_DIMS
 

@@ -1,0 +1,61 @@
+# What the binding asks of a NumPy array.
+cimport numpy as cnp
+from libc.stddef cimport ptrdiff_t
+from libc.stdlib cimport llabs
+from libc.string cimport strcmp
+
+from fastact.compiled.jobs cimport *
+
+cdef enum:
+    NO_STORAGE = -1
+
+
+cdef inline int storage_of(object value) noexcept:
+    """NO_STORAGE, unless it is an exact ndarray of floats that a job can take."""
+    if not cnp.PyArray_CheckExact(value) or not cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value):
+        return NO_STORAGE
+    return storage_of_type((<cnp.ndarray>value).descr)
+
+
+cdef inline int storage_of_type(cnp.dtype dtype) noexcept:
+    if dtype.type_num == cnp.NPY_FLOAT:
+        return STORAGE_F32
+    if dtype.type_num == cnp.NPY_DOUBLE:
+        return STORAGE_F64
+    if dtype.type_num == cnp.NPY_FLOAT16:
+        return STORAGE_F16
+    # A type from outside NumPy has no fixed number, and may share its letter with any other.
+    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num) and strcmp(
+        dtype.typeobj.tp_name, "ml_dtypes.bfloat16"
+    ) == 0:
+        return STORAGE_BF16
+    return NO_STORAGE
+
+
+cdef inline const ptrdiff_t* shape_of(cnp.ndarray array) noexcept:
+    return <const ptrdiff_t*>array.shape
+
+
+cdef inline bint has_shape(cnp.ndarray array, int ndim, const ptrdiff_t* shape) noexcept:
+    if array.ndim != ndim:
+        return False
+    for axis in range(ndim):
+        if array.shape[axis] != shape[axis]:
+            return False
+    return True
+
+
+cdef inline bint can_receive(object out, int storage, int ndim, const ptrdiff_t* shape) noexcept:
+    """Whether a job can write a result of this type and shape straight into `out`."""
+    return (storage_of(out) == storage and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out)
+            and has_shape(<cnp.ndarray>out, ndim, shape))
+
+
+cdef inline bint runs_in_c_order(cnp.ndarray array) noexcept:
+    cdef ptrdiff_t inner = 0
+    for axis in reversed(range(array.ndim)):
+        if array.shape[axis] > 1 and array.strides[axis]:
+            if llabs(array.strides[axis]) < inner:
+                return False
+            inner = llabs(array.strides[axis])
+    return True

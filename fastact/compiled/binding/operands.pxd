@@ -1,0 +1,140 @@
+# Putting a call's arrays into a draft, each at its place.
+cimport numpy as cnp
+from libc.stddef cimport ptrdiff_t
+
+from fastact.compiled.binding.arrays cimport *
+from fastact.compiled.binding.draft cimport *
+from fastact.compiled.binding.places cimport MAX_RANK, NO_AXIS, Place
+from fastact.compiled.binding.results cimport *
+from fastact.compiled.binding.signature cimport *
+from fastact.compiled.jobs cimport *
+
+
+# A call on its way to a job.
+cdef struct Binding:
+    Draft draft
+    const Place* places  # one for each operand
+    int halved  # the axis along which x is cut in two, or NO_AXIS
+    int channel_weight  # the input whose shape a result for each channel takes, or ABSENT
+
+
+cdef inline ptrdiff_t full_length(const Binding* binding, const OperandRule* rule,
+                                  int axis) noexcept:
+    """That of an operand that does not broadcast along the axis."""
+    if axis == NO_AXIS:
+        return 1
+    is_doubled = axis == binding.halved and rule.second_slot != ABSENT
+    return binding.draft.shape[axis] * (2 if is_doubled else 1)
+
+
+cdef inline bint add_operand(Binding* binding, const OperandRule* rule, const Place* place,
+                             cnp.ndarray array) noexcept:
+    """False unless it `fits`, as fastact.catalogue.placement means that."""
+    cdef Draft* draft = &binding.draft
+    cdef ptrdiff_t* strides = draft.strides[rule.slot]
+    draft.job.operands[rule.slot].data = array.data
+    if place.is_like_x and has_shape(array, place.rank, draft.shape):  # the usual case
+        for axis in range(place.rank):
+            strides[axis] = array.strides[axis] if draft.shape[axis] != 1 else 0
+        return True
+
+    cdef AxisSet spanned = 0
+    for position in range(place.rank):
+        if array.shape[position] != 1:
+            if array.shape[position] != full_length(binding, rule, place.axes[position]):
+                return False
+            strides[place.axes[position]] = array.strides[position]
+            spanned |= axis_bit(place.axes[position])
+    for axis in range(draft.job.ndim):
+        if not spanned & axis_bit(axis):
+            if place.whole & axis_bit(axis) and full_length(binding, rule, axis) != 1:
+                return False
+            strides[axis] = 0
+    if rule.second_slot != ABSENT:
+        second_half = array.data + draft.shape[binding.halved] * strides[binding.halved]
+        draft.job.operands[rule.second_slot] = Operand(data=second_half, strides=strides)
+    return True
+
+
+cdef inline AxisSet spanned_axes(const Place* place, cnp.ndarray array) noexcept:
+    """The axes of x along which an array that fits its place does not broadcast."""
+    cdef AxisSet axes = 0
+    for position in range(place.rank):
+        if array.shape[position] != 1:
+            axes |= axis_bit(place.axes[position])
+    return axes
+
+
+cdef inline bint add_inputs(Binding* binding, Signature signature, Arguments arguments) noexcept:
+    cdef Job* job = &binding.draft.job
+    binding.channel_weight = ABSENT
+    for index in range(signature.input_count):
+        if <object>arguments[index] is None:
+            continue
+        rule, place = &signature.operands[index], &binding.places[index]
+        array = <cnp.ndarray>arguments[index]
+        if not add_operand(binding, rule, place, array):
+            return False
+        if rule.is_distribution and not spanned_axes(place, array) & job.row_axes:
+            return False  # there is only one class
+        if rule.is_per_row and signature.has_channels:
+            binding.channel_weight = index
+            job.row_axes = (axis_bit(job.ndim) - 1) & ~spanned_axes(place, array)
+    return True
+
+
+cdef inline object add_output(Binding* binding, Signature signature, Arguments arguments,
+                              int output, object out):
+    """`out`, or a new array. None if fastact.api must see to it."""
+    cdef const OperandRule* rule = &signature.operands[signature.input_count + output]
+    cdef const Place* place = &binding.places[signature.input_count + output]
+    cdef bint is_per_channel = rule.is_per_row and binding.channel_weight != ABSENT
+    cdef ptrdiff_t shape[MAX_RANK]
+    for position in range(place.rank):
+        if is_per_channel:
+            shape[position] = (<cnp.ndarray>arguments[binding.channel_weight]).shape[position]
+        else:
+            shape[position] = full_length(binding, rule, place.axes[position])
+
+    if out is None:
+        x = <cnp.ndarray>arguments[signature.at.x]
+        # As in fastact.api, a result for each row follows the order of x only in a reduction.
+        has_order = not rule.is_per_row or (signature.has_several_axes and place.rank > 1)
+        out = new_output(&binding.draft, x, rule.is_wide, place.rank, shape, has_order)
+        if out is None:
+            return None
+    elif can_receive(out, binding.draft.job.storage, place.rank, shape):
+        binding.draft.given_outputs |= 1 << rule.slot | 1 << max(rule.slot, rule.second_slot)
+    else:
+        return None
+    add_operand(binding, rule, place, <cnp.ndarray>out)
+    return out
+
+
+cdef inline object new_output(const Draft* draft, cnp.ndarray x, bint is_wide, int ndim,
+                              const ptrdiff_t* shape, bint in_order_of_x):
+    """None where the memory order that a ufunc would choose is not plain to see."""
+    cdef bint is_widened = is_wide and item_bytes(draft.job.storage) == 2
+    if not in_order_of_x or runs_in_c_order(x):
+        return empty(FLOAT32 if is_widened else x.descr, ndim, shape, x)
+    if is_widened or not has_shape(x, ndim, shape) or not inputs_agree_on_order(draft, x):
+        return None
+    if draft.size * x.descr.itemsize < SMALLEST_SPARE:
+        return PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
+    return recycled(x.descr, ndim, shape, x, True)
+
+
+cdef inline bint inputs_agree_on_order(const Draft* draft, cnp.ndarray x) noexcept:
+    """Whether each operand so far has the strides of x, or lies along one axis and has no say."""
+    cdef int moving, differing
+    cdef const ptrdiff_t* strides
+    for slot in range(<int>MAX_OPERANDS):
+        if draft.job.operands[slot].data:
+            strides, moving, differing = draft.job.operands[slot].strides, 0, 0
+            for axis in range(draft.job.ndim):
+                if draft.shape[axis] > 1:
+                    moving += strides[axis] != 0
+                    differing += strides[axis] != x.strides[axis] or not x.strides[axis]
+            if moving > 1 and differing:
+                return False
+    return True
