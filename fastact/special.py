@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.dtypes import Float16DType
 from numpy.typing import ArrayLike
 
 from fastact.api.dtypes import FLOAT64, is_python_number, is_whole
@@ -22,7 +23,6 @@ __all__ = ["expit", "log_expit", "log_softmax", "logit", "logsumexp", "softmax",
 
 Axes = int | tuple[int, ...] | None
 
-_FLOAT16 = np.dtype(np.float16)
 # A call on a scalar is all overhead, so these skip the public functions' own.
 _sigmoid, _log_sigmoid, _logit, _softplus = map(
     way_in, ("sigmoid", "log_sigmoid", "logit", "softplus")
@@ -31,21 +31,21 @@ _sigmoid, _log_sigmoid, _logit, _softplus = map(
 
 def expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     """``1 / (1 + exp(-x))``, which is `fastact.sigmoid`. The keywords are a ufunc's."""
-    if out is None and not kwargs and getattr(x, "dtype", None) is not _FLOAT16:
+    if out is None and not kwargs and type(getattr(x, "dtype", None)) is not Float16DType:
         return _sigmoid(x, None, None)
     return _as_ufunc(lambda x, out: _sigmoid(x, None, out), _widened(x), out, kwargs)
 
 
 def log_expit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     """``log(expit(x))``, which is `fastact.log_sigmoid`. The keywords are a ufunc's."""
-    if out is None and not kwargs and getattr(x, "dtype", None) is not _FLOAT16:
+    if out is None and not kwargs and type(getattr(x, "dtype", None)) is not Float16DType:
         return _log_sigmoid(x, None, None)
     return _as_ufunc(lambda x, out: _log_sigmoid(x, None, out), _widened(x), out, kwargs)
 
 
 def logit(x: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
     """``log(x / (1 - x))``. The keywords are a ufunc's."""
-    if out is None and not kwargs and getattr(x, "dtype", None) is not _FLOAT16:
+    if out is None and not kwargs and type(getattr(x, "dtype", None)) is not Float16DType:
         return _logit(x, None, None)
     return _as_ufunc(lambda x, out: _logit(x, None, out), _widened(x), out, kwargs)
 
@@ -96,14 +96,14 @@ def _as_ufunc(function: Callable[..., Any], x: Any, out: Any, keywords: dict[str
 
 
 def _widened(x: Any) -> Any:
-    return x.astype(FLOAT64) if getattr(x, "dtype", None) is _FLOAT16 else x
+    return x.astype(FLOAT64) if type(getattr(x, "dtype", None)) is Float16DType else x
 
 
 def _as_for_exp(x: Any) -> Any:
     """NumPy's exp gives a narrow integer the narrowest float type that holds it."""
     dtype = getattr(x, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype.itemsize < 4:
-        return x.astype(np.result_type(dtype, _FLOAT16))
+        return x.astype(np.result_type(dtype, np.float16))
     return x
 
 

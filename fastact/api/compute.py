@@ -8,7 +8,7 @@ import numpy as np
 
 from fastact.api import launch
 from fastact.api.call import Call
-from fastact.api.dtypes import DType, as_operands, compute_type, extremes
+from fastact.api.dtypes import FLOAT64, DType, as_operands, compute_type, extremes
 from fastact.api.geometry import Geometry, lay_out, spread
 from fastact.api.memory import allocate, checked_out
 from fastact.api.scalars import checked, parameter_values
@@ -41,11 +41,27 @@ def bind(call: Call) -> Bound:
     return Bound(call, arrays, dtype, geometry, parameters)
 
 
-def check_values(bound: Bound) -> None:
+def check_values(bound: Bound, scalable: Sequence[str] = ()) -> float:
+    """Refuse a weight or a temperature outside its domain.
+
+    The `scalable` ones need not fit the compute type. Returns the greatest value among those, or 0.
+    """
+    name, is_mean = bound.call.name, bound.call.options.get("reduction") == "mean"
+    greatest = 0.0
     for operand in bound.geometry.function.inputs:
-        if operand.nonnegative and (array := bound.arrays.get(operand.name)) is not None:
-            for extreme in extremes(array):
-                checked(bound.call.name, operand.name, extreme, Domain.NONNEGATIVE, bound.dtype)
+        if not operand.nonnegative or operand.name not in bound.arrays:
+            continue
+        domain = Domain.FINITE if operand.signed_unless_mean else Domain.NONNEGATIVE
+        is_scalable = operand.name in scalable
+        for extreme in extremes(bound.arrays[operand.name]):
+            checked(name, operand.name, extreme, domain, FLOAT64 if is_scalable else bound.dtype)
+            if is_mean and operand.signed_unless_mean and extreme < 0:
+                raise ValueError(
+                    f"{name}: {operand.name} holds {extreme:.6g}, but a mean cannot take a negative"
+                    ' weight. Pass reduction="sum" or "none", and divide as you need'
+                )
+            greatest = max(greatest, extreme) if is_scalable else greatest
+    return greatest
 
 
 def execute(bound: Bound) -> list[Array]:

@@ -86,6 +86,21 @@ def as_mask(function: Function, name: str, value: Any) -> Array:
     return mask.astype(bool)
 
 
+def refuse_mask(function: Function, name: str, value: Any, array: Array) -> None:
+    """Added to x, a mask of ones and zeros would hide nothing. `array` is what `value` became."""
+    if is_whole(array.dtype) and (array.dtype == bool or not is_written_out(value)):
+        raise TypeError(
+            f"{function.name}: {name} is added to {function.principal}, so it must hold floats, not"
+            f" {array.dtype}. Pass a mask that keeps or hides entries as {function.mask}, or"
+            " convert numbers that are to be added to a float type"
+        )
+
+
+def is_written_out(value: Any) -> bool:
+    """Whether it is a scalar or a list, where an integer is just a short way to write a float."""
+    return isinstance(value, int | np.integer | list | tuple)
+
+
 def as_operands(function: Function, values: Mapping[str, Any]) -> tuple[dict[str, Array], DType]:
     """The arrays, each still of its own type, and the type that they promote to."""
     arrays, floats, numbers = {}, [], []
@@ -95,6 +110,8 @@ def as_operands(function: Function, values: Mapping[str, Any]) -> tuple[dict[str
             continue
         is_ready = type(value) is np.ndarray and is_float(value.dtype)
         array = arrays[name] = value if is_ready else as_array(function.name, name, value)
+        if not is_ready and name in function.floats_only:
+            refuse_mask(function, name, value, array)
         if name in function.deciding:
             if not is_ready and is_python_number(value):
                 numbers.append(name)

@@ -196,7 +196,7 @@ def _row_axes(
         return tuple(axis for axis in range(len(shape)) if axis not in spanned)
     if not function.kernel.rowwise:
         return ()
-    if named is None:  # as `choose_rows` does in cext/abi/loss.h
+    if named is None:  # as `choose_rows` does in cext/abi/loss.c
         long = tuple(axis for axis, length in enumerate(shape) if length != 1)
         return long[-1:] if any(o.name in shapes for o in function.kernel.extras) else long
     return named
@@ -215,6 +215,13 @@ def _form_of_loss(
 
     axis = _one_axis(function, axis, len(logits))
     if takes_labels(soft, axis):
+        if soft.inputs[1].distribution and logits[axis] == 1:
+            raise ValueError(
+                f"{function.name}: labels has the shape of logits, {logits}, so it must hold"
+                f" probabilities, but there is only one class along axis {axis}, whose loss is"
+                " always 0. For one logit a sample, use sigmoid_cross_entropy. If the classes lie"
+                " along another axis, pass axis"
+            )
         return soft
     if takes_labels(function, axis):
         return function

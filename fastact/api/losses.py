@@ -9,20 +9,23 @@ from fastact import dispatch
 from fastact.api import launch, scalars
 from fastact.api.call import Call
 from fastact.api.compute import Bound, bind, check_values, room_for_result, spread_inputs
-from fastact.api.dtypes import FLOAT64, cast, compute_type, extremes
+from fastact.api.dtypes import compute_type
+from fastact.api.weights import USUAL_WEIGHT, in_range, weights_in_divisor
 from fastact.catalogue import Axis, Extent, Kernel, Kind
 from fastact.protocol import Array, Rows
 
 _INT64 = np.iinfo(np.int64)
+_ROUNDING = 2.0**-10  # how far outside [0, 1] the tallies let a target or a probability lie
 
 
-def compute(call: Call) -> list[Array]:
+def compute(call: Call, is_scaled: bool = False) -> list[Array]:
     bound = bind(call)
     geometry, real, reduction = bound.geometry, compute_type(bound.dtype), call.options["reduction"]
     function = geometry.function
-    if reduction == "mean" and function.tally:
-        _bring_weights_into_range(bound)
-    check_values(bound)
+    may_scale = reduction == "mean" and function.tally and not is_scaled
+    scalable = weights_in_divisor(function, call) if may_scale else []
+    if check_values(bound, scalable) >= USUAL_WEIGHT:
+        return _on_scaled_weights(bound, scalable)
     rows = Rows(geometry.rows.axes, ignore_index=_ignore_index(bound))
     given = spread_inputs(bound)
     operands = given | _indices(bound, given, rows.ignore_index)
@@ -37,8 +40,10 @@ def compute(call: Call) -> list[Array]:
     divisor = run((function.tally or function).kernel, [])
     if not math.isfinite(divisor):
         raise ValueError(f"{call.name}: {_fault(bound, given, sums)}")
-    if not function.tally:  # then it is the tally, by which Dask finds the divisor of all chunks
+    if not function.tally:  # then it is the tally, and only the divisor is wanted
         return [np.asarray(divisor)]
+    if scalable and not 1 / USUAL_WEIGHT < divisor < USUAL_WEIGHT:
+        return _on_scaled_weights(bound, scalable)
 
     divisor = divisor if reduction == "mean" else 1
     grad = scalars.rounded(bound.parameters[0] / divisor, real) if divisor else 0.0
@@ -54,14 +59,21 @@ def compute(call: Call) -> list[Array]:
     return [results[index] for index in range(len(results))]
 
 
-def _bring_weights_into_range(bound: Bound) -> None:
-    """A mean does not depend on their scale, and those of importance sampling can be extreme."""
-    if (weights := bound.arrays.get("sample_weight")) is not None and weights.size:
-        least, greatest = extremes(weights)
-        if least >= 0 and abs(exponent := math.frexp(greatest)[1]) > 64:
-            with np.errstate(all="ignore"):
-                scaled = np.ldexp(cast(weights, FLOAT64), -exponent)
-            bound.arrays["sample_weight"] = np.asarray(scaled)
+def as_tally(call: Call, logits: Any) -> Call:
+    """A call whose one result is the divisor of the mean. Only the type of `logits` counts."""
+    tally: Any = call.function.tally
+    return call.with_arrays(**{tally.principal: logits})._replace(function=tally, out=(None,))
+
+
+def _on_scaled_weights(bound: Bound, names: list[str]) -> list[Array]:
+    call = bound.call.with_arrays(**bound.arrays)
+    in_float64 = as_tally(call, np.broadcast_to(0.0, bound.geometry.shape))
+    scaled = in_range(
+        {name: bound.arrays[name] for name in names},
+        compute_type(bound.dtype),
+        lambda weights: compute(in_float64.with_arrays(**weights))[0],
+    )
+    return compute(call.with_arrays(**scaled), is_scaled=True)
 
 
 def _ignore_index(bound: Bound) -> int | None:
@@ -94,8 +106,9 @@ def _fault(bound: Bound, given: dict[str, Array], terms: Array) -> str:
     """What is wrong with the first row whose tally is NaN."""
     geometry = bound.geometry
     operand = geometry.function.inputs[1]
+    overflow = f"the weights add up to more than {terms.dtype} can hold; scale them down"
     if not np.isnan(terms).any():
-        return f"the weights add up to more than {terms.dtype} can hold; scale them down"
+        return overflow
     first = np.unravel_index(np.isnan(terms).argmax(), terms.shape)
     index: Any = [slice(None) if a in geometry.rows.axes else int(i) for a, i in enumerate(first)]
 
@@ -108,14 +121,28 @@ def _fault(bound: Bound, given: dict[str, Array], terms: Array) -> str:
     with np.errstate(all="ignore"):
         values = row(operand.name)[row("where") & (row("sample_weight") != 0)].astype(float)
         if geometry.function.axis is Axis.NONE:
-            return _bad_target(values[~((values >= 0) & (values <= 1))][0])
-        found = f"holds {values.min():.6g} and " if (values < 0).any() else ""
-        found += f"sums to {values.sum():.6g}"
-    found += " over the classes that are not left out" * ("where" in given)
+            bad = values[~((values >= -_ROUNDING) & (values <= 1 + _ROUNDING))]
+            return _bad_target(bad[0]) if bad.size else overflow  # of weights with both signs
+        place = [i for i in index if isinstance(i, int)]
+        return _bad_probabilities(values, place, geometry.rows.axes[0], "where" in given)
+
+
+def _bad_probabilities(values: Array, row: list[int], axis: int, is_masked: bool) -> str:
+    total, has_negative = values.sum(), (values < -_ROUNDING).any()
+    found = f"holds {values.min():.6g} and " if has_negative else ""
+    found += f"sums to {total:.6g}" + " over the classes that are not left out" * is_masked
+    advice = ""
+    if not values.any():
+        advice = f"To ignore rows that are all 0, pass sample_weight=labels.any({axis}). "
+    elif not has_negative and 1 < total < math.inf:
+        advice = (
+            f"For counts, take totals = labels.sum({axis}, keepdims=True), and pass labels / totals"
+            " with sample_weight=totals. "
+        )
     return (
-        "labels has the shape of logits, so it must hold probabilities, but its row"
-        f" {[i for i in index if isinstance(i, int)]} {found}. For labels that are independent of"
-        " each other, use sigmoid_cross_entropy. If the classes lie along another axis, pass axis"
+        f"labels has the shape of logits, so it must hold probabilities, but its row {row} {found}."
+        f" {advice}For labels that are independent of each other, use sigmoid_cross_entropy. If the"
+        " classes lie along another axis, pass axis"
     )
 
 

@@ -270,6 +270,10 @@ class Function:
         )
 
     @cached_property
+    def floats_only(self) -> tuple[str, ...]:
+        return tuple(operand.name for operand in self.inputs if operand.floats_only)
+
+    @cached_property
     def mask(self) -> str | None:
         return next((operand.name for operand in self.inputs if operand.kind is Kind.MASK), None)
 

@@ -9,6 +9,7 @@ from ml_dtypes import bfloat16
 import fastact
 from example_calls import assert_close, assert_same, each_example
 from fastact.api import launch
+from fastact.catalogue import FUNCTION
 from oracle.arithmetic import compute_type
 
 
@@ -50,9 +51,10 @@ def test_floats_keep_their_type(example, dtype):
 @each_example
 @pytest.mark.parametrize("kind", [np.int8, np.int64, np.bool_])
 def test_integers_and_booleans_become_float64(example, kind, block_size):
-    labels = {name: array for name, array in example.arrays.items() if name == "labels"}
-    expected = example(lambda array: array.astype(kind).astype(np.float64), **labels)
-    assert_close(example(lambda array: array.astype(kind), **labels), expected)
+    names = "labels", *FUNCTION[example.name].floats_only
+    kept = {name: array for name, array in example.arrays.items() if name in names}
+    expected = example(lambda array: array.astype(kind).astype(np.float64), **kept)
+    assert_close(example(lambda array: array.astype(kind), **kept), expected)
 
 
 @each_example

@@ -13,6 +13,7 @@ from fastact.catalogue import KERNELS, Domain
 X = np.linspace(-1, 1, 12, dtype=np.float32).reshape(3, 4)
 CUBE = np.ones((2, 3, 4), np.float32)
 LABELS = np.array([0, 1, 3])
+SUM = {"reduction": "sum"}
 
 
 def assert_refused(error, name, argument, *arguments, out=None, **options):
@@ -172,16 +173,32 @@ def test_masks_and_flags_are_boolean():
         (ValueError, "weight must have the shape .4", LABELS, {"weight": np.ones(3)}),
         (ValueError, "weight must have the shape", LABELS, {"weight": 2.0}),
         (ValueError, "weight must be finite", LABELS, {"weight": np.float32([1, 1, 1, -1])}),
-        (ValueError, "weight .* inf in float32", LABELS, {"weight": [1, 1, 1, 1e39]}),
+        (ValueError, "weight .* inf in float32", LABELS, {"weight": [1, 1, 1, 1e39], **SUM}),
         (ValueError, "sample_weight must be", LABELS, {"sample_weight": [1, np.nan, 1]}),
         (ValueError, "sample_weight of shape", LABELS, {"sample_weight": np.ones(4)}),
-        (ValueError, "weights add up", LABELS, {"weight": [1e30] * 4, "sample_weight": 1e10}),
+        (
+            ValueError,
+            "weights add up",
+            LABELS,
+            {"weight": [1e30] * 4, "sample_weight": 1e10, **SUM},
+        ),
+        (ValueError, "weight must be finite", LABELS, {"weight": [1, 1, 1, -1], **SUM}),
+        (ValueError, "weight must be finite", LABELS, {"weight": [1e-60, 0, 0, -1e-60]}),
+        (ValueError, "holds -1e-60, but a mean", LABELS, {"sample_weight": [1e-60, -1e-60, 0]}),
+        (ValueError, "sample_weight must be", LABELS, {"sample_weight": [1, -np.inf, 1], **SUM}),
+        (ValueError, "labels holds 4", np.array([0, 1, 4]), {"sample_weight": 1e-60}),
+        (ValueError, "labels holds 4", np.array([0, 1, 4]), {"sample_weight": 1e60}),
         (ValueError, "temperature", LABELS, {"temperature": 0}),
         (ValueError, "grad must be finite", LABELS, {"grad": np.inf}),
         (ValueError, "grad is an array", LABELS, {"grad": np.ones(3)}),
         (ValueError, "ignore_index=-100", np.array([0, -100, 1]), {}),
-        (ValueError, "row .0. sums to 2", np.tile([1, 0, 1, 0], (3, 1)), {}),
-        (ValueError, "row .2. sums to 0", np.eye(3, 4, 2, np.float32), {}),
+        (ValueError, "row .0. sums to 2.* sample_weight=totals", np.tile([1, 0, 1, 0], (3, 1)), {}),
+        (
+            ValueError,
+            "row .2. sums to 0.* sample_weight=labels.any",
+            np.eye(3, 4, 2, np.float32),
+            {},
+        ),
         (ValueError, "row .0. sums to 1.02", np.full((3, 4), 0.255, np.float32), {}),
         (ValueError, "row .0. sums to nan", np.full((3, 4), np.nan, np.float32), {}),
         (ValueError, "row .0. holds -1", np.tile(np.float32([2, -1, 0, 0]), (3, 1)), {}),
@@ -203,6 +220,20 @@ def test_the_loss_alone_has_no_out():
         fastact.softmax_cross_entropy(X, LABELS, grad=None, out=X.copy())
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((1,), -1), ((3, 1), -1), ((2, 1, 3), 1)])
+@pytest.mark.parametrize("options", [{}, {"grad": None}, {"reduction": "none"}])
+@pytest.mark.parametrize("kind", [np.float32, np.int64, np.bool_])
+def test_probabilities_over_one_class(shape, axis, options, kind):
+    logits, labels = np.zeros(shape, np.float32), np.ones(shape, kind)
+    with pytest.raises(ValueError, match=r"only one class .* sigmoid_cross_entropy"):
+        fastact.softmax_cross_entropy(logits, labels, axis=axis, **options)
+
+
+def test_indices_may_have_one_class():
+    loss, dlogits = fastact.softmax_cross_entropy([[2.0], [-1.0]], [0, 0])
+    assert (loss, dlogits.tolist()) == (0, [[0], [0]])
+
+
 @pytest.mark.parametrize("shape", [(3,), (3, 1)])
 def test_binary_labels_beside_one_logit_each(shape):
     with pytest.raises(ValueError, match=r"sigmoid_cross_entropy.* axis"):
@@ -218,7 +249,11 @@ def test_binary_labels_beside_one_logit_each(shape):
         ("targets must have the shape", np.ones(4, np.float32), {}),
         ("targets must have the shape", np.ones((3, 1), np.float32), {}),
         ("targets must have the shape", np.ones(3, np.float32), {}),
+        ("one is 2", np.tile(np.float32([1.0000002, -1e-8, 2, 0]), (3, 1)), {}),
         ("pos_weight must be", X > 0, {"pos_weight": -1.0}),
+        ("pos_weight must be", X > 0, {"pos_weight": -1.0, **SUM}),
+        ("holds -2, but a mean .* reduction", X > 0, {"sample_weight": np.float32([1, -2, 3])}),
+        ("weights add up", X > 0, {"sample_weight": np.float32([3e38, -3e38, 0]), **SUM}),
         ("pos_weight of shape", X > 0, {"pos_weight": np.ones(3)}),
         ("sample_weight .* first axis", X > 0, {"sample_weight": np.ones(4)}),
         ("sample_weight must be", X > 0, {"sample_weight": np.float32([[1, 1, 1, np.inf]])}),

@@ -1,6 +1,7 @@
 """fastact.special gives what scipy.special does: the same values, shapes and types."""
 
 import inspect
+import pickle
 import subprocess
 import sys
 
@@ -126,3 +127,14 @@ def test_complex_input_is_refused(name):
 def test_scipy_is_not_imported():
     script = "import sys, fastact.special as s; s.logsumexp([1]); assert 'scipy' not in sys.modules"
     subprocess.run([sys.executable, "-P", "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", ["expit", "log_expit", "logit"])
+@pytest.mark.parametrize("with_out", [False, True])
+def test_float16_is_widened_however_its_type_was_made(name, with_out):
+    x = np.float16([0.25, 0.9995])
+    expected = getattr(special, name)(x.astype(np.float64))
+    tagged = np.dtype(np.float16, metadata={"unit": "nat"})
+    for other in pickle.loads(pickle.dumps(x)), x.astype(">f2"), x.astype(tagged):
+        result = getattr(special, name)(other, out=np.empty(2) if with_out else None)
+        np.testing.assert_array_equal(result, expected, strict=True)

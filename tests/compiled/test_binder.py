@@ -1,5 +1,6 @@
 """The binder takes the common calls, and whatever it takes, it handles as the general way does."""
 
+import pickle
 import sys
 import threading
 import zlib
@@ -168,6 +169,22 @@ def test_random_calls_end_the_same_both_ways(function, monkeypatch):
             # A conversion may change the layout, and so the order of a row's sum.
             tolerance = function.kernel.rowwise * (1e-2 if general.itemsize == 2 else 1e-5)
             assert_close([general], [bound], tolerance)
+
+
+def test_an_unpickled_array_is_as_fast_as_any(close_general_path):
+    x = pickle.loads(pickle.dumps(np.ones((200, 100), np.float32)))  # too large to convert
+    close_general_path()
+    assert (fastact.relu(x, bias=1.0) == 2).all()
+
+
+def test_more_places_than_the_binder_has_at_hand(close_general_path):
+    x = np.zeros((2,) * 7)
+    close_general_path()
+    for _ in range(2):
+        for bits in range(2**7):
+            axes = tuple(axis for axis in range(7) if bits >> axis & 1)
+            expected = np.log(np.exp(x).sum(axes))
+            np.testing.assert_allclose(fastact.logsumexp(x, axes), expected, strict=True)
 
 
 def test_scalars_are_fast(close_general_path):

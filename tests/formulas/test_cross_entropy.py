@@ -25,7 +25,8 @@ def check(logits, labels, out=None, **keywords):
 @pytest.mark.parametrize("label_smoothing", [0, 0.1, 1])
 @pytest.mark.parametrize("soft", [False, True])
 def test_shapes(soft, label_smoothing, reduction, dtype, rng):
-    for shape in [(7,), (5, 1), (64, 10), (3, 4, 33), (5, 300), (1, 20_011), (3001, 3)]:
+    fewest = 2 if soft else 1
+    for shape in [(7,), (5, fewest), (64, 10), (3, 4, 33), (5, 300), (1, 20_011), (3001, 3)]:
         if soft:
             labels = cast(rng.dirichlet(np.ones(shape[-1]), shape[:-1]), dtype)
         else:

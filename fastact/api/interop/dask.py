@@ -1,6 +1,7 @@
 """Dask arrays stay lazy. Each task takes whole rows, and so computes what a plain call would."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -9,9 +10,11 @@ import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
 
+from fastact.api import weights
 from fastact.api.call import Call, Proceed, Results
-from fastact.api.dtypes import is_python_number
+from fastact.api.dtypes import FLOAT64, DType, cast, is_python_number, is_whole, is_written_out
 from fastact.api.geometry import Geometry, Placement, spread
+from fastact.api.losses import as_tally
 from fastact.api.scalars import real_number
 from fastact.catalogue import Kind, Operand, Role
 
@@ -21,16 +24,27 @@ def run(call: Call, proceed: Proceed) -> Results:
         raise TypeError(f"{call.name}: out is not supported with Dask arrays, which are lazy")
     geometry = call.geometry()
     lazy = {
-        operand: value if isinstance(value, da.Array) else da.asanyarray(np.asanyarray(value))
+        operand: _as_lazy(value)
         for operand in geometry.function.inputs
         if (value := call.arrays.get(operand.name)) is not None
         and (operand.role is Role.TARGET or not is_python_number(value))
     }
-    samples = proceed(
-        call.with_arrays(**{o.name: _sample(o, a, geometry) for o, a in lazy.items()})
-    )
+    stand_ins = {operand.name: _sample(operand, array, geometry) for operand, array in lazy.items()}
+    # As an array, a list of integers would be taken for a mask. It has no say in the type.
+    listed = [
+        operand
+        for operand, array in lazy.items()
+        if operand.floats_only
+        and is_written_out(call.arrays[operand.name])
+        and is_whole(array.dtype)
+    ]
+    stand_ins |= {operand.name: stand_ins[operand.name].tolist() for operand in listed}
+    samples = proceed(call.with_arrays(**stand_ins))
+    lazy |= {
+        o: da.asanyarray(cast(np.asarray(call.arrays[o.name]), samples[0].dtype)) for o in listed
+    }
     if call.function.tally and call.options["reduction"] == "mean":
-        return _mean_loss(call, proceed, da.asanyarray(call.x))
+        return _mean_loss(call, proceed, geometry, samples[0].dtype)
 
     # Each block of the bundle is the tuple of one task's results.
     indexed: list[Any] = []
@@ -52,16 +66,22 @@ def run(call: Call, proceed: Proceed) -> Results:
     )
 
 
+def _as_lazy(value: Any) -> Any:
+    return value if isinstance(value, da.Array) else da.asanyarray(np.asanyarray(value))
+
+
 def _sample(operand: Operand, array: Any, geometry: Geometry) -> Any:
     """One valid entry. A call on these raises now for bad arguments, and shows result types."""
     placement = geometry.arrays[operand.name]
-    # One class alone would make a column of indices look like probabilities.
-    needs_two = operand.halves or any(o.kind is Kind.INDEX for o in geometry.function.inputs)
+    # A loss refuses probabilities over one class, which a column of indices would look like too.
+    needs_two = operand.halves or geometry.function.is_loss
     coupled = geometry.coupled_axes if needs_two else ()
     shape = [
         2 if a in coupled and n != 1 else 1 for a, n in zip(placement, array.shape, strict=True)
     ]
     sample = np.full(shape, operand.kind is not Kind.INDEX).astype(array.dtype)
+    if operand.distribution:
+        sample.flat[1:] = 0
     return np.ma.array(sample) if np.ma.isMaskedArray(array._meta) else sample
 
 
@@ -141,15 +161,30 @@ def _result(call: Call, geometry: Geometry, bundle: Any, index: int, sample: Any
     return result.reshape(sample.shape) if result.ndim < sample.ndim else result
 
 
-def _mean_loss(call: Call, proceed: Proceed, logits: Any) -> Results:
+def _mean_loss(call: Call, proceed: Proceed, geometry: Geometry, real: DType) -> Results:
     """The divisor comes from all chunks, so it is found first, and without computing the logits."""
-    call = call.with_options(reduction="sum")
+    logits = da.asanyarray(call.x)
     stand_in = logits if np.ma.isMaskedArray(logits._meta) else da.zeros_like(logits)
-    tally: Any = call.function.tally
-    counting = call.with_arrays(**{tally.principal: stand_in})._replace(function=tally, out=(None,))
-    (divisor,) = proceed(counting)
-    divisor = da.ma.filled(divisor, 0)
+
+    def tally(arrays: dict[str, Any], like: Any) -> Any:
+        return da.ma.filled(proceed(as_tally(call.with_arrays(**arrays), like))[0], 0)
+
+    names = weights.weights_in_divisor(geometry.function, call)
+    given = {name: _as_lazy(call.arrays[name]) for name in names}
+    in_float64 = partial(tally, like=stand_in.astype(FLOAT64))
+    scaled = weights.in_range(given, real, in_float64, weights.ArrayOperations(_greatest, _apply))
+    divisor = tally(scaled, stand_in)
     divisor = da.where(divisor == 0, np.inf, divisor)
     grad = real_number(call.name, "grad", call.options["grad"]) / divisor
-    loss, *gradient = proceed(call.with_arrays(grad=grad).with_options(grad=1.0))
+    summing = call.with_arrays(**scaled, grad=grad).with_options(reduction="sum", grad=1.0)
+    loss, *gradient = proceed(summing)
     return (loss / divisor).astype(loss.dtype), *gradient
+
+
+def _greatest(array: Any) -> Any:
+    meta = np.empty((), FLOAT64)
+    return da.reduction(array, weights.greatest, weights.greatest, dtype=FLOAT64, meta=meta)
+
+
+def _apply(function: Callable[..., Any], array: Any, *others: Any) -> Any:
+    return da.map_blocks(function, array, *others, meta=meta_from_array(array, dtype=FLOAT64))
