@@ -57,7 +57,7 @@ def as_array(function: str, name: str, value: Any) -> Array:
         found = type(value).__name__ if array.dtype == object and not array.ndim else array.dtype
         advice = ""
         if name == "labels" and array.dtype.kind in "OSTU":
-            advice = ". For class names, pass the logits as a data frame that has them as columns"
+            advice = ". For class names, pass the logits as a pandas data frame with those columns"
         raise TypeError(
             f"{function}: {name} must be float16, bfloat16, float32, float64, integer or boolean,"
             f" not {found}{advice}"

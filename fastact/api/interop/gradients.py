@@ -4,6 +4,7 @@ Autograd may adopt any of these as a `.grad`, so each has memory that nobody els
 each over the axes that its input lacks, and then rounds it to that input's type.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,11 @@ import torch
 from torch import Tensor
 
 from fastact.api.entry import way_into
+from fastact.api.interop.widening import in_float32
 from fastact.catalogue import BACKWARDS, FUNCTION, Extent, Function
 from fastact.functions.activations import identity
+
+_LARGE_BYTES = 128 << 10  # below this, a copy costs hardly more than avoiding it
 
 # Both are private to PyTorch. Without either, `_is_spare` says no, which costs only a copy.
 _count_owners = getattr(torch._C, "_storage_Use_Count", None)
@@ -27,15 +31,30 @@ def of_inputs(
         grad = grad.to_dense()
     if function.is_loss:
         results = [_of_logits(function, grad, saved, rest)]
-    elif forms := BACKWARDS.get(function):
-        backward = forms[-1] if any(wanted[1:]) else forms[0]
-        if grad.itemsize == 2 and _would_round_twice(function, saved, rest, wanted):
-            grad, saved = grad.float(), [_widened(value, grad.dtype) for value in saved]
-        results = way_into(backward)(grad, *saved, *rest)
-        results = list(results) if type(results) is tuple else [results]
-    else:
+        return _by_input(function, results, saved, rest, wanted)
+    if not (forms := BACKWARDS.get(function)):
         raise no_second_derivative(function.name)
-    # They come in the order of the inputs, which begins with the principal.
+    backward = forms[-1] if any(wanted[1:]) else forms[0]
+
+    def compute(grad: Tensor, *inputs: Any) -> list[Tensor | None]:
+        results = way_into(backward)(grad, *inputs, *rest)
+        return _by_input(
+            function, results if type(results) is tuple else [results], inputs, rest, wanted
+        )
+
+    if grad.itemsize == 2 and _would_round_twice(function, saved, rest, wanted):
+        return in_float32(compute, backward, [grad, *saved], rest)
+    return compute(grad, *saved)
+
+
+def _by_input(
+    function: Function,
+    results: Sequence[Tensor],
+    inputs: Sequence[Any],
+    rest: list[Any],
+    wanted: tuple[bool, ...],
+) -> list[Tensor | None]:
+    """The results come in the order of the inputs, which begins with the principal."""
     gradients: list[Tensor | None] = [None] * len(wanted)
     for index, is_wanted in enumerate(wanted):
         if not is_wanted:
@@ -44,7 +63,7 @@ def of_inputs(
             gradients[index] = results[index]
         elif (divisor := _divisor(function, index, rest)) != 1:
             gradients[index] = results[0] / divisor
-        elif wanted[0] and saved[index].numel() == results[0].numel():
+        elif wanted[0] and inputs[index].numel() == results[0].numel():
             gradients[index] = _copy(results[0])  # no sum will set the two apart
         else:
             gradients[index] = results[0]
@@ -92,13 +111,6 @@ def _would_round_twice(
     return False
 
 
-def _widened(value: Any, dtype: torch.dtype) -> Any:
-    """In float32, with the values that the forward saw in `dtype`. An array promotes by itself."""
-    if type(value) in (float, int):
-        return torch.tensor(value, dtype=dtype).item()
-    return value.float() if isinstance(value, Tensor) and value.dtype == dtype else value
-
-
 def _of_logits(function: Function, grad: Tensor, saved: list[Any], rest: list[Any]) -> Tensor:
     """Unless the forward's will do, it is made anew, so that `grad` comes before the rounding."""
     count = len(function.inputs)
@@ -106,7 +118,7 @@ def _of_logits(function: Function, grad: Tensor, saved: list[Any], rest: list[An
     as_array = grad.ndim or not abs(factor) < 1e38
     if saved[count:] and not as_array and factor == 1:
         dlogits = saved[count]
-        return dlogits if _is_spare(dlogits) else _copy(dlogits)
+        return dlogits if dlogits.nbytes >= _LARGE_BYTES and _is_spare(dlogits) else _copy(dlogits)
     if as_array:
         inputs[function.arguments.index("grad")], factor = grad, 1.0
     return way_into(FUNCTION[function.name])(*inputs, factor, *rest[1:])[1]
@@ -122,4 +134,4 @@ def _is_spare(saved: Tensor) -> bool:
 
 def _copy(tensor: Tensor) -> Tensor:
     """`clone` starts sooner. `identity` reuses the memory of freed results, with no page faults."""
-    return tensor.clone() if tensor.nbytes < 1 << 17 else identity(tensor)
+    return tensor.clone() if tensor.nbytes < _LARGE_BYTES else identity(tensor)

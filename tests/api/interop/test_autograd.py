@@ -157,9 +157,10 @@ def test_distillation():
 @each_loss
 @pytest.mark.parametrize("hold", [lambda t: t, torch.flatten, torch.detach, torch.Tensor.numpy])
 @pytest.mark.parametrize("retain_graph", [False, True])
-def test_a_gradient_is_apart_from_dlogits(loss_of, hold, retain_graph):
-    logits = leaf(2, 2, 4)
-    loss, dlogits = loss_of(logits.view(4, 4), torch.eye(4))  # through a view, autograd copies less
+@pytest.mark.parametrize("size", [4, 200])
+def test_a_gradient_is_apart_from_dlogits(loss_of, hold, retain_graph, size):
+    logits = leaf(size * size)  # behind a view, so that autograd makes no copy of its own
+    loss, dlogits = loss_of(logits.view(size, size), torch.eye(size))
     held, before = hold(dlogits), dlogits.flatten().tolist()
     del dlogits
     loss.backward(retain_graph=retain_graph)
@@ -170,8 +171,8 @@ def test_a_gradient_is_apart_from_dlogits(loss_of, hold, retain_graph):
 
 @each_loss
 def test_a_retained_graph_keeps_its_own_dlogits(loss_of):
-    logits = leaf(4, 4)
-    loss = loss_of(logits, torch.eye(4))[0]
+    logits = leaf(200, 200)
+    loss = loss_of(logits, torch.eye(200))[0]
     (first,) = torch.autograd.grad(loss, logits, retain_graph=True)
     before = first.clone()
     first.zero_()
@@ -179,9 +180,9 @@ def test_a_retained_graph_keeps_its_own_dlogits(loss_of):
 
 
 @pytest.mark.skipif(torch.__version__ < "2.13", reason="an earlier PyTorch may not say who owns it")
-def test_dlogits_that_nobody_holds_is_not_copied():
-    logits = leaf(4, 4)
-    loss, dlogits = fastact.softmax_cross_entropy(logits, torch.arange(4))
+def test_large_dlogits_that_nobody_holds_is_not_copied():
+    logits = leaf(200, 200)
+    loss, dlogits = fastact.softmax_cross_entropy(logits, torch.arange(200))
     address = dlogits.data_ptr()
     del dlogits
     assert torch.autograd.grad(loss, logits)[0].data_ptr() == address
@@ -226,7 +227,9 @@ SCALED_OR_SUMMED = {
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("case", SCALED_OR_SUMMED)
-def test_a_16_bit_gradient_is_rounded_once(case, dtype):
+@pytest.mark.parametrize("block", [1 << 18, 1000, 100])
+def test_a_16_bit_gradient_is_rounded_once(case, dtype, block, monkeypatch):
+    monkeypatch.setattr("fastact.api.interop.widening.BLOCK_ENTRIES", block)
     ours, theirs, rows = SCALED_OR_SUMMED[case]
     x, other = leaf(32, 256, dtype=dtype), leaf(rows, 256, 1, dtype=dtype)[..., 0]
     grad = leaf(32, 256, 2, dtype=dtype)[..., 0].detach() / 16
@@ -236,6 +239,25 @@ def test_a_16_bit_gradient_is_rounded_once(case, dtype):
     for got, true in zip(torch.autograd.grad(ours(x, other), (x, other), grad), exact, strict=True):
         # float32's own error can tip a value that lies next to a tie.
         assert (got != true.to(dtype)).double().mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    "function",
+    [f for f in DIFFERENTIABLE if not f.is_loss and f.module != "activations"],
+    ids=lambda function: function.name,
+)
+def test_16_bit_gradients_do_not_depend_on_their_blocks(function, monkeypatch):
+    rng = np.random.default_rng(zlib.crc32(function.name.encode()))
+    for _ in range(30):
+        call = random_call(function, rng)
+        names = [name for name in call.arrays if name not in NO_GRADIENT]
+        leaves = [torch.tensor(call.arrays[name]).half().requires_grad_() for name in names]
+        y = call(**dict(zip(names, leaves, strict=True)))[0]
+        grad, found = torch.tensor(rng.normal(size=y.shape)).half(), []
+        for block in 1000, 5:
+            monkeypatch.setattr("fastact.api.interop.widening.BLOCK_ENTRIES", block)
+            found.append(torch.autograd.grad(y, leaves, grad, retain_graph=True))
+        torch.testing.assert_close(*found, equal_nan=True, msg=str(call))
 
 
 @pytest.mark.parametrize(
