@@ -27,6 +27,7 @@ static inline bool is_within(const char *data, bool is_double, Range range) {
     double wide;
     is_double ? memcpy(&wide, data, sizeof wide) : memcpy(&narrow, data, sizeof narrow);
     double value = is_double ? wide : narrow;
+    if (range.lacks_minus_zero && signbit(value)) return false;
     return value < range.limit && (range.is_signed ? value > -range.limit : value >= 0);
 }
 

@@ -13,6 +13,7 @@ fastact_status check_layout(const Job *job, unsigned outputs);
 typedef struct {
     double limit;
     bool is_signed; /* the negatives of those numbers are in it too */
+    bool lacks_minus_zero;
 } Range;
 
 /* Whether every number of an operand of the compute type lies in the range. NaN does not. */

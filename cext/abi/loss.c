@@ -85,7 +85,9 @@ static int check_weights(const Job *job, LossOptions options) {
         int slot = __builtin_ctz(slots);
         if (!job->operands[slot].data) continue;
         if (may_need_scaling >> slot & 1) {
-            if (all_within(job, slot, (Range){.limit = USUAL_WEIGHT})) continue;
+            /* -0 may be all that narrowing has left of a negative weight: the caller must look. */
+            Range usual = {.limit = USUAL_WEIGHT, .lacks_minus_zero = true};
+            if (all_within(job, slot, usual)) continue;
             outcome = NEEDS_SCALING;
         }
         Range allowed = {.limit = INFINITY, .is_signed = may_be_negative >> slot & 1};

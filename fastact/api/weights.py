@@ -75,8 +75,9 @@ def _sign(weights: Any) -> Any:
 def _scaled(weights: Any, exponent: Any, largest: float = 2.0**_HIGH_EXPONENT) -> Any:
     """One that does not count may overflow, and is held at `largest`.
 
-    A negative one stays as it is, for the error that names it.
+    One that is negative or not finite stays as it is, for the error that names it.
     """
     with np.errstate(all="ignore"):
         wide = weights.astype(FLOAT64)
-        return np.minimum(np.ldexp(wide, exponent * (wide > 0)), largest)
+        scaled = np.ldexp(wide, exponent * (wide > 0))
+        return np.minimum(scaled, np.where(np.isinf(wide), np.inf, largest))

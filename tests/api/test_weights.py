@@ -120,6 +120,20 @@ def test_a_mean_of_weights_that_are_all_0_is_0(held):
     assert_close(results, (0, np.zeros((6, 4))))
 
 
+@pytest.mark.parametrize("name", ["weight", "sample_weight"])
+@pytest.mark.parametrize("bad", [np.inf, np.nan, -1e-60])
+def test_scaling_and_narrowing_hide_no_bad_weight(name, bad, held):
+    weights = held(np.array([1, bad, 1, 1]))
+    with pytest.raises(ValueError, match=f": {name} .* {bad}"):
+        np.asarray(fastact.softmax_cross_entropy(LOGITS[:4], [0, 1, 2, 3], **{name: weights})[0])
+
+
+def test_minus_zero_is_a_weight_of_0(held):
+    samples = np.array([1, -0.0, 1, 1, 1, 1])
+    results = fastact.sigmoid_cross_entropy(LOGITS, TARGETS, sample_weight=held(samples))
+    assert_close(results, weighted(sigmoid_terms(), samples, 20))
+
+
 SIGNED = np.array([1, -0.25, 0, -2, 0.5, 0.75])  # they add up to 0
 
 

@@ -309,6 +309,7 @@ def test_a_mean_takes_weights_of_any_scale(lib, name, suffix, reach, samples, cl
 
 def test_weights_that_do_not_count_do_not_set_the_scale(lib):
     call = Call(ENTRY["softmax_cross_entropy_full_f32"])
+    call.arrays["sample_weight"][1, 0] = -0.0
     expected = loss_and_gradient(call, lib, label_smoothing=0)
     labels, samples, classes = map(call.arrays.get, ("labels", "sample_weight", "weight"))
     samples *= 2.0**-100
