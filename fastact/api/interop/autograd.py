@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fastact.api.call import Call, Results
 from fastact.api.entry import way_into
-from fastact.api.interop.gradients import no_second_derivative, of_inputs
+from fastact.api.interop.gradients import no_second_derivative, of_inputs, to_save
 from fastact.api.scalars import real_number
 from fastact.catalogue import BACKWARDS, Function
 
@@ -70,7 +70,7 @@ class FastactFunction(torch.autograd.Function):  # type: ignore[misc]
             context.mark_non_differentiable(results[1])  # a sign, or dlogits
             context.set_materialize_grads(False)
             if function.is_loss:
-                saved.append(results[1].detach())  # so its memory shows if the caller's is gone
+                saved.append(to_save(results[1]))
         context.save_for_backward(*saved)
         context.call = function, rest, constants
         return results

@@ -5,6 +5,7 @@ each over the axes that its input lacks, and then rounds it to that input's type
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fastact.api.entry import way_into
-from fastact.api.interop.widening import in_float32
+from fastact.api.interop.widening import Gradients, in_float32
 from fastact.catalogue import BACKWARDS, FUNCTION, Extent, Function
 from fastact.functions.activations import identity
 
@@ -25,9 +26,9 @@ _keeps_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph",
 
 def of_inputs(
     function: Function, grad: Tensor, saved: list[Any], rest: list[Any], wanted: tuple[bool, ...]
-) -> list[Tensor | None]:
+) -> Gradients:
     """`saved` holds the forward's inputs, then any dlogits. `rest` is its other arguments."""
-    if grad.layout != torch.strided:  # as from an embedding with sparse=True
+    if grad.layout is not torch.strided:  # as from an embedding with sparse=True
         grad = grad.to_dense()
     if function.is_loss:
         results = [_of_logits(function, grad, saved, rest)]
@@ -35,16 +36,23 @@ def of_inputs(
     if not (forms := BACKWARDS.get(function)):
         raise no_second_derivative(function.name)
     backward = forms[-1] if any(wanted[1:]) else forms[0]
-
-    def compute(grad: Tensor, *inputs: Any) -> list[Tensor | None]:
-        results = way_into(backward)(grad, *inputs, *rest)
-        return _by_input(
-            function, results if type(results) is tuple else [results], inputs, rest, wanted
-        )
-
     if grad.itemsize == 2 and _would_round_twice(function, saved, rest, wanted):
+        compute = partial(_by_backward, function, backward, rest, wanted)
         return in_float32(compute, backward, [grad, *saved], rest)
-    return compute(grad, *saved)
+    return _by_backward(function, backward, rest, wanted, grad, *saved)
+
+
+def _by_backward(
+    function: Function,
+    backward: Function,
+    rest: list[Any],
+    wanted: tuple[bool, ...],
+    grad: Tensor,
+    *inputs: Any,
+) -> Gradients:
+    results = way_into(backward)(grad, *inputs, *rest)
+    results = results if type(results) is tuple else [results]
+    return _by_input(function, results, inputs, rest, wanted)
 
 
 def _by_input(
@@ -53,9 +61,9 @@ def _by_input(
     inputs: Sequence[Any],
     rest: list[Any],
     wanted: tuple[bool, ...],
-) -> list[Tensor | None]:
+) -> Gradients:
     """The results come in the order of the inputs, which begins with the principal."""
-    gradients: list[Tensor | None] = [None] * len(wanted)
+    gradients: Gradients = [None] * len(wanted)
     for index, is_wanted in enumerate(wanted):
         if not is_wanted:
             continue
@@ -122,6 +130,11 @@ def _of_logits(function: Function, grad: Tensor, saved: list[Any], rest: list[An
     if as_array:
         inputs[function.arguments.index("grad")], factor = grad, 1.0
     return way_into(FUNCTION[function.name])(*inputs, factor, *rest[1:])[1]
+
+
+def to_save(dlogits: Tensor) -> Tensor:
+    """A large one becomes a second owner of its memory, so `_is_spare` can see the first go."""
+    return dlogits.detach() if dlogits.nbytes >= _LARGE_BYTES else dlogits
 
 
 def _is_spare(saved: Tensor) -> bool:
