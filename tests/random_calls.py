@@ -36,6 +36,8 @@ def random_call(function, rng, max_ndim=3):
             if options.get("reduction", "none") != "none" or options[operand.name] is None:
                 continue
             del options[operand.name]
+        is_kept = operand.extent is Extent.ROW and options.get("keepdims")
+        operand = operand._replace(fit=Fit.KEPT) if is_kept else operand
         own = _own_axes(function, operand, ndim, row_axes, rng)
         halved = () if operand.halves or function.axis is not Axis.HALVES else row_axes
         lengths = [shape[a] // 2 if a in halved else shape[a] for a in own]
@@ -57,8 +59,6 @@ def random_call(function, rng, max_ndim=3):
     if is_soft:
         weights = np.exp(arrays["labels"]) * arrays.get("where", True)
         arrays["labels"] = weights / weights.sum(options["axis"], keepdims=True).clip(1e-9)
-    if "keepdims" in options and "grad" in arrays:
-        options["keepdims"] = False  # the gradient above has none of the summed axes
     return RandomCall(function.name, arrays, options, axes)
 
 

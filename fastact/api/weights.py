@@ -17,7 +17,7 @@ from fastact.catalogue import Function
 # reciprocal. One that is small enough to underflow then counts for nothing.
 USUAL_WEIGHT = 2.0**40
 # As the exponent of the greatest weight, this leaves float64 room for a sum of products of two.
-_HIGH_EXPONENT = 400
+HIGH_EXPONENT = 400
 
 
 class ArrayOperations(NamedTuple):
@@ -57,7 +57,7 @@ def in_range(
     scaled = {}
     for name, each in weights.items():
         # Each kind comes to add up to about 1, if the other kind is taken as ones and zeros.
-        high = apply(_scaled, each, _HIGH_EXPONENT - _exponent(operations.greatest(each)))
+        high = apply(_scaled, each, HIGH_EXPONENT - _exponent(operations.greatest(each)))
         scaled[name] = apply(_scaled, high, -_exponent(divisor_with(signs | {name: high})))
     # Two kinds share equally what their product then lacks.
     lacking = -_exponent(divisor_with(scaled)) // 2 if has_two_kinds else 0
@@ -72,7 +72,7 @@ def _sign(weights: Any) -> Any:
     return np.sign(weights.astype(FLOAT64))
 
 
-def _scaled(weights: Any, exponent: Any, largest: float = 2.0**_HIGH_EXPONENT) -> Any:
+def _scaled(weights: Any, exponent: Any, largest: float = 2.0**HIGH_EXPONENT) -> Any:
     """One that does not count may overflow, and is held at `largest`.
 
     One that is negative or not finite stays as it is, for the error that names it.

@@ -78,12 +78,16 @@ def fits(place: Place, own: Shape, shape: Shape) -> bool:
     """
     if place.axes is None:
         return False
+    # `@njit` code runs this on traced lengths, so it joins conditions with & and |.
+    verdict = True
     for axis, length, wanted in zip(place.axes, own, lengths(place.axes, shape), strict=True):
         if axis is not None and axis == place.doubled:
             wanted *= 2
-        if not same_length(length, wanted) and (length != 1 or axis in place.whole):
-            return False
-    return all(same_length(shape[axis], 1) for axis in place.whole if axis not in place.axes)
+        verdict &= same_length(length, wanted) | ((length == 1) & (axis not in place.whole))
+    for axis in place.whole:
+        if axis not in place.axes:
+            verdict &= same_length(shape[axis], 1)
+    return verdict
 
 
 def rank_of_x(function: Function, ranks: Mapping[str, int]) -> int:
@@ -104,7 +108,7 @@ def lengths(placement: Placement, shape: Shape) -> Shape:
 
 
 def same_length(length: int, other: int) -> bool:
-    return length == other or length != length or other != other
+    return (length == other) | (length != length) | (other != other)
 
 
 def _axes_in(room: Placement, operand: Operand, rank: int) -> Placement | None:

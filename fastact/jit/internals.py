@@ -46,6 +46,23 @@ def raise_value_error(context: Any, builder: ir.IRBuilder, message: str) -> None
     context.call_conv.return_user_exc(builder, ValueError, (message,))
 
 
+def array_at(context: Any, builder: ir.IRBuilder, kind: Any, data: ir.Value, length: int) -> Any:
+    """A contiguous 1-D array that does not own its memory."""
+    array = context.make_array(kind)(context, builder)
+    size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    shape, strides = ([context.get_constant(numba.intp, n)] for n in (length, size))
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
+    )
+    return array._getvalue()
+
+
+def without_owner(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> Any:
+    array = context.make_array(kind)(context, builder, value)
+    array.meminfo = array.meminfo.type(None)
+    return array._getvalue()
+
+
 def caller_has_fastmath() -> bool:
     """While an overload is being chosen. Numba chooses again for each set of options."""
     flags = ConfigStack.top_or_none()

@@ -157,7 +157,8 @@ def test_without_a_compiler_the_oldest_numba_does_the_work(sdist, tmp_path):
     result = attempt(environment.bin / "fastact-config", "--libs", **CLEAN)
     assert result.returncode == 1
     assert "without its compiled backend" in result.stderr
-    tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in ("backend", "njit", "numba_ufuncs")]
+    names = "backend", "njit", "njit_arguments", "numba_ufuncs"
+    tests = [ROOT / "tests/jit" / f"test_{name}.py" for name in names]
     quick = "not (every_other_function and softmax_cross_entropy) and not column_of_floats"
     pytest_run = partial(environment.run, "pytest", "-q", "-n0", "-pno:cacheprovider")
     pytest_run("-k", quick, *tests)

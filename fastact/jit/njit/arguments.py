@@ -6,6 +6,7 @@ from typing import Any
 from numba import TypingError, types
 
 from fastact.catalogue import Function, Kind
+from fastact.jit.njit.sequences import row_type
 
 
 class Arguments:
@@ -25,6 +26,11 @@ class Arguments:
                 self.nones.add(name)
             elif isinstance(kind, types.Type):
                 self.given[name] = kind
+        # A tuple or list of numbers counts as an array, and `sequences` has its own type.
+        self.sequences: dict[str, Any] = {}
+        for name in (operand.name for operand in function.inputs):
+            if (row := row_type(self.given.get(name))) is not None:
+                self.sequences[name], self.given[name] = self.given[name], row
         if self.constant("approximate", False, "none", "tanh", True) in ("tanh", True):
             self.function = function.approximated or function
         if self.constant("return_sign", False, True):
@@ -60,16 +66,29 @@ class Arguments:
     def element(self, name: str) -> Any:
         return self.given[name].dtype if self.is_array(name) else self.given.get(name)
 
+    def _is_like_a_mask(self, name: str) -> bool:
+        """As a scalar or in a tuple or list, an integer is just a short way to write a float."""
+        is_written_out = name in self.sequences or not self.is_array(name)
+        refused = types.Boolean if is_written_out else types.Boolean | types.Integer
+        return isinstance(self.element(name), refused)
+
     def _real_type(self) -> Any:
         """Numba's literals are float64, so a scalar counts only as the function's own input."""
         deciding = []
         for operand in self.inputs:
             name, element = operand.name, self.element(operand.name)
+            if isinstance(element, types.BaseTuple | types.List | types.ListType):
+                raise self.refuse(f"{name} must be an array, or a flat tuple or list of numbers")
             if operand.kind is Kind.MASK:
                 if not isinstance(element, types.Boolean | types.Integer):
                     raise self.refuse(f"{name} must be a boolean array, or one of 0 and 1")
             elif not _is_real(element):
                 raise self.refuse(f"{name} must be float32, float64, integer or boolean")
+            elif operand.floats_only and self._is_like_a_mask(name):
+                raise self.refuse(
+                    f"{name} is added to {self.function.principal}, so it must hold floats. Pass a"
+                    f" mask that keeps or hides entries as {self.function.mask}"
+                )
             elif name in self.function.deciding:
                 deciding += [element] * self.is_array(name)
         deciding = deciding or [self.element(self.function.principal)]

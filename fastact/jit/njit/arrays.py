@@ -10,28 +10,30 @@ from numba import types
 from numba.extending import intrinsic
 
 from fastact.catalogue import Axis as AxisRule
-from fastact.catalogue import Extent, Fit, Function, Kernel, Operand, Role
+from fastact.catalogue import Extent, Function, Kernel, Operand, Role
+from fastact.catalogue.placement import is_whole
 from fastact.jit.compiler import call_traced
 from fastact.jit.internals import raise_value_error
 from fastact.jit.loops import elementwise, rows
 from fastact.jit.loops.axes import Axis, runs_along, walk
-from fastact.jit.njit.shapes import count_before, has, pick
+from fastact.jit.njit.places import Table, fits_at, placed_at, rank_at
+from fastact.jit.njit.shapes import has
 from fastact.jit.njit.views import ONE, ZERO, View, items, views_of
 from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, copied_by_lanes, load
-from fastact.jit.tracer.values import WORD, Value, choose, tracing, where
+from fastact.jit.tracer.values import Value, choose, trace, tracing, where
 
 SHORT_ROW = 16  # entries
-_ALL_AXES = Value(WORD(-1))
 
 
 @cache
-def array_call(function: Function, keys: tuple[str, ...], has_axis: bool) -> Any:
+def array_call(function: Function, tables: tuple[tuple[str, Table | None], ...]) -> Any:
     """An intrinsic that takes a tuple of the operands with these keys, the job's shape, and axes.
 
-    It raises unless they all fit that shape. Outputs that come as scalars are returned, in a tuple.
+    It raises unless each input fits at the place that its table gives. An operand with no table is
+    not the user's, and broadcasts. Outputs that come as scalars are returned, in a tuple.
     """
     declared = {o.key: o for o in (*function.kernel.operands, *function.operands)}
-    operands = [declared.get(key, Operand(key)) for key in keys]
+    operands = [declared.get(key, Operand(key)) for key, _ in tables]
     # These have the job's shape. A stride that stays a constant spares a loop its other cases.
     whole_roles = {Role.OUTPUT, Role.TARGET}
     whole_roles |= set() if Role.PEER in (o.role for o in operands) else {Role.PRINCIPAL}
@@ -40,24 +42,29 @@ def array_call(function: Function, keys: tuple[str, ...], has_axis: bool) -> Any
         outputs = (i for i, operand in enumerate(operands) if operand.role is Role.OUTPUT)
         return [i for i in outputs if not isinstance(kinds[i], types.Array)]
 
+    def check_and_launch(context: Any, given: list[View], shape: list[Value], axes: Value) -> None:
+        builder = trace().builder
+        views: dict[str, View] = {}
+        row_axes = axes
+        for operand, (_, table), view in zip(operands, tables, given, strict=True):
+            if table and operand.role is not Role.OUTPUT:
+                with builder.if_then((~fits_at(table, axes, view, shape)).llvm, False):
+                    raise_value_error(context, builder, _misfit(function, operand, table, view))
+                if rank_at(table) is None:  # the call always fails, so no loop need be compiled
+                    return
+            view = placed_at(table, axes, view, len(shape)) if table else view.padded(len(shape))
+            if operand.extent is not Extent.ENTRY or operand.role not in whole_roles:
+                view = _repeating(view)
+            views |= _halves(operand, view, shape, axes) or {operand.key: view}
+            if function.axis is AxisRule.CHANNELS and operand.extent is Extent.ROW:
+                lengths = enumerate(view.shape)
+                row_axes = sum((where(n == 1, 1 << axis, 0) for axis, n in lengths), ZERO)
+        _launch(builder, function.kernel, views, shape, row_axes)
+
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         with tracing(builder, double=True):
-            shape, axes = items(builder, arguments[1]), Value(arguments[2])
             given = views_of(context, builder, signature.args[0], arguments[0])
-            views: dict[str, View] = {}
-            row_axes = axes
-            for operand, view in zip(operands, given, strict=True):
-                along = _axes_of(function, operand, view, len(shape), axes, has_axis)
-                view, fits = _placed(function, operand, view, shape, along, axes)
-                if operand.extent is not Extent.ENTRY or operand.role not in whole_roles:
-                    view = _repeating(view)
-                with builder.if_then((~fits).llvm, False):
-                    raise_value_error(context, builder, _misfit(function, operand))
-                views |= _halves(operand, view, shape, axes) or {operand.key: view}
-                if function.axis is AxisRule.CHANNELS and operand.extent is Extent.ROW:
-                    lengths = enumerate(view.shape)
-                    row_axes = sum((where(n == 1, 1 << axis, 0) for axis, n in lengths), ZERO)
-            _launch(builder, function.kernel, views, shape, row_axes)
+            check_and_launch(context, given, items(builder, arguments[1]), Value(arguments[2]))
             scalars = (given[i] for i in scalar_outputs(signature.args[0]))
             results = [load(view.address, STORED_AS[view.code]).llvm for view in scalars]
         return context.make_tuple(builder, signature.return_type, results)
@@ -69,55 +76,17 @@ def array_call(function: Function, keys: tuple[str, ...], has_axis: bool) -> Any
     return intrinsic(typing)
 
 
-def _is_whole(operand: Operand) -> bool:
-    return operand.role is Role.TARGET or operand.extent is Extent.COLUMN or bool(operand.halves)
-
-
-def _misfit(function: Function, operand: Operand) -> str:
+def _misfit(function: Function, operand: Operand, table: Table, view: View) -> str:
+    name, x, place = operand.name, function.principal, table[0][1]
     if operand.halves:
-        return f"{function.name}: {operand.name} must have an even length along axis"
-    fault = "does not fit" if _is_whole(operand) else "does not broadcast to"
-    return f"{function.name}: {operand.name} {fault} the shape of {function.principal}"
-
-
-def _axes_of(
-    function: Function, operand: Operand, view: View, ndim: int, axes: Value, has_axis: bool
-) -> Value:
-    """Those that the operand's own may run along."""
-    if operand.extent is Extent.ENTRY:
-        return _ALL_AXES
-    if function.axis is AxisRule.CHANNELS:
-        return axes if has_axis else _ALL_AXES
-    if len(view.shape) == ndim or operand.fit is Fit.KEPT:
-        return _ALL_AXES
-    return axes if operand.extent is Extent.COLUMN else ~axes
-
-
-def _placed(
-    function: Function, operand: Operand, view: View, shape: list[Value], along: Value, axes: Value
-) -> tuple[View, Value]:
-    """The view with all the job's axes, and whether it fits. This follows fastact.api.geometry."""
-    ndim, own = len(shape), len(view.shape)
-    room = count_before(along, ndim)
-    fits = room >= own
-    if operand.fit is Fit.LEADING and (own, ndim) == (2, 1):
-        fits = view.shape[1] == 1
-    lengths, strides = [], []
-    for axis, wanted in enumerate(shape):
-        place = count_before(along, axis) + (0 if operand.fit is Fit.LEADING else own - room)
-        place = where(has(along, axis) != 0, place, -1)
-        length, stride = pick(view.shape, place, ONE), pick(view.strides, place, ZERO)
-        is_named = has(axes, axis) != 0
-        if operand.halves:
-            wanted = where(is_named, 2 * wanted, wanted)
-        if operand.extent is Extent.COLUMN:
-            wanted = where(is_named, wanted, 1)
-        elif operand.extent is Extent.ROW and function.axis is not AxisRule.CHANNELS:
-            wanted = where(is_named, 1, wanted)
-        fits &= (length == wanted) | (length == 1) & (not _is_whole(operand))
-        lengths.append(length)
-        strides.append(stride)
-    return view._replace(shape=lengths, strides=strides), fits
+        fault = f"{name} must have an even length along axis"
+    elif function.axis is AxisRule.CHANNELS and place.room == (None,):
+        fault = f"say which axis of {x} the 1-D {name} lies along"
+    else:
+        fault = f"{name} does not {'fit' if is_whole(operand) else 'broadcast to'} the shape of {x}"
+        if place.axes is None:
+            fault += f", being {len(view.shape)}-D and not {len(place.room)}-D"
+    return f"{function.name}: {fault}"
 
 
 def _repeating(view: View) -> View:

@@ -1,4 +1,4 @@
-"""What the source that `overloads` writes may call."""
+"""What the source that a `Writer` writes may call."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastact.jit.compiler import jitable
-from fastact.jit.njit import overlap, shapes
+from fastact.jit.njit import overlap, sequences, shapes, views, weights
 
 
 def add_axis(axes: int, axis: int, ndim: int) -> int:
@@ -41,16 +41,17 @@ def are_nonnegative(values: Any) -> bool:
     return valid
 
 
+def are_finite(values: Any) -> bool:
+    valid = True
+    for value in values.flat:
+        valid &= abs(value) < math.inf
+    return valid
+
+
 def whole_numbers(labels: Any) -> Any:
     """As int64. Those that do not fit come out of range."""
     fits = (labels == np.floor(labels)) & (np.abs(labels) < 2.0**62)
     return np.where(fits, labels, 2.0**62).astype(np.int64)
-
-
-def in_range(weights: Any) -> Any:
-    """Sample weights for a mean, which does not depend on their scale."""
-    exponent = math.frexp(weights.max())[1] if weights.size else 0
-    return weights * (2.0 ** -max(exponent, -1000) if abs(exponent) > 64 else 1.0)
 
 
 def total(terms: Any) -> float:
@@ -64,11 +65,18 @@ def total(terms: Any) -> float:
     return high
 
 
-_COMPILED = add_axis, last_long_axis, visible, are_nonnegative, whole_numbers, in_range, total
+_COMPILED = (
+    *(add_axis, last_long_axis, visible, are_nonnegative, are_finite, whole_numbers, total),
+    *(weights.are_usual, weights.is_usual_divisor, weights.usual_scalar),
+    *(weights.scaled, weights.raised, weights.signs),
+)
 HELPERS = {
     "np": np,
     "inf": np.inf,
+    "frexp": math.frexp,
+    "borrowed": views.borrowed,
+    "row_on_stack": sequences.row_on_stack,
     **{helper.__name__: jitable(helper) for helper in _COMPILED},
-    **{name: getattr(shapes, name) for name in ("common_shape", "collapsed", "halved", "without")},
+    **{name: getattr(shapes, name) for name in ("common_shape", "collapsed", "halved")},
     **{name: getattr(overlap, name) for name in ("clashes", "overlaps", "overlaps_itself")},
 }

@@ -1,27 +1,21 @@
 """Shapes in `@njit` code, where a set of axes is an integer with a bit for each."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fastact.jit.njit.views import ONE, ZERO, items, views_of
+from fastact.catalogue import placement
+from fastact.jit.njit.places import Table, look_up, rank_at
+from fastact.jit.njit.views import ONE, items, views_of
 from fastact.jit.tracer.values import Value, tracing, where
 
 
 def has(axes: Value, axis: int) -> Value:
     return (axes >> axis) & 1
-
-
-def count_before(axes: Value, axis: int) -> Value:
-    return sum((has(axes, earlier) for earlier in range(axis)), ZERO)
-
-
-def pick(values: Sequence[Value], index: Value, otherwise: Value) -> Value:
-    return reduce(lambda rest, i: where(index == i, values[i], rest), range(len(values)), otherwise)
 
 
 def _shape_maker(ndim: int, lengths: Callable[..., list[Value]], *kinds: Any) -> Any:
@@ -61,17 +55,13 @@ def common_shape(_: Any, operands: Any) -> Any:
     return _shape_maker(ndim, lengths, operands)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def without(_: Any, shape: Any, axes: Any, like: Any) -> Any:
-    """The shape less the axes, which leaves as many as the tuple `like` has."""
+@cache
+def shape_at(table: Table) -> Any:
+    """An intrinsic that gives the shape of a result which lies there, from a shape and axes."""
 
-    def lengths(
-        _: Any, builder: ir.IRBuilder, values: ir.Value, axes: ir.Value, __: Any
-    ) -> list[Value]:
-        kept, new = ~Value(axes), [ZERO] * len(like)
-        for axis, length in enumerate(items(builder, values)):
-            is_kept, place = has(kept, axis) != 0, count_before(kept, axis)
-            new = [where(is_kept & (place == i), length, old) for i, old in enumerate(new)]
-        return new
+    def lengths(_: Any, builder: ir.IRBuilder, values: ir.Value, axes: ir.Value) -> list[Value]:
+        shape: Any = items(builder, values)
+        return look_up(table, Value(axes), lambda place: placement.lengths(place.axes or (), shape))
 
-    return _shape_maker(len(like), lengths, shape, types.intp, like)
+    ndim = rank_at(table) or 0
+    return intrinsic(lambda _, shape, axes: _shape_maker(ndim, lengths, shape, types.intp))

@@ -7,7 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
+from fastact.jit.internals import without_owner
 from fastact.jit.tracer.values import WORD, Value, tracing
 
 ZERO, ONE = Value(WORD(0)), Value(WORD(1))
@@ -64,3 +66,14 @@ def predicate(test: Callable[..., Value]) -> Callable[..., Any]:
             return test(*(view_of(context, builder, kind, value) for kind, value in pairs)).llvm
 
     return lambda *kinds: (types.boolean(*kinds), codegen)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def borrowed(_: Any, array: Any) -> Any:
+    """The caller's array, which the caller keeps alive, so its references need not be counted.
+
+    Numba counts them atomically for a variable that may hold either that array or a new one.
+    """
+    return array(array), lambda context, builder, _, given: without_owner(
+        context, builder, array, *given
+    )
