@@ -14,19 +14,16 @@ cdef inline int storage_of(object value) noexcept:
     """NO_STORAGE, unless it is an exact ndarray of floats that a job can take."""
     if not cnp.PyArray_CheckExact(value) or not cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value):
         return NO_STORAGE
-    return storage_of_type((<cnp.ndarray>value).descr)
-
-
-cdef inline int storage_of_type(cnp.dtype dtype) noexcept:
-    if dtype.type_num == cnp.NPY_FLOAT:
+    cdef int number = cnp.PyArray_TYPE(<cnp.ndarray>value)
+    if number == cnp.NPY_FLOAT:
         return STORAGE_F32
-    if dtype.type_num == cnp.NPY_DOUBLE:
+    if number == cnp.NPY_DOUBLE:
         return STORAGE_F64
-    if dtype.type_num == cnp.NPY_FLOAT16:
+    if number == cnp.NPY_FLOAT16:
         return STORAGE_F16
     # A type from outside NumPy has no fixed number, and may share its letter with any other.
-    if cnp.PyTypeNum_ISUSERDEF(dtype.type_num) and strcmp(
-        dtype.typeobj.tp_name, "ml_dtypes.bfloat16"
+    if cnp.PyTypeNum_ISUSERDEF(number) and strcmp(
+        (<cnp.ndarray>value).descr.typeobj.tp_name, "ml_dtypes.bfloat16"
     ) == 0:
         return STORAGE_BF16
     return NO_STORAGE

@@ -99,7 +99,11 @@ cdef object attempt(Signature signature, Arguments arguments):
             return run_converted(signature, arguments)
         return run_unwrapped(wrapper, signature, arguments, attempt)
     for index in range(signature.input_count):
-        if not has_its_type(&signature.operands[index], <object>arguments[index], storage):
+        rule = &signature.operands[index]
+        if <object>arguments[index] is None:
+            if not rule.is_optional:
+                return None
+        elif index != signature.at.x and not has_its_type(rule, <object>arguments[index], storage):
             return run_converted(signature, arguments)
     return run(signature, arguments, storage)
 
@@ -121,8 +125,7 @@ cdef inline object run(Signature signature, Arguments arguments, int storage):
     if not read_parameters(signature, arguments, storage, parameters):
         return run_with_array_parameter(signature, arguments)
     if signature.may_be_contiguous:
-        x = <cnp.ndarray>arguments[signature.at.x]
-        result = run_contiguous(signature, arguments, x, storage, parameters)
+        result = run_contiguous(signature, arguments, storage, parameters)
         if result is not None:
             return result
     return run_strided(signature, arguments, storage, parameters)
@@ -149,8 +152,6 @@ cdef inline bint has_soft_targets(Signature signature, Arguments arguments) noex
 
 
 cdef inline bint has_its_type(const OperandRule* rule, object value, int storage) noexcept:
-    if value is None:
-        return rule.is_optional
     if not rule.is_mask and not rule.is_index:
         if rule.is_wide:
             storage = compute_storage(<Storage>storage)

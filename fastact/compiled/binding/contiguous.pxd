@@ -39,8 +39,9 @@ cdef inline object run_on_floats(Signature signature, Arguments arguments):
     return PyArray_Scalar(data[output], FLOAT64, NULL)
 
 
-cdef inline object run_contiguous(Signature signature, Arguments arguments, cnp.ndarray x,
-                                  int storage, const double* parameters):
+cdef inline object run_contiguous(Signature signature, Arguments arguments, int storage,
+                                  const double* parameters):
+    x = <cnp.ndarray>arguments[signature.at.x]
     cdef char* data[MAX_OPERANDS]
     for index in range(<int>MAX_OPERANDS):
         data[index] = NULL

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 
-from fastact.compiled.binding.arrays cimport NO_STORAGE, storage_of, storage_of_type
+from fastact.compiled.binding.arrays cimport NO_STORAGE, storage_of
 from fastact.compiled.binding.results cimport FLOAT32, FLOAT64, new_array
 from fastact.compiled.binding.signature cimport *
 from fastact.compiled.jobs cimport *
@@ -35,7 +35,6 @@ cdef list as_arrays(Signature signature, Arguments arguments):
 cdef bint cast_arrays(Signature signature, list values, Arguments arguments) except -1:
     """Give each input among `values`, which `as_arrays` made of `arguments`, the job's type."""
     cdef cnp.dtype dtype = result_type(signature, values)
-    cdef int storage = storage_of_type(dtype)
     cdef bint is_narrow = dtype.itemsize == 2
     cdef bint may_allocate = signature.is_loss and <object>arguments[signature.at.out] is None
     cdef const OperandRule* rule
@@ -47,7 +46,7 @@ cdef bint cast_arrays(Signature signature, list values, Arguments arguments) exc
             value = as_mask(value)
         elif rule.is_index:
             value = as_indices(value)
-        elif rule.is_target and is_narrow and promoted(storage, value) != storage:
+        elif rule.is_target and is_narrow and not (is_whole(value) or has_type(value, dtype)):
             return False  # rounding them would cost the float32 loss its digits
         else:
             # A copy may be as large as a list that it came from, or as a loss's result beside it.
@@ -78,6 +77,11 @@ cdef cnp.dtype result_type(Signature signature, list values):
 cdef inline bint looks_like_mask(object value, cnp.ndarray array) noexcept:
     """Booleans do, and so do integers that came as an array."""
     return cnp.PyArray_ISBOOL(array) or (value is array and cnp.PyArray_ISINTEGER(array))
+
+
+cdef inline bint has_type(cnp.ndarray array, cnp.dtype dtype) noexcept:
+    """By number, since an unpickled array's type is an object of its own."""
+    return cnp.PyArray_TYPE(array) == dtype.type_num
 
 
 cdef inline bint is_whole(cnp.ndarray array) noexcept:
@@ -114,7 +118,7 @@ cdef object as_floats(object value, cnp.dtype dtype, bint any_size):
             (<float*>array.data)[0] = <double>value
         return array
     array = cnp.PyArray_FROM_O(value)
-    if storage_of(array) == storage_of_type(dtype):
+    if has_type(array, dtype):
         return array
     if cnp.PyArray_SIZE(array) > SMALL and not any_size:
         return None

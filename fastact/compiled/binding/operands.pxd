@@ -33,10 +33,13 @@ cdef inline bint add_operand(Binding* binding, const OperandRule* rule, const Pl
     cdef Draft* draft = &binding.draft
     cdef ptrdiff_t* strides = draft.strides[rule.slot]
     draft.job.operands[rule.slot].data = array.data
-    if place.is_like_x and has_shape(array, place.rank, draft.shape):  # the usual case
+    if place.is_like_x:  # the usual case, unless it broadcasts
         for axis in range(place.rank):
+            if array.shape[axis] != draft.shape[axis]:
+                break
             strides[axis] = array.strides[axis] if draft.shape[axis] != 1 else 0
-        return True
+        else:
+            return True
 
     cdef AxisSet spanned = 0
     for position in range(place.rank):
@@ -88,14 +91,8 @@ cdef inline object add_output(Binding* binding, Signature signature, Arguments a
     """`out`, or a new array. None if fastact.api must see to it."""
     cdef const OperandRule* rule = &signature.operands[signature.input_count + output]
     cdef const Place* place = &binding.places[signature.input_count + output]
-    cdef bint is_per_channel = rule.is_per_row and binding.channel_weight != ABSENT
-    cdef ptrdiff_t shape[MAX_RANK]
-    for position in range(place.rank):
-        if is_per_channel:
-            shape[position] = (<cnp.ndarray>arguments[binding.channel_weight]).shape[position]
-        else:
-            shape[position] = full_length(binding, rule, place.axes[position])
-
+    cdef ptrdiff_t room[MAX_RANK]
+    cdef const ptrdiff_t* shape = output_shape(binding, rule, place, arguments, room)
     if out is None:
         x = <cnp.ndarray>arguments[signature.at.x]
         # As in fastact.api, a result for each row follows the order of x only in a reduction.
@@ -109,6 +106,19 @@ cdef inline object add_output(Binding* binding, Signature signature, Arguments a
         return None
     add_operand(binding, rule, place, <cnp.ndarray>out)
     return out
+
+
+cdef inline const ptrdiff_t* output_shape(const Binding* binding, const OperandRule* rule,
+                                          const Place* place, Arguments arguments,
+                                          ptrdiff_t* room) noexcept:
+    """It is written to `room`, unless it already stands somewhere."""
+    if rule.is_per_row and binding.channel_weight != ABSENT:
+        return shape_of(<cnp.ndarray>arguments[binding.channel_weight])
+    if place.is_like_x:
+        return binding.draft.shape
+    for position in range(place.rank):
+        room[position] = full_length(binding, rule, place.axes[position])
+    return room
 
 
 cdef inline object new_output(const Draft* draft, cnp.ndarray x, bint is_wide, int ndim,
