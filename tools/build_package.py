@@ -24,6 +24,7 @@ COMPILING = [
     "-O3",
     "-g0",
     "-fwrapv",
+    "-fno-plt",  # a small call enters Python's library often enough for each extra jump to show
     "-DNDEBUG",
     "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION",
     f"-I{numpy.get_include()}",
