@@ -18,7 +18,8 @@ from fastact.catalogue import Axis, Extent, Fit, Role
 numba = pytest.importorskip("numba")
 pytestmark = pytest.mark.usefixtures("njit_extension")
 
-CONSTANTS = "keepdims", "reduction"
+CONSTANTS = "keepdims", "reduction", "grad"
+WEIGHTS_AND_MASKS = {"weight", "sample_weight", "pos_weight", "where"}
 BY_DEFAULT = {("logsumexp_backward", 2), ("glu", 2), ("prelu", 1), ("softmax", 0)}
 
 
@@ -26,6 +27,10 @@ def signature_of(call):
     ranks = tuple((name, array.ndim) for name, array in call.arrays.items())
     options = tuple((k, v if k in CONSTANTS else type(v)) for k, v in call.options.items())
     return ranks, options
+
+
+def is_mean(signature):
+    return ("reduction", "mean") in signature[1]
 
 
 def features_of(function, signature):
@@ -56,8 +61,12 @@ def chosen_calls():
     for function in KINDS:
         by_signature = defaultdict(list)
         for call in enumerated_calls(function):
+            # The terms of a loss show where a weight or a mask lies, at half the compile time.
+            if function.is_loss and call.arrays.keys() & WEIGHTS_AND_MASKS:
+                call = call._replace(options=call.options | {"grad": None})
             by_signature[signature_of(call)].append(call)
-        for signature, calls in by_signature.items():
+        # A mean comes last: it takes no array as `grad`, and is the slowest to compile.
+        for signature, calls in sorted(by_signature.items(), key=lambda item: is_mean(item[0])):
             if new := set(features_of(function, signature)) - seen:
                 seen |= new
                 ndim = dict(signature[0])[function.principal]
