@@ -241,7 +241,7 @@ _SUITES = (
           worst=1, subject="special", rivals=("scipy.special",), beside=()),
     Suite("special-scalars", "The same on a Python float",
           grid(SPECIAL, dtype=["float64"], shape=sizes(1)),
-          worst=0.5, subject="special", rivals=("scipy.special",), beside=()),
+          worst=1, subject="special", rivals=("scipy.special",), beside=()),
     Suite("autograd", "Forward and backward in autograd, against eager PyTorch", AUTOGRAD,
           worst=1, subject="autograd", rivals=("eager",), beside=()),
     Suite("small-autograd", "The same under 64K elements",

@@ -34,7 +34,7 @@ def _make(kernel: Kernel) -> np.ufunc:
     inputs = [*kernel.inputs, *(parameter.name for parameter in kernel.parameters)]
     doc = f"The compiled kernel {kernel.name}({', '.join(inputs)}) -> {', '.join(kernel.outputs)}."
     bfloat16 = np.dtype(import_module("ml_dtypes").bfloat16) if find_spec("ml_dtypes") else None
-    ufunc = make_ufunc(kernel, doc, bfloat16)
+    ufunc = make_ufunc(kernel, kernel.name, doc, "efd", bfloat16)
     with suppress(AttributeError):  # before NumPy 2.2, pickle searches for the module instead
         ufunc.__module__ = __name__
     return ufunc

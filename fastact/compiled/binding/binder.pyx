@@ -70,12 +70,16 @@ cdef class Binder:
         share_among_threads(self.signature.places)
 
 
-cdef object call(Binder binder, Arguments arguments, Py_ssize_t count):
+cdef bint is_chosen() except -1:
     cdef PyObject* backend
     PyContextVar_Get(backend_override, <PyObject*>default_backend, &backend)
     cdef bint compiled = <object>backend == "cython"
     Py_DECREF(backend)
-    if compiled and count == binder.signature.argument_count:
+    return compiled
+
+
+cdef object call(Binder binder, Arguments arguments, Py_ssize_t count):
+    if is_chosen() and count == binder.signature.argument_count:
         result = attempt(binder.signature, arguments)
         if result is not None:
             return result

@@ -14,15 +14,15 @@ import fastact
 from fastact import special
 from fastact.catalogue import FUNCTION, FUNCTIONS, Function
 from fastact.jit.options import OWN_OPTIONS
+from fastact.special.elementwise import KERNEL_NAMES
 
 _OLDEST_NUMBA, _NEWEST_NUMBA = (0, 61), (0, 68)  # as in pyproject.toml
-_IN_SPECIAL = {"expit": "sigmoid", "log_expit": "log_sigmoid"}  # the others keep their names
 
 
 @cache
 def register() -> None:
     twins = [(function, getattr(fastact, function.name)) for function in FUNCTIONS]
-    twins += [(FUNCTION[_IN_SPECIAL.get(n, n)], getattr(special, n)) for n in special.__all__]
+    twins += [(FUNCTION[KERNEL_NAMES.get(n, n)], getattr(special, n)) for n in special.__all__]
     for function, public in twins:
         overload(public, OWN_OPTIONS, strict=False, prefer_literal=True)(_chooser(function, public))
     # This cannot wait, since a ufunc that comes from Numba's cache makes no first call. Under a

@@ -1,0 +1,6 @@
+import numpy as np
+
+from fastact.catalogue import Kernel
+
+def replace_loops(ufunc: np.ufunc, kernel: Kernel) -> bool: ...
+def restore_loops(ufunc: np.ufunc, kernel: Kernel) -> None: ...
