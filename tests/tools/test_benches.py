@@ -103,3 +103,11 @@ def test_an_unknown_name_is_refused_with_the_choices(tmp_path):
     finished = benches("grid -f gelu,gleu", tmp_path)
     assert finished.returncode == 2
     assert "'gleu' is not one of step," in finished.stderr
+
+
+def test_a_patched_program_is_timed_and_gives_the_same_answer():
+    pytest.importorskip("scipy")
+    command = [sys.executable, BENCHES / "patched_programs.py", "logistic.fit", "--seconds", "0"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stdout.splitlines()[2].startswith("| `scipy.stats.logistic.fit`")
