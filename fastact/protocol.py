@@ -51,3 +51,6 @@ class Backend(Protocol):
 
     def set_num_threads(self, count: int) -> None:
         """`count` is between 1 and 1024."""
+
+    def cap_threads(self, most: int) -> int:
+        """A further limit, for the calling thread's calls alone. Returns the former one."""

@@ -1,5 +1,6 @@
 #include "private.h"
 
+#include "runtime/runtime.h"
 #include "runtime/system.h"
 
 __attribute__((visibility("default"))) const Library fastact_private_library = {
@@ -15,4 +16,5 @@ __attribute__((visibility("default"))) const Library fastact_private_library = {
     .is_memory_limited = system_is_memory_limited,
     .get_num_threads = fastact_get_num_threads,
     .set_num_threads = fastact_set_num_threads,
+    .cap_threads = pool_cap_threads,
 };

@@ -21,4 +21,5 @@ typedef struct {
     bool (*is_memory_limited)(void);
     int (*get_num_threads)(void);
     fastact_status (*set_num_threads)(int);
+    int (*cap_threads)(int);
 } Library;

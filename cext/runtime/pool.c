@@ -201,8 +201,18 @@ static void share(Task task, void *context, size_t count, uint32_t chunks, int t
     if (unfinished_chunks) await(0, &unfinished_chunks, 0, true, monotonic_ns() + SPIN_NS);
 }
 
+static _Thread_local int thread_cap = FASTACT_MAX_THREADS;
+
+int pool_cap_threads(int most) {
+    int former = thread_cap;
+    thread_cap = most;
+    return former;
+}
+
+static int allowed_threads(void) { return (int)least(fastact_get_num_threads(), thread_cap); }
+
 static bool is_worthwhile(double nanoseconds) {
-    return nanoseconds >= 2 * CHUNK_NS && fastact_get_num_threads() > 1;
+    return nanoseconds >= 2 * CHUNK_NS && allowed_threads() > 1;
 }
 
 void pool_run(Task task, void *context, size_t count, double nanoseconds) {
@@ -212,7 +222,7 @@ void pool_run(Task task, void *context, size_t count, double nanoseconds) {
     }
     int64_t time = monotonic_ns();
     uint32_t chunks = (uint32_t)least(least(nanoseconds / CHUNK_NS, (double)count), MAX_CHUNKS);
-    int wanted = (int)least(chunks, fastact_get_num_threads());
+    int wanted = (int)least(chunks, allowed_threads());
     bool is_long = nanoseconds * MAX_SLOWDOWN >= WAKE_NS;
     double expected = is_long ? nanoseconds * (1 + pool.excess) : nanoseconds;
     int team = is_in_demand(expected, time) ? grow(wanted, time) : 1;

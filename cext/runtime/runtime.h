@@ -22,6 +22,10 @@ typedef void (*Task)(void *context, size_t begin, size_t end);
  */
 void pool_run(Task task, void *context, size_t count, double nanoseconds);
 
+/* Cap the threads of the calling thread's jobs, whatever the process's count. Returns the former
+ * cap, which starts as FASTACT_MAX_THREADS. */
+int pool_cap_threads(int most);
+
 #ifdef __cplusplus
 }
 #endif

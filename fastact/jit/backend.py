@@ -80,6 +80,11 @@ def set_num_threads(count: int) -> None:
     threads.limit = count
 
 
+def cap_threads(most: int) -> int:
+    former, threads.cap.most = threads.cap.most, most
+    return former
+
+
 @lru_cache(1024)
 def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
     names = [*(operand.key for operand in kernel.operands), "visible"]

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from threading import Lock
+from threading import Lock, local
 
 from fastact.dispatch import MAX_THREADS
 from fastact.jit.machine import default_thread_count
@@ -18,7 +18,15 @@ from fastact.systems import system
 ELEMENTS_PER_THREAD = 1 << 18  # with fewer, waking a Python thread costs more than it saves
 CHUNKS_PER_THREAD = 4
 
+
+class Cap(local):
+    """A further limit, which each calling thread has for itself."""
+
+    most = MAX_THREADS
+
+
 limit = default_thread_count()
+cap = Cap()
 _libc = ctypes.PyDLL(system.C_RUNTIME)
 _pool: ThreadPoolExecutor
 
@@ -37,7 +45,7 @@ def share(task: Callable[[int, int], None], items: int, elements: int) -> None:
 
     However this ends, Ctrl-C included, no helper is at work afterwards.
     """
-    threads = min(limit, items, elements // ELEMENTS_PER_THREAD)
+    threads = min(limit, cap.most, items, elements // ELEMENTS_PER_THREAD)
     if threads <= 1:
         task(0, items)
         return

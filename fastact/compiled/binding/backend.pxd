@@ -20,6 +20,7 @@ cdef extern from "abi/private.h" nogil:
         bint is_memory_limited()
         int get_num_threads()
         int set_num_threads(int)
+        int cap_threads(int)
 
     bint check_contiguous(Pointers data, int inputs, size_t bytes)
 

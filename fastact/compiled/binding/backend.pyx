@@ -69,3 +69,7 @@ def get_num_threads():
 
 def set_num_threads(int count):
     library.set_num_threads(count)
+
+
+def cap_threads(int most):
+    return library.cap_threads(most)
