@@ -31,9 +31,9 @@ FLOAT32 = cnp.PyArray_DescrFromType(cnp.NPY_FLOAT)
 FLOAT64 = cnp.PyArray_DescrFromType(cnp.NPY_DOUBLE)
 
 cdef enum:
-    MAX_SPARE_BYTES = 128 * 1024 * 1024
     MAX_SPARES = 8
     LINE = 64  # bytes. The data starts up to this far into its block, as the byte before it says
+    MAX_SPARE_BYTES = 128 * 1024 * 1024 + MAX_SPARES * LINE  # so that two results of 64 MiB fit
 
 
 cdef struct Spare:
