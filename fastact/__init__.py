@@ -13,7 +13,7 @@ array([0. , 0. , 0.5])
 import importlib.util
 import typing
 
-from fastact import dispatch
+from fastact import dispatch, import_hooks
 from fastact import jit as jit
 from fastact import special as special
 from fastact.c_api import (
@@ -269,6 +269,8 @@ __all__ = [
 
 if importlib.util.find_spec("threadpoolctl"):
     importlib.import_module("fastact.threadpools")
+
+import_hooks.import_after("torch", "fastact.torch")  # which registers the operators too
 
 if dispatch.COMPILED:
     from fastact import ufuncs as ufuncs

@@ -20,7 +20,8 @@ def way_in(name: str, form: str = "") -> Callable[..., Array]:
 @cache
 def way_into(function: Function) -> Callable[..., Any]:
     if not dispatch.COMPILED or (function.is_loss and not function.tally):
-        return partial(general_way, function)
+        # Not a `partial`, for which `torch.compile` takes no stand-in.
+        return lambda *arguments: general_way(function, *arguments)
     from fastact.compiled.binding.binder import quick_way
 
     return quick_way(function, partial(general_way, function))
@@ -32,6 +33,11 @@ def way_in_to_pair(name: str, form: str = "") -> Callable[..., Pair]:
 
 
 def general_way(function: Function, *arguments: Any) -> Any:
+    results = proceed(as_call(function, *arguments))
+    return results if len(results) > 1 else results[0]
+
+
+def as_call(function: Function, *arguments: Any) -> Call:
     arrays, options, out = {}, {}, arguments[-1]
     for operand, value in zip(function.inputs, arguments):  # noqa: B905
         if value is not None or not operand.optional:
@@ -41,8 +47,7 @@ def general_way(function: Function, *arguments: Any) -> Any:
     for name in function.scalars_or_arrays:
         if isinstance(options[name], (list, tuple)) or getattr(options[name], "ndim", 0) > 0:
             arrays[name], options[name] = options[name], 1.0
-    results = proceed(Call(function, arrays, options, _one_per_result(function, out)))
-    return results if len(results) > 1 else results[0]
+    return Call(function, arrays, options, _one_per_result(function, out))
 
 
 def proceed(call: Call) -> Results:

@@ -52,15 +52,19 @@ def spread(array: Array, placement: Placement, ndim: int) -> Array:
     return array.reshape([own.get(axis, 1) for axis in range(ndim)])
 
 
-def lay_out(function: Function, shapes: dict[str, Shape], options: Mapping[str, Any]) -> Geometry:
+def lay_out(
+    function: Function, shapes: dict[str, Shape], options: Mapping[str, Any], remember: bool = True
+) -> Geometry:
+    """Lengths that are a compiler's symbols cannot be remembered."""
+    work_out = _lay_out if remember else _lay_out.__wrapped__
     if not function.options:
-        return _lay_out(function, tuple(shapes.items()))
+        return work_out(function, tuple(shapes.items()))
     name, axis = function.name, options.get("axis")
     if function.axis is Axis.SEVERAL and isinstance(axis, tuple | list):
         axis = tuple([scalars.integer(name, "axis", each) for each in axis])
     elif type(axis) is not int and (axis is not None or function.axis in (Axis.ONE, Axis.HALVES)):
         axis = scalars.integer(name, "axis", axis)
-    return _lay_out(
+    return work_out(
         function,
         tuple(shapes.items()),
         axis,

@@ -106,7 +106,7 @@ def _allows(domain: Domain, value: float, earlier: Sequence[float]) -> bool:
 
 
 def wants_tanh(function: str, approximate: Any) -> bool:
-    if isinstance(approximate, bool | np.bool_):
+    if isinstance(approximate, (bool, np.bool_)):  # older `torch.compile` cannot trace a union
         return bool(approximate)
     if approximate == "tanh":
         return True
@@ -116,7 +116,7 @@ def wants_tanh(function: str, approximate: Any) -> bool:
 
 
 def flag(function: str, name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.bool_ | np.integer):
+    if not isinstance(value, (int, np.bool_, np.integer)):  # as above, not a union
         raise TypeError(f"{function}: {name} must be True or False, not {type(value).__name__}")
     return bool(value)
 

@@ -65,6 +65,8 @@ BACKWARDS = {
     for form in FORMS
     if f"{form.name}_backward" in FUNCTION
 }
+# The backward that autograd takes instead, for a function that `saves` its result.
+FROM_OUTPUT = {form: FUNCTION[f"{form.name}_backward_from_output"] for form in FORMS if form.saves}
 
 
 def _with_array_parameters(kernel: Kernel) -> Kernel:

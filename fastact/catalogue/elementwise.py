@@ -100,6 +100,7 @@ def _on_halves(function: Function, doc: str, *operands: Operand) -> Function:
 
 def _functions() -> dict[str, Function]:
     found = {f.name: f for activation in ACTIVATIONS for f in _activation(activation)}
+    found["relu"] = replace(found["relu"], saves=("y",))
     found["prelu"] = Function(
         "prelu",
         "prelu",

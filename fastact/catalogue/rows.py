@@ -88,7 +88,7 @@ def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") ->
         return _along(Axis.SEVERAL, kernel, doc, CAUSAL, module="softmax")
 
     is_common = name != "softmin"
-    yield function(
+    forward = function(
         name,
         f"{doc}\n\nAn entry that is left out, or whose z is -inf, gives exactly {nothing}, and so"
         " does a row with nothing left. Entries whose z is +inf share their row equally. A NaN"
@@ -98,6 +98,9 @@ def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") ->
         keeps=name != "log_softmax",
         hopeful=is_common,
     )
+    # A probability of 0 has no gradient anyway, but its logarithm has one unless it is masked.
+    masks = ("bias", "where") if name == "log_softmax" else ()
+    yield replace(forward, saves=("y", "temperature", *masks))
     doc = f"The gradient of `{name}` with respect to x. It is 0 for an entry that is left out."
     yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX, hopeful=is_common)
     doc = f"The gradient of `{name}` from its output, for callers that overwrote x."

@@ -228,6 +228,8 @@ class Function:
     # Of a loss: each row's part of the mean's divisor, or NaN if its targets are invalid. Its
     # kernel has the same slots.
     tally: "Function | None" = None
+    # If autograd starts from the result, as PyTorch's does: "y", and the inputs it needs besides.
+    saves: tuple[str, ...] = ()
 
     @property
     def forms(self) -> tuple["Function", ...]:

@@ -25,6 +25,7 @@ _PLAIN = {np.ndarray, np.float32, np.float64, float, int, list, type(None)}
 # Then come those that can hold the others.
 _ADAPTERS = (
     ("torch", "torch", ("Tensor",)),
+    ("torch", "torch.fx", ("Proxy",)),
     ("polars", "polars", ("DataFrame",)),
     ("xarray", "xarray", ("DataArray", "Dataset", "Variable")),
     ("pandas", "pandas", ("Series", "DataFrame")),

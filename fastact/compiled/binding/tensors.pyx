@@ -8,8 +8,10 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from fastact.compiled.binding.wrappers cimport Wrapper
+from fastact.compiled.binding.backend cimport library
 from fastact.compiled.binding.results cimport new_array
+from fastact.compiled.binding.signature cimport Arguments, OperandRule, Signature
+from fastact.compiled.binding.wrappers cimport Attempt, Wrapper, wrapper_of
 from fastact.compiled.jobs cimport MAX_DIMS
 
 import numpy as np
@@ -38,6 +40,7 @@ cdef struct Exchange:  # its table of C functions. Every version begins with the
 cdef enum:
     DLPACK_MAJOR = 1
     CPU = 1
+    INT = 0
     FLOAT = 2
     BFLOAT = 4
 
@@ -58,44 +61,106 @@ def can_view(kind):
     return usable_table(kind) != NULL
 
 
+cdef inline bint is_float(const DLTensor* view) noexcept:
+    return view.code == FLOAT or view.code == BFLOAT
+
+
+cdef inline bint is_finite(const DLTensor* view, int64_t offset) noexcept:
+    """Whether the float there has an exponent that is not all ones."""
+    cdef const char* entry = view.data + view.byte_offset + offset * (view.bits // 8)
+    if view.bits == 64:
+        return (~(<const uint64_t*>entry)[0] & 0x7FF0000000000000ULL) != 0
+    if view.bits == 32:
+        return (~(<const uint32_t*>entry)[0] & 0x7F800000U) != 0
+    return (~(<const uint16_t*>entry)[0] & (0x7C00 if view.code == FLOAT else 0x7F80)) != 0
+
+
+cdef bint are_finite_at_labels(const DLTensor* logits, const DLTensor* labels, int64_t ignored,
+                               int axis, int64_t logit, const int64_t* label) noexcept:
+    """From this axis of the labels inwards, starting at that offset and that label."""
+    cdef int own_axis = axis + (axis > 0)  # the classes lie along axis 1
+    cdef int64_t length = labels.shape[axis], classes = logits.shape[1]
+    cdef int64_t step = logits.strides[own_axis], label_step = labels.strides[axis]
+    if length != logits.shape[own_axis]:
+        return False
+    for _ in range(length):
+        if axis + 1 < labels.ndim:
+            if not are_finite_at_labels(logits, labels, ignored, axis + 1, logit, label):
+                return False
+        elif label[0] != ignored:
+            if not 0 <= label[0] < classes:
+                return False
+            if not is_finite(logits, logit + label[0] * logits.strides[1]):
+                return False
+        logit += step
+        label += label_step
+    return True
+
+
 @cython.final
 cdef class Tensors(Wrapper):
     cdef const Exchange* exchange
-    cdef object record, may_write, from_numpy
-    cdef object records, is_tracing, count_modes, forward_ad
+    cdef object record, may_write, from_numpy, find_bfloat16, bfloat16, int16
+    cdef object records, is_tracing, count_modes, has_function_mode, is_autocast, count_threads
+    cdef dict forward_ad
     cdef list dtypes
 
-    def __init__(self, torch, record, may_write, note_written, from_any, bfloat16):
+    def __init__(self, torch, record, may_write, note_written, find_bfloat16):
         self.exchange = usable_table(torch.Tensor)
         assert self.exchange != NULL, "ask can_view first"
         self.record, self.may_write, self.records = record, may_write, torch.is_grad_enabled
-        self.from_numpy = torch.from_numpy
+        self.from_numpy, self.count_threads = torch.from_numpy, torch.get_num_threads
+        self.bfloat16, self.int16 = torch.bfloat16, np.dtype(np.int16)
+        self.find_bfloat16 = find_bfloat16
         self.is_tracing, self.count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
-        self.forward_ad = torch.autograd.forward_ad
+        self.has_function_mode = torch._C._is_torch_function_mode_enabled
+        self.is_autocast = torch.is_autocast_enabled
+        self.forward_ad = vars(torch.autograd.forward_ad)
         # By DLPack's code and the size in bytes.
         self.dtypes = [None] * (256 << 5)
-        for code, letters in {0: "bhiq", 1: "B", FLOAT: "efd", 6: "?"}.items():
+        for code, letters in {INT: "bhiq", 1: "B", FLOAT: "efd", 6: "?"}.items():
             for dtype in map(np.dtype, letters):
                 self.dtypes[code << 5 | dtype.itemsize] = np.dtype(dtype.name)
-        self.dtypes[BFLOAT << 5 | 2] = bfloat16
-        super().__init__([torch.Tensor, torch.nn.Parameter], None, from_any, note_written)
+        super().__init__([torch.Tensor, torch.nn.Parameter], None, None, note_written)
 
     cdef bint is_watched(self) except -1:
-        """Whether a trace, a dispatch mode or forward-mode autograd may expect to see the call."""
-        return self.is_tracing() or self.count_modes() or self.forward_ad._current_level >= 0
+        """Whether a trace, a mode or forward-mode autograd may expect to see the call."""
+        return (self.is_tracing() or self.count_modes() or self.has_function_mode()
+                or self.forward_ad["_current_level"] != -1)
 
-    cdef object unwrap(self, tensor, x, bint is_output):
-        if (tensor is x and self.is_watched()) or tensor.is_neg():
-            return None
-        if is_output and not self.may_write(tensor):
-            return None
-        cdef DLTensor view
-        if self.exchange.export_view(<PyObject*>tensor, &view):
+    cdef bint export(self, tensor, DLTensor* view) noexcept:
+        """False unless the tensor has memory on the CPU."""
+        if self.exchange.export_view(<PyObject*>tensor, view):
             PyErr_Clear()
+            return False
+        return view.device_type == CPU and view.data != NULL and view.ndim <= MAX_DIMS
+
+    cdef bint may_promote_otherwise(self, const DLTensor* view, x) except -1:
+        """Whether PyTorch's rules for this tensor beside x may differ from NumPy's."""
+        cdef DLTensor of_x
+        if not is_float(view):
+            return False
+        if not self.export(x, &of_x):
+            return True
+        if view.code == of_x.code and view.bits == of_x.bits:
+            return False
+        return not view.ndim or not of_x.ndim or not is_float(&of_x) or self.is_autocast("cpu")
+
+    cdef object unwrap(self, tensor, x, const OperandRule* rule, bint is_output):
+        cdef DLTensor view
+        if (tensor is x and self.is_watched()) or tensor.is_neg() or not self.export(tensor, &view):
             return None
         dtype = self.dtypes[view.code << 5 | view.bits // 8]
-        if dtype is None or view.device_type != CPU or not view.data or view.ndim > MAX_DIMS:
+        if dtype is None and view.code == BFLOAT:
+            dtype = self.dtypes[BFLOAT << 5 | 2] = self.find_bfloat16()
+        if dtype is None:
             return None
+        if is_output:
+            if not self.may_write(tensor):
+                return None
+        elif tensor is not x and not (rule.is_wide or rule.is_target):
+            if self.may_promote_otherwise(&view, x):
+                return None
         if tensor.requires_grad and self.records():
             return self.record
         cdef ptrdiff_t strides[MAX_DIMS]
@@ -106,7 +171,32 @@ cdef class Tensors(Wrapper):
         cnp.set_array_base(array, tensor)
         return array
 
+    cdef object run(self, Attempt attempt, Signature signature, Arguments unwrapped):
+        """On no more threads than PyTorch would use."""
+        if library.get_num_threads() == 1:
+            return attempt(signature, unwrapped)
+        cdef int former = library.cap_threads(self.count_threads())
+        try:
+            return attempt(signature, unwrapped)
+        finally:
+            library.cap_threads(former)
+
     cdef object wrap(self, result, x):
-        if cnp.PyArray_CheckExact(result) and not cnp.PyArray_ISUSERDEF(<cnp.ndarray>result):
-            return self.from_numpy(result)
-        return self.wrapper(result)
+        cdef cnp.ndarray array = result if cnp.PyArray_Check(result) else cnp.PyArray_FROM_O(result)
+        if cnp.PyArray_ISUSERDEF(array):  # bfloat16, which `from_numpy` does not know
+            return self.from_numpy(array.view(self.int16)).view(self.bfloat16)
+        return self.from_numpy(array)
+
+    def has_finite_labelled_logits(self, logits, labels, int64_t ignore_index):
+        """For `fastact.torch`. False also unless these are plain tensors that nobody watches,
+        with PyTorch's types and shapes, and with each label in range or ignored.
+        """
+        cdef DLTensor z, y
+        if wrapper_of(logits) is not self or wrapper_of(labels) is not self or self.is_watched():
+            return False
+        if not (self.export(logits, &z) and is_float(&z) and self.export(labels, &y)):
+            return False
+        if y.code != INT or y.bits != 64 or y.ndim < 1 or y.ndim != z.ndim - 1:
+            return False
+        cdef const int64_t* first = <const int64_t*>(y.data + y.byte_offset)
+        return are_finite_at_labels(&z, &y, ignore_index, 0, 0, first)

@@ -1,4 +1,4 @@
-from fastact.compiled.binding.signature cimport Arguments, Signature
+from fastact.compiled.binding.signature cimport Arguments, OperandRule, Signature
 
 # Runs a call the quick way, or declines it by returning None.
 ctypedef object (*Attempt)(Signature signature, Arguments arguments)
@@ -7,7 +7,8 @@ ctypedef object (*Attempt)(Signature signature, Arguments arguments)
 cdef class Wrapper:
     cdef object unwrapper, wrapper, note_written
 
-    cdef object unwrap(self, value, x, bint is_output)
+    cdef object unwrap(self, value, x, const OperandRule* rule, bint is_output)
+    cdef object run(self, Attempt attempt, Signature signature, Arguments unwrapped)
     cdef object wrap(self, result, x)
 
 

@@ -22,8 +22,11 @@ cdef class Wrapper:
         self.unwrapper, self.wrapper, self.note_written = unwrap, wrap, note_written
         wrappers.update(dict.fromkeys(kinds, self))
 
-    cdef object unwrap(self, value, x, bint is_output):
+    cdef object unwrap(self, value, x, const OperandRule* rule, bint is_output):
         return self.unwrapper(value, x)
+
+    cdef object run(self, Attempt attempt, Signature signature, Arguments unwrapped):
+        return attempt(signature, unwrapped)
 
     cdef object wrap(self, result, x):
         return self.wrapper(result, x)
@@ -40,19 +43,24 @@ cdef object run_unwrapped(Wrapper wrapper, Signature signature, Arguments argume
         return None
     cdef list values = as_list(arguments, signature.argument_count)
     cdef int position
+    taker = None
     for index in range(signature.input_count + 1):
         is_output = index == signature.input_count
         position = signature.at.out if is_output else index
         value = <object>arguments[position]
         if type(value) is type(x) or value is not None and wrapper_of(value) is wrapper:
-            value = values[position] = wrapper.unwrap(value, x, is_output)
+            value = wrapper.unwrap(value, x, &signature.operands[index], is_output)
             if value is None:
                 return None
-            if not cnp.PyArray_Check(value):
-                return value(signature.function, as_list(arguments, signature.argument_count))
+            if cnp.PyArray_Check(value):
+                values[position] = value
+            else:
+                taker = value
+    if taker is not None:
+        return taker(signature.function, as_list(arguments, signature.argument_count))
     if out is not None and (signature.output_count > 1 or values[signature.at.out] is out):
         return None
-    result = attempt(signature, as_arguments(values))
+    result = wrapper.run(attempt, signature, as_arguments(values))
     if result is None:
         return None
     if out is not None:

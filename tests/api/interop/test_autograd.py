@@ -227,37 +227,95 @@ SCALED_OR_SUMMED = {
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("case", SCALED_OR_SUMMED)
-@pytest.mark.parametrize("block", [1 << 18, 1000, 100])
-def test_a_16_bit_gradient_is_rounded_once(case, dtype, block, monkeypatch):
-    monkeypatch.setattr("fastact.api.interop.widening.BLOCK_ENTRIES", block)
+def test_a_16_bit_gradient_is_no_less_accurate_than_pytorchs(case, dtype):
     ours, theirs, rows = SCALED_OR_SUMMED[case]
-    x, other = leaf(32, 256, dtype=dtype), leaf(rows, 256, 1, dtype=dtype)[..., 0]
+    inputs = leaf(32, 256, dtype=dtype), leaf(rows, 256, 1, dtype=dtype)[..., 0]
     grad = leaf(32, 256, 2, dtype=dtype)[..., 0].detach() / 16
-    wide = x.double(), other.double()
-    y = theirs(*wide)
-    exact = torch.autograd.grad(y, wide, grad.double())
-    for got, true in zip(torch.autograd.grad(ours(x, other), (x, other), grad), exact, strict=True):
-        # float32's own error can tip a value that lies next to a tie.
-        assert (got != true.to(dtype)).double().mean() < 0.02
+    wide = [each.double() for each in inputs]
+    exact = torch.autograd.grad(theirs(*wide), wide, grad.double())
+    found = (torch.autograd.grad(function(*inputs), inputs, grad) for function in (ours, theirs))
+    for true, our, their in zip(exact, *found, strict=True):
+        assert (our - true).norm() <= 1.05 * (their - true).norm()
 
 
-@pytest.mark.parametrize(
-    "function",
-    [f for f in DIFFERENTIABLE if not f.is_loss and f.module != "activations"],
-    ids=lambda function: function.name,
-)
-def test_16_bit_gradients_do_not_depend_on_their_blocks(function, monkeypatch):
-    rng = np.random.default_rng(zlib.crc32(function.name.encode()))
-    for _ in range(30):
-        call = random_call(function, rng)
-        names = [name for name in call.arrays if name not in NO_GRADIENT]
-        leaves = [torch.tensor(call.arrays[name]).half().requires_grad_() for name in names]
-        y = call(**dict(zip(names, leaves, strict=True)))[0]
-        grad, found = torch.tensor(rng.normal(size=y.shape)).half(), []
-        for block in 1000, 5:
-            monkeypatch.setattr("fastact.api.interop.widening.BLOCK_ENTRIES", block)
-            found.append(torch.autograd.grad(y, leaves, grad, retain_graph=True))
-        torch.testing.assert_close(*found, equal_nan=True, msg=str(call))
+@pytest.mark.parametrize("function", [fastact.softmax, fastact.log_softmax, fastact.softmin])
+def test_the_gradient_of_a_bias_is_no_rescaled_dx(function):
+    """With this scale, dx underflows to 0."""
+    x, bias = torch.zeros(4, 8, dtype=torch.float16), leaf(4, 8, dtype=torch.float16)
+    grad = leaf(8, 4, dtype=torch.float16).detach().T
+    small, plain = (
+        torch.autograd.grad(function(x, bias=bias, scale=scale), bias, grad)[0]
+        for scale in (1e-9, 1)
+    )
+    assert plain.all() and torch.equal(small, plain)
+
+
+def test_only_a_function_that_saves_its_result_scales_x_beside_a_bias():
+    """That is the one way in which the node can get the bias's gradient without dividing dx."""
+    for function in DIFFERENTIABLE:
+        assert function.saves or all(operand.shifts in ("", "1") for operand in function.inputs)
+
+
+@pytest.mark.parametrize("function", [fastact.softmax, fastact.log_softmax, fastact.softmin])
+def test_an_entry_that_is_left_out_takes_no_gradient_and_gives_none(function, backend):
+    x, where = leaf(3, 4), torch.tensor([[1, 0, 1, 1], [0] * 4, [1] * 4]).bool()
+    bias = torch.tensor([0, 1, -np.inf, 2], dtype=torch.float64)
+    options = {"where": where, "bias": bias, "causal": True, "temperature": 0.5}
+    grad = leaf(4, 3).detach().T.masked_fill(~where | bias.isinf(), np.nan)
+    expected = getattr(fastact, f"{function.__name__}_backward")(grad, x.detach(), **options)
+    assert expected.isfinite().all()
+    torch.testing.assert_close(torch.autograd.grad(function(x, **options), x, grad)[0], expected)
+
+
+@pytest.mark.parametrize("function", [f for f in FUNCTIONS if f.saves], ids=lambda f: f.name)
+def test_a_saved_result_may_not_be_changed_but_its_input_may(function):
+    x, public = leaf(2, 3), getattr(fastact, function.name)
+    (expected,) = torch.autograd.grad(public(x)[0, 0], x)
+    y = public(hidden := x + 0)
+    hidden += 1
+    assert torch.equal(torch.autograd.grad(y[0, 0], x, retain_graph=True)[0], expected)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.mul_(2).sum().backward()
+
+
+def saved_bytes(forward):
+    """The memory that the graph of `forward()` keeps alive for its backward pass."""
+    storages = {}
+
+    def note(tensor):
+        storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        forward()
+    return sum(storage.nbytes() for storage in storages.values())
+
+
+def test_a_cnn_keeps_no_more_memory_than_with_pytorchs_functions():
+    def forward(relu, loss_of):
+        h = leaf(4, 3, 16, 16, dtype=torch.float32)
+        for channels in 3, 8, 8:
+            h = relu(torch.nn.BatchNorm2d(8)(torch.nn.Conv2d(channels, 8, 3)(h)))
+        return loss_of(functional.max_pool2d(h, 2).flatten(1), torch.arange(4))
+
+    ours = saved_bytes(lambda: forward(fastact.relu, fastact.torch.cross_entropy))
+    assert 0 < ours <= saved_bytes(lambda: forward(torch.relu, functional.cross_entropy))
+
+
+def test_a_transformer_keeps_no_more_memory_than_with_pytorchs_functions():
+    def forward(attend, gelu, swiglu, log_softmax):
+        h = leaf(2, 32, 16, dtype=torch.float32)
+        query, key, value = torch.nn.Linear(16, 48)(h).chunk(3, -1)
+        h = h + attend(query @ key.mT, torch.full((32, 32), -np.inf).triu(1)) @ value
+        h = h + torch.nn.Linear(64, 16)(gelu(torch.nn.Linear(16, 64)(h)))
+        h = h + torch.nn.Linear(32, 16)(swiglu(*torch.nn.Linear(16, 64)(h).chunk(2, -1)))
+        return functional.nll_loss(log_softmax(h.flatten(0, 1), -1), torch.arange(64) % 16)
+
+    ours = [lambda s, mask: fastact.softmax(s, scale=0.25, bias=mask), fastact.gelu]
+    ours += [fastact.swiglu, fastact.log_softmax]
+    theirs = [lambda s, mask: (s / 4 + mask).softmax(-1), functional.gelu]
+    theirs += [lambda gate, up: functional.silu(gate) * up, torch.log_softmax]
+    assert 0 < saved_bytes(lambda: forward(*ours)) <= saved_bytes(lambda: forward(*theirs))
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ def test_the_oldest_pytorch(tmp_path):
     create = ["micromamba", "create", "--yes", "--quiet", "--no-rc", "--channel", "conda-forge"]
     packages = [python, *PACKAGES, "hypothesis", "mpmath"]
     subprocess.run([*create, "--prefix", tmp_path / "old", *packages], check=True)
-    tests = [HERE / "test_torch.py", HERE / "test_autograd.py"]
+    tests = [
+        HERE / f"test_{name}.py" for name in ("torch", "autograd", "operators", "torch_losses")
+    ]
     command = [tmp_path / "old/bin/python", "-m", "pytest", "-q", "-n0", "-pno:cacheprovider"]
     assert subprocess.run([*command, *tests], cwd=HERE.parents[2]).returncode == 0

@@ -1,9 +1,11 @@
 """PyTorch's tensors, whose other features get the right result or a clear error."""
 
 import ctypes
+import subprocess
 import sys
 from importlib import import_module
 from itertools import pairwise
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -52,9 +54,8 @@ def test_no_graph_is_corrupted_silently():
 
 
 def test_tensors_that_numpy_cannot_see():
-    for x in torch.ones(2, device="meta"), torch.ones(2).to_sparse():
-        with pytest.raises(TypeError, match="relu: x must be a dense tensor"):
-            fastact.relu(x)
+    with pytest.raises(TypeError, match="relu: x must be a dense tensor"):
+        fastact.relu(torch.ones(2).to_sparse())
 
 
 @pytest.mark.parametrize(
@@ -93,26 +94,80 @@ def test_a_tangent_is_not_dropped():
                 fastact.reglu(*arguments)
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "transform",
-    [
-        lambda f, x: torch.jit.trace(f, x),
-        lambda f, x: import_module("torch.fx.experimental.proxy_tensor").make_fx(f)(x),
-        lambda f, x: torch.vmap(f)(x),
-        lambda f, x: torch.func.grad(lambda t: f(t).sum())(x),
-        lambda f, x: torch.jit.trace(f, x.requires_grad_()),
-        lambda f, x: torch.func.jvp(f, (x,), (x,)),
-        lambda f, x: torch.func.functionalize(f)(x),
-    ],
-)
-def test_transforms_do_not_freeze_the_result(transform):
-    with pytest.raises((TypeError, ValueError, NotImplementedError), match="relu: "):
-        transform(lambda t: fastact.relu(t) + 0, torch.ones(2))
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_0_d_tensor_widens_no_other(requires_grad, backend):
+    x = torch.ones(2, 3, dtype=torch.float16)
+    wide = torch.tensor(0.5, dtype=torch.float64, requires_grad=requires_grad)
+    for y in [
+        fastact.relu(x, bias=wide),
+        fastact.prelu(x, wide),
+        fastact.softmax(x, bias=wide),
+        fastact.logaddexp(wide, x),
+        fastact.swiglu(x, wide),
+        fastact.tanh_backward(wide, x),
+    ]:
+        assert y.dtype == torch.float16
+    assert fastact.relu(x[0, 0], bias=wide).dtype == torch.float64  # as x[0, 0] + wide is
+    assert fastact.relu(x, bias=wide[None]).dtype == torch.float64
+    assert fastact.relu(x.long(), bias=wide.float()).dtype == torch.float32
+    if requires_grad:
+        (gradient,) = torch.autograd.grad(fastact.relu(x, bias=wide).sum(), wide)
+        assert (gradient.dtype, gradient.item()) == (torch.float64, 6)
+
+
+@pytest.mark.parametrize("requires_grad", [False, True])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_under_autocast_parameters_do_not_widen_x(requires_grad, dtype, backend):
+    x = torch.linspace(-2, 2, 6).view(2, 3).to(dtype).requires_grad_(requires_grad)
+    parameter = torch.tensor([0.1, 0.2, 0.3], requires_grad=requires_grad)
+    for function in [
+        lambda p: fastact.gelu(x, bias=p),
+        lambda p: fastact.softmax(x, bias=p, scale=2),
+        lambda p: fastact.prelu(x, p),
+    ]:
+        with torch.autocast("cpu", dtype):
+            y = function(parameter)
+            assert fastact.swiglu(x, parameter).dtype == torch.float32  # as x * parameter is
+        expected = function(parameter.to(dtype))
+        torch.testing.assert_close(y, expected, rtol=0, atol=0)
+        assert function(parameter).dtype == torch.float32
+        if requires_grad:
+            gradients = (torch.autograd.grad(e[0, 0], (x, parameter)) for e in (y, expected))
+            torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_call_uses_no_more_threads_than_pytorch_would(backend):
+    """Workers start when they are first needed, so the threads of the process show the most."""
+    program = f"""if True:
+        import os, numpy as np, torch, fastact
+        fastact.set_backend("{backend}")
+        fastact.set_num_threads(1)
+        torch.set_num_threads(1)
+        x = torch.from_numpy(np.ones((2048, 1024), np.float32))
+
+        def work():
+            fastact.tanh(x), fastact.tanh(x, out=x.numpy()), fastact.tanh(x.numpy(), bias=x)
+            fastact.tanh(x.detach().requires_grad_()).backward(x)
+
+        def count():
+            return len(os.listdir("/proc/self/task"))
+
+        work()
+        before = count()
+        fastact.set_num_threads(4)
+        work()
+        assert count() == before and fastact.get_num_threads() == 4
+        fastact.tanh(x.numpy())
+        assert count() > before
+    """
+    subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(fastact.__file__).parents[1], check=True
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_compile_runs_the_call_as_it_is():
+def test_a_compiled_call_follows_its_inputs():
     compiled = torch.compile(lambda t: fastact.softmax(t * 2, where=t > 0) + 1, backend="eager")
     assert compiled(torch.tensor([1.0, 1, -1])).tolist() == [1.5, 1.5, 1]
     assert compiled(torch.tensor([1.0, -1, -1])).tolist() == [2, 1, 1]
