@@ -171,6 +171,11 @@ AUTOGRAD = [
     *grid((*IN_TORCH, *LOSSES), threads=THREADS),
     *grid(TRAINED, shape=sizes(M), threads=THREADS),
 ]
+DROP_IN = [
+    *grid(LOSSES, shape=[(256, K), (8, 32 * K), (26_215, 10), (K, K), (256, 50_257)]),
+    *grid(LOSSES, shape=IMAGES[:1], axis=[1]),
+]
+SMALL_DROP_IN = grid(LOSSES, shape=[(16, K), (128, 128), (1639, 10), (64, K)])
 EVERYDAY = (
     "relu",
     "sigmoid",
@@ -246,6 +251,10 @@ _SUITES = (
           worst=1, subject="autograd", rivals=("eager",), beside=()),
     Suite("small-autograd", "The same under 64K elements",
           grid(TRAINED, shape=sizes(K, 16 * K)), subject="autograd", rivals=("eager",), beside=()),
+    Suite("torch-losses", "fastact.torch against PyTorch's losses, from 256K logits", DROP_IN,
+          worst=3, subject="fastact.torch", rivals=("torch.nn",), beside=()),
+    Suite("small-torch-losses", "The same from 16K logits", SMALL_DROP_IN,
+          worst=1, subject="fastact.torch", rivals=("torch.nn",), beside=()),
     Suite("njit", "Calls on arrays inside @njit, against the peers",
           grid(("gelu", "logit", "logaddexp", "softmax", "logsumexp", *LOSSES))
           + grid(("logsumexp", *SOFTMAX_LOSS), shape=[(6553, 10)]),

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import ModuleType
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-import fastact
+import fastact.torch
 from case import LOSSES, ROWWISE, Case
 from contestants.pytorch_losses import loss_of
 from operands import Operands
@@ -28,6 +29,19 @@ def _both_passes(function: Callable[..., Tensor], data: Operands) -> Iterator[Ca
     if grad.ndim:
         grad.normal_(generator=torch.Generator().manual_seed(0))
     yield Call(lambda: torch.autograd.grad(function(x, *others), x, grad))
+
+
+def _divided(module: ModuleType, case: Case, data: Operands) -> Iterator[Call]:
+    """The loss is divided before the backward pass, as where gradients are accumulated."""
+    if case.function not in LOSSES:
+        return iter(())
+    is_binary = case.function == "sigmoid_cross_entropy"
+    loss = module.binary_cross_entropy_with_logits if is_binary else module.cross_entropy
+    return _both_passes(lambda logits, target: loss(logits, target) / 4, data)
+
+
+with_fastacts_loss = partial(_divided, fastact.torch)
+with_pytorchs_loss = partial(_divided, functional)
 
 
 def with_fastact(case: Case, data: Operands) -> Iterator[Call]:
