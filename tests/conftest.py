@@ -72,3 +72,13 @@ def set_threads():
     before = fastact.get_num_threads()
     yield fastact.set_num_threads
     fastact.set_num_threads(before)
+
+
+@pytest.fixture
+def one_pytorch_thread():
+    """On small tensors, PyTorch's threads only spin on the core of pytest's other worker."""
+    torch = pytest.importorskip("torch")
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)

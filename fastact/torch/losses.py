@@ -12,9 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from fastact.api.interop.torch.binding import TENSORS
+from fastact.api.scalars import REDUCTIONS
 from fastact.functions.losses import sigmoid_cross_entropy, softmax_cross_entropy
-
-_REDUCTIONS = "mean", "sum", "none"
 
 
 class Loss(Protocol):
@@ -63,7 +62,7 @@ class CrossEntropy:
             return False
         if weight is not None and (weight.ndim != 1 or not weight.is_floating_point()):
             return False
-        if reduction not in _REDUCTIONS or not input.ndim:
+        if reduction not in REDUCTIONS or not input.ndim:
             return False
         if target.dtype is torch.int64:
             return bool(target.ndim < input.ndim and target.shape == self.terms(input))
@@ -78,10 +77,10 @@ class CrossEntropy:
         input, target, weight, _, ignore_index, _ = arguments
         if target.dtype is not torch.int64:
             return _is_finite(input)
+        if TENSORS and TENSORS.has_usual_labels(input, target, weight, ignore_index):
+            return True
         if weight is not None and not weight.all() and not input.max() < inf:
             return False  # a weight of 0 may have hidden it
-        if TENSORS and TENSORS.has_finite_labelled_logits(input, target, ignore_index):
-            return True
         axis, is_ignored = min(input.ndim - 1, 1), target == ignore_index
         labelled = input.gather(axis, target.masked_fill(is_ignored, 0).unsqueeze(axis))
         return _is_finite(labelled.squeeze(axis).masked_fill_(is_ignored, 0))
@@ -116,7 +115,7 @@ class BinaryCrossEntropy:
             if each is not None and not (each.is_floating_point() and _broadcasts(each, input)):
                 return False
         is_alike = target.is_floating_point() and target.shape == input.shape
-        return bool(is_alike and reduction in _REDUCTIONS)
+        return bool(is_alike and reduction in REDUCTIONS)
 
     def terms(self, input: Tensor) -> tuple[int, ...]:
         return tuple(input.shape)

@@ -22,6 +22,7 @@ def register(name: str, loss: Loss) -> None:
 
     def forward(input: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
         results = passes.forward(loss, False, input, *others)
+        results = results if results and loss.is_usual(input, *others) else None
         value = results[0] if results else passes.own_forward(loss, input, *others)
         return fakes.as_promised(value, input), torch.tensor(bool(results), device="cpu")
 

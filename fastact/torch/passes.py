@@ -16,13 +16,14 @@ BLOCK_ENTRIES = 1 << 18  # of 16-bit logits that are widened at a time
 def forward(loss: Loss, with_gradient: bool, *arguments: Any) -> tuple[Tensor, Any] | None:
     """The loss in the compute type, and its gradient or None.
 
-    None instead if, for these values, only PyTorch's function gives PyTorch's result.
+    None instead if only PyTorch's function gives PyTorch's result. The caller must still ask
+    `loss.is_usual`.
     """
-    input, target = arguments[:2]
+    input = arguments[0]
     if not input.numel():
         return None
     try:
-        if not needs_widening(input, target):
+        if input.itemsize > 2 or not needs_widening(input, arguments[1]):
             value, dlogits = loss.run(1.0 if with_gradient else None, *arguments)
         elif with_gradient:
             value, dlogits = loss.run(1.0, input.float(), *arguments[1:])
@@ -32,7 +33,7 @@ def forward(loss: Loss, with_gradient: bool, *arguments: Any) -> tuple[Tensor, A
         return None
     # Where PyTorch's loss is NaN, fastact's may be infinite, and its mean of nothing is 0.
     total = (value.sum() if value.ndim else value).item()
-    return (value, dlogits) if total and isfinite(total) and loss.is_usual(*arguments) else None
+    return (value, dlogits) if total and isfinite(total) else None
 
 
 def backward(loss: Loss, grad: Tensor, input: Tensor, *others: Any) -> Tensor:

@@ -1,7 +1,6 @@
 """Who computes a call of a loss: fastact at once, fastact as an operator, or PyTorch."""
 
 from collections.abc import Sequence
-from math import inf
 from typing import Any
 
 import torch
@@ -24,25 +23,21 @@ _TYPES = {torch.float64, *_AUTOCAST_TYPES}
 def compute_cross_entropy(
     input: Tensor, target: Tensor, weight: Any, reduction: str, ignore_index: int, smoothing: float
 ) -> Tensor:
-    """`compute`, with a short cut for the commonest call, since a small one is mostly overhead."""
+    """`compute`, with the checks of a plain call on indices made at once in compiled code.
+
+    On 16K logits, those in Python would cost more than fastact gains.
+    """
     others = target, weight, reduction, ignore_index, smoothing
     if (
         TENSORS
-        and weight is None
         and type(ignore_index) is int
         and ignore_index.bit_length() < 64
         and type(smoothing) is float
-        and reduction in ("mean", "sum")
         and not watchers.is_transformed()
-        and TENSORS.has_finite_labelled_logits(input, target, ignore_index)
-        and input.itemsize > 2
-        and 0 <= smoothing <= 1
+        and TENSORS.has_usual_labels(input, target, weight, ignore_index)
+        and input.dtype in _TYPES
     ):
-        records = input.requires_grad and torch.is_grad_enabled()
-        grad, logits = (1.0, input.detach()) if records else (None, input)
-        results = CROSS_ENTROPY.run(grad, logits, *others)
-        if 0 < results[0].item() < inf:
-            return nodes.with_gradient(input, results)[0] if records else results[0]
+        return _at_once(CROSS_ENTROPY, True, input, *others)
     return compute("cross_entropy", input, *others)
 
 
@@ -52,13 +47,10 @@ def compute(name: str, *arguments: Any) -> Tensor:
     if not (_are_for_fastact(arguments[: loss.tensor_count]) and loss.takes(*arguments)):
         return loss.own(*arguments)
     if type(input) in watchers.PLAIN_TENSORS and not watchers.are_present():
-        value = _at_once(loss, *arguments)
-    else:
-        value = schemas.operator(name)(*arguments)[0] if operators.ARE_AVAILABLE else None
-    if value is None:
+        return _at_once(loss, False, *arguments)
+    if not operators.ARE_AVAILABLE:
         return loss.own(*arguments)
-    # Under autocast, PyTorch's loss is float32 too.
-    return value if value.dtype is input.dtype or is_cpu_autocast() else value.to(input.dtype)
+    return _narrowed(schemas.operator(name)(*arguments)[0], input)
 
 
 def _are_for_fastact(tensors: Sequence[Any]) -> bool:
@@ -83,15 +75,25 @@ def _are_for_fastact(tensors: Sequence[Any]) -> bool:
     return input.dtype in _TYPES and forward_ad._current_level < 0
 
 
-def _at_once(loss: Loss, input: Tensor, *others: Any) -> Tensor | None:
-    records = input.requires_grad and torch.is_grad_enabled()
-    with_gradient = records and (input.itemsize > 2 or passes.needs_widening(input, others[0]))
-    results = passes.forward(loss, with_gradient, input.detach() if records else input, *others)
-    if results is None:
-        return None
+def _at_once(loss: Loss, is_usual: bool, input: Tensor, *others: Any) -> Tensor:
+    """`is_usual` says that `loss.is_usual` need not be asked."""
+    records, is_wide = input.requires_grad and torch.is_grad_enabled(), input.itemsize > 2
+    with_gradient = records and (is_wide or passes.needs_widening(input, others[0]))
+    logits = input.detach() if records else input
+    results = passes.forward(loss, with_gradient, logits, *others)
+    if results is None or not (is_usual or loss.is_usual(logits, *others)):
+        return loss.own(input, *others)
+    value = results[0]
     if with_gradient:
-        return nodes.with_gradient(input, results)[0]
-    return nodes.with_arguments(input, (loss, results[0], others)) if records else results[0]
+        value = nodes.with_gradient(input, results)[0]
+    elif records:
+        value = nodes.with_arguments(input, (loss, value, others))
+    return value if is_wide else _narrowed(value, input)
+
+
+def _narrowed(value: Tensor, input: Tensor) -> Tensor:
+    """Under autocast, PyTorch's loss is float32 too."""
+    return value if is_cpu_autocast() else value.to(input.dtype)
 
 
 if operators.ARE_AVAILABLE:

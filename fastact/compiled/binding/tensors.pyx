@@ -65,33 +65,49 @@ cdef inline bint is_float(const DLTensor* view) noexcept:
     return view.code == FLOAT or view.code == BFLOAT
 
 
-cdef inline bint is_finite(const DLTensor* view, int64_t offset) noexcept:
-    """Whether the float there has an exponent that is not all ones."""
+cdef inline uint64_t bits_of_size(const DLTensor* view, int64_t offset) noexcept:
+    """Those of the float there, less its sign. They are in the order of the sizes."""
     cdef const char* entry = view.data + view.byte_offset + offset * (view.bits // 8)
     if view.bits == 64:
-        return (~(<const uint64_t*>entry)[0] & 0x7FF0000000000000ULL) != 0
+        return (<const uint64_t*>entry)[0] << 1 >> 1
     if view.bits == 32:
-        return (~(<const uint32_t*>entry)[0] & 0x7F800000U) != 0
-    return (~(<const uint16_t*>entry)[0] & (0x7C00 if view.code == FLOAT else 0x7F80)) != 0
+        return (<const uint32_t*>entry)[0] & 0x7FFFFFFF
+    return (<const uint16_t*>entry)[0] & 0x7FFF
 
 
-cdef bint are_finite_at_labels(const DLTensor* logits, const DLTensor* labels, int64_t ignored,
-                               int axis, int64_t logit, const int64_t* label) noexcept:
-    """From this axis of the labels inwards, starting at that offset and that label."""
-    cdef int own_axis = axis + (axis > 0)  # the classes lie along axis 1
-    cdef int64_t length = labels.shape[axis], classes = logits.shape[1]
-    cdef int64_t step = logits.strides[own_axis], label_step = labels.strides[axis]
-    if length != logits.shape[own_axis]:
+cdef inline uint64_t bits_of_infinity(const DLTensor* view) noexcept:
+    if view.bits == 16:
+        return 0x7C00 if view.code == FLOAT else 0x7F80
+    return 0x7F800000 if view.bits == 32 else 0x7FF0000000000000ULL
+
+
+# The operands of a cross entropy, with the classes along axis 1. `weight` may have no data.
+cdef struct Labelled:
+    DLTensor logits, labels, weight
+    int64_t ignore_index
+
+
+cdef bint are_usual(const Labelled* call, int axis, int64_t logit, const int64_t* label) noexcept:
+    """The labels from this one along `axis` and those within it. `logit` is an offset."""
+    cdef DLTensor logits = call.logits
+    cdef int own_axis = axis + (axis > 0)
+    cdef int64_t step = logits.strides[own_axis], label_step = call.labels.strides[axis]
+    cdef int64_t classes = logits.shape[1], class_step = logits.strides[1]
+    cdef uint64_t infinity = bits_of_infinity(&logits)
+    if call.labels.shape[axis] != logits.shape[own_axis]:
         return False
-    for _ in range(length):
-        if axis + 1 < labels.ndim:
-            if not are_finite_at_labels(logits, labels, ignored, axis + 1, logit, label):
+    for _ in range(logits.shape[own_axis]):
+        if axis + 1 < call.labels.ndim:
+            if not are_usual(call, axis + 1, logit, label):
                 return False
-        elif label[0] != ignored:
+        elif label[0] != call.ignore_index:
             if not 0 <= label[0] < classes:
                 return False
-            if not is_finite(logits, logit + label[0] * logits.strides[1]):
+            if bits_of_size(&logits, logit + label[0] * class_step) >= infinity:
                 return False
+            if call.weight.data:
+                if not bits_of_size(&call.weight, label[0] * call.weight.strides[0]):
+                    return False
         logit += step
         label += label_step
     return True
@@ -187,16 +203,26 @@ cdef class Tensors(Wrapper):
             return self.from_numpy(array.view(self.int16)).view(self.bfloat16)
         return self.from_numpy(array)
 
-    def has_finite_labelled_logits(self, logits, labels, int64_t ignore_index):
-        """For `fastact.torch`. False also unless these are plain tensors that nobody watches,
-        with PyTorch's types and shapes, and with each label in range or ignored.
+    def has_usual_labels(self, logits, labels, weight, int64_t ignore_index):
+        """For `fastact.torch`: each label is ignored, or has a finite logit and some weight.
+
+        False also unless these are plain tensors that nobody watches, with the types and shapes
+        that PyTorch's `cross_entropy` takes.
         """
-        cdef DLTensor z, y
+        cdef Labelled call
+        cdef DLTensor* z = &call.logits
+        cdef DLTensor* y = &call.labels
+        cdef DLTensor* w = &call.weight
         if wrapper_of(logits) is not self or wrapper_of(labels) is not self or self.is_watched():
             return False
-        if not (self.export(logits, &z) and is_float(&z) and self.export(labels, &y)):
+        if not (self.export(logits, z) and is_float(z) and self.export(labels, y)):
             return False
         if y.code != INT or y.bits != 64 or y.ndim < 1 or y.ndim != z.ndim - 1:
             return False
-        cdef const int64_t* first = <const int64_t*>(y.data + y.byte_offset)
-        return are_finite_at_labels(&z, &y, ignore_index, 0, 0, first)
+        w.data, call.ignore_index = NULL, ignore_index
+        if weight is not None:
+            if wrapper_of(weight) is not self or weight.requires_grad or not self.export(weight, w):
+                return False
+            if w.code != z.code or w.bits != z.bits or w.ndim != 1 or w.shape[0] != z.shape[1]:
+                return False
+        return are_usual(&call, 0, 0, <const int64_t*>(y.data + y.byte_offset))

@@ -15,6 +15,7 @@ import fastact
 from fastact.catalogue import BACKWARDS, FUNCTIONS
 
 torch = pytest.importorskip("torch", minversion="2.7")
+pytestmark = pytest.mark.usefixtures("one_pytorch_thread")
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from fastact.catalogue import BACKWARDS, FUNCTIONS, Kind, Role
 from random_calls import random_call
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("one_pytorch_thread")
 FakeTensorMode = import_module("torch._subclasses").FakeTensorMode
 TorchDispatchMode = import_module("torch.utils._python_dispatch").TorchDispatchMode
 make_fx = import_module("torch.fx.experimental.proxy_tensor").make_fx

@@ -11,6 +11,7 @@ import pytest
 import fastact
 
 torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.usefixtures("one_pytorch_thread")
 functional = torch.nn.functional
 
 SOFTMAX, SIGMOID = NAMES = "cross_entropy", "binary_cross_entropy_with_logits"
@@ -215,6 +216,8 @@ def test_an_infinite_labelled_logit_is_found_in_any_layout(dtype):
         (SOFTMAX, (torch.eye(2, 3).long(),), {}),
         (SOFTMAX, (torch.eye(2, 3),), {"ignore_index": 0}),
         (SOFTMAX, (torch.tensor([0, 1]), torch.ones(2)), {}),
+        (SOFTMAX, (torch.tensor([0, 1]), torch.ones(3, requires_grad=True)), {}),
+        (SOFTMAX, (torch.tensor([0, 1]),), {"reduction": None}),
         (SOFTMAX, (torch.tensor([0, 1]), torch.ones(3).double()), {}),
         (SOFTMAX, (torch.tensor([0, 1]),), {"reduction": "most"}),
         (SOFTMAX, (torch.tensor([0, 1]),), {"label_smoothing": 2.0}),
