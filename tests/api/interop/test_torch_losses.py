@@ -170,6 +170,7 @@ UNUSUAL = {
     "-inf elsewhere": (SOFTMAX, [[-inf, 2, 3], ROWS[1]], [1, 1], None),
     "a row of -inf": (SOFTMAX, [[-inf] * 3, ROWS[1]], [1, 1], None),
     "NaN": (SOFTMAX, [[nan, 2, 3], ROWS[1]], [1, 1], None),
+    "an empty slice": (SOFTMAX, torch.ones(2, 3)[:0], torch.ones(2).long()[:0], None),
     "no rows": (SOFTMAX, torch.ones(0, 3), torch.ones(0).long(), None),
     "one class": (SOFTMAX, [[1.0], [2.0]], [[1.0], [1.0]], None),
     "counts": (SOFTMAX, ROWS, [[1.0, 2, 0], [0, 0, 0]], None),
