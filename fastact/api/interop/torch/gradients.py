@@ -64,7 +64,7 @@ def of_inputs(
             gradients.append(_of_shift(function, index, gradients[0], grad, saved, rest, wanted[0]))
         else:
             gradients.append(None)
-    if wants_others or len(function.kernel.inputs) > 1:
+    if wants_others or type(results) is tuple:  # an input that is no tensor must get None
         return [
             each if is_wanted else None for each, is_wanted in zip(gradients, wanted, strict=True)
         ]
