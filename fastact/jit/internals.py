@@ -13,7 +13,6 @@ from llvmlite import ir
 from llvmlite.binding import ffi
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc import dufunc, parallel, ufuncbuilder, wrappers
 
 from fastact import numba_side
@@ -61,12 +60,6 @@ def without_owner(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Valu
     array = context.make_array(kind)(context, builder, value)
     array.meminfo = array.meminfo.type(None)
     return array._getvalue()
-
-
-def caller_has_fastmath() -> bool:
-    """While an overload is being chosen. Numba chooses again for each set of options."""
-    flags = ConfigStack.top_or_none()
-    return flags is not None and bool(flags.fastmath)
 
 
 def quieten_users_ufuncs() -> None:

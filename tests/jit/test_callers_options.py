@@ -92,7 +92,7 @@ def test_the_same_without_fused_multiplication(tmp_path):
         {"fastmath": True, "forceinline": True, "error_model": "numpy"},
         {"fastmath": True, "boundscheck": True, "nogil": True},
     ],
-    ids=str,
+    ids=["reassoc", "finite", "inlined", "checked"],
 )
 def test_other_options(options, rng):
     check_loop(SIGMOID, numba.njit(**options)(in_a_loop(SIGMOID)), np.float32, rng)
@@ -262,3 +262,8 @@ def test_threads_and_the_cache(tmp_path):
     compiled, cached = (printed_numbers(program, variables) for _ in range(2))
     assert_allclose(compiled, [0, np.exp(-740), 1 / (1 + np.exp(-0.3)), np.nan, 1] * 27, 1e-15)
     assert_array_equal(cached, compiled)
+
+
+def test_a_strict_function_in_between_protects_the_formula_too():
+    strict = numba.njit(fastmath=False)(lambda v: fastact.tanh_shrink_backward(1.0, v))
+    assert_allclose(fast(lambda v: strict(v) * 1e300)(-5.0), np.tanh(5) ** 2 * 1e300)

@@ -11,7 +11,6 @@ from typing import Any
 from numba import types
 
 from fastact.catalogue import Axis, Extent, Function, Kind, Operand, Role
-from fastact.jit.internals import caller_has_fastmath
 from fastact.jit.njit.arguments import Arguments
 from fastact.jit.njit.arrays import array_call
 from fastact.jit.njit.places import Axes, Table, as_bits, rank_at, tabulate
@@ -43,7 +42,8 @@ class Writer:
             raise arguments.refuse("out must be an array, and so must an input")
         else:
             names = (*(o.name for o in self.inputs), *(p.name for p in function.parameters))
-            self.names["run"] = inlined(function.kernel, names, self.real, caller_has_fastmath())
+            # Whatever this caller's options, it may itself be inlined into one with `fastmath`.
+            self.names["run"] = inlined(function.kernel, names, self.real, fenced=True)
             self.lines += [f"return run({_tuple(*names)})"]
 
     def fail_if(self, condition: str, fault: str) -> None:
