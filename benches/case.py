@@ -21,6 +21,8 @@ SMOOTH = (*SMOOTH_ELEMENTWISE, *SOFTMAX_FAMILY)
 BETA, SLOPE, THRESHOLD, CAP = 1.702, 1.5, 1.0, 3.0
 ARGUMENTS = {"swish": (BETA,), "linear": (SLOPE,), "threshold": (THRESHOLD,), "softcap": (CAP,)}
 
+ROW_VALUES = ("", "peaked", "padded", "fully masked", "far off")
+
 K, M = 2**10, 2**20
 
 
@@ -35,6 +37,7 @@ class Case:
     layout: str = ""  # operands.py makes each; "" is contiguous, on a 64-byte boundary, with `out`
     sigma: float = 2  # of the normal input
     centre: float = 0
+    values: str = ""  # a kind of row from ROW_VALUES, or the name of a model with attention
     scale: float = 1  # softmax's
     bias: bool = False
     weighted: bool = False  # a loss by class and by sample; logsumexp by `b`
@@ -76,6 +79,7 @@ class Case:
             "weighted": self.weighted,
             "loss alone": self.alone,
             f"smoothing {self.smoothing:g}": self.smoothing,
+            self.values: self.values,
             self.mask: self.mask,
             self.layout: self.layout,
             self.holder: self.holder,

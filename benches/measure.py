@@ -92,7 +92,10 @@ def measure(case: Case, names: Sequence[str], rivals: Sequence[str], seconds: fl
     if names[0] not in present:
         return measurement
 
-    data = operands.make(case)
+    try:
+        data = operands.make(case)
+    except ModuleNotFoundError as error:
+        return Measurement(missing={error.name})
     accompany = _company(case, data)
     owners = {
         replace(call, run=accompany(call.run)): name

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import fastact
-from case import ARGUMENTS, LOSSES, Case
+from case import ARGUMENTS, LOSSES, ROW_VALUES, Case
 from fastact.catalogue import ACTIVATION, GATES
 
 PAGE = 4096
@@ -113,6 +113,23 @@ def _keep(case: Case) -> NDArray:
     return np.random.default_rng(3).random((queries, keys)) < 0.5
 
 
+def _shape_rows(x: NDArray, case: Case) -> None:
+    """Give the rows the case's kind of values. Masks are as a transformer adds them."""
+    if case.values not in ROW_VALUES:
+        x[...] = import_module("attention").scores(case.values, case.shape)
+        return
+    rows, rng = np.moveaxis(x, case.axis, -1), np.random.default_rng(5)
+    column, places = (*rows.shape[:-1], 1), np.arange(rows.shape[-1])
+    if case.values == "peaked":
+        rows += 30 * (places == rng.integers(len(places), size=column))
+    elif case.values == "padded":
+        np.copyto(rows, -np.inf, where=places > rng.integers(len(places), size=column))
+    elif case.values == "fully masked":
+        np.copyto(rows, np.finfo(x.dtype).min, where=rng.random(column) < 0.25)
+    elif case.values == "far off":
+        rows += rng.normal(0, 1000, column)
+
+
 def make(case: Case) -> Operands:
     if case.dtype == "bfloat16":
         import_module("ml_dtypes")  # which teaches NumPy that name
@@ -121,6 +138,8 @@ def make(case: Case) -> Operands:
     wide = normal((*rows, round(length * widening)), case, case.sigma, seed=0)
     if case.centre:
         wide += case.centre
+    if case.values:
+        _shape_rows(wide, case)
     if case.function in ACTIVATION and (domain := ACTIVATION[case.function].domain)[0] == 0:
         # A probability must not round to 1, where the slope of logit is infinite.
         wide[...] = 0.99 / (1 + np.exp(-wide)) if domain[1] == 1 else abs(wide)

@@ -8,6 +8,7 @@ from itertools import product
 from case import (
     ELEMENTWISE,
     LOSSES,
+    ROW_VALUES,
     SMOOTH,
     SMOOTH_ELEMENTWISE,
     SOFTMAX_FAMILY,
@@ -16,6 +17,7 @@ from case import (
     M,
     shape_of,
 )
+from draws import SEED, random_rows
 from fastact.catalogue import ACTIVATION, GATES
 
 PEERS = ("torch", "onnxruntime", "jax", "numpy", "scipy")
@@ -107,6 +109,12 @@ MASKS = [
     *grid(["softmax"], shape=ATTENTION, mask=["where", "causal", "additive"]),
     *grid(["softmax"], shape=ATTENTION, bias=[True]),
 ]
+# Heads, and tokens. From 256 tokens on, fewer heads are taken, to stay in the cache.
+SCORES = [(max(1, min(12, 128 * K // n**2)), n, n) for n in (48, 64, 100, 128, 197, 256, 384, 512)]
+MODELS = "distilbert/distilgpt2", "distilbert/distilbert-base-uncased"
+BY_VALUES = grid(
+    SOFTMAXES, shape=[(64 * K // n, n) for n in (10, 128, 2000)], values=ROW_VALUES[1:]
+)
 DAILY = grid(("sigmoid", "tanh", "gelu", "gelu_tanh", "silu"), direction=BOTH)
 VALUES = [
     *grid(SMOOTH, direction=BOTH, sigma=[0.01, 12]),
@@ -213,6 +221,12 @@ _SUITES = (
     Suite("rows", "softmax, log_softmax and logsumexp", SOFTMAX_ROWS, mean=2.5, worst=1.5),
     Suite("rows-float64", "The same in float64",
           [replace(case, dtype="float64") for case in SOFTMAX_ROWS], mean=2.5, worst=1.5),
+    Suite("attention", "softmax on the attention scores of real models",
+          grid(["softmax"], values=MODELS, shape=SCORES), mean=2.3, worst=1.8),
+    Suite("random-rows", f"softmax and log_softmax, drawn at random with seed {SEED}",
+          random_rows(300), mean=3, worst=1.3, beside=()),
+    Suite("row-values", "Peaked, padded, masked and far-off rows, against plain ones", BY_VALUES,
+          worst=1 / 1.15, rivals=("plain-values",), beside=()),
     Suite("masks", "Attention with a mask or a bias, against a plain softmax", MASKS,
           worst=1 / 1.2, rivals=("unmasked",), beside=()),
     Suite("wide", "Inputs with sigma from 5 to 50",

@@ -48,6 +48,7 @@ YARDSTICKS = {
     "in-pieces": "python_api:in_pieces",
     "as-float32": "python_api:as_float32",
     "unmasked": "python_api:unmasked",
+    "plain-values": "python_api:plain_values",
     "kernel": "c_api:kernel_alone",
 }
 CONTESTANTS = INTERFACES | PEERS | YARDSTICKS

@@ -119,6 +119,11 @@ def unmasked(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(bound(replace(case, mask="", bias=False), data), checked=False)
 
 
+def plain_values(case: Case, data: Operands) -> Iterator[Call]:
+    plain = replace(case, values="")
+    yield Call(bound(plain, replace(operands.make(plain), outs=data.outs)), checked=False)
+
+
 def its_logsumexp(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(lambda: fastact.logsumexp(data.x, case.axis), checked=False)
 
