@@ -21,6 +21,9 @@ static inline size_t item_bytes(Storage storage) {
     return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
 }
 
+/* For each storage, in its lowest bytes. */
+static const uint64_t MINUS_INFINITY[] = {0xff800000, 0xfff0000000000000, 0xfc00, 0xff80};
+
 static inline Storage compute_storage(Storage storage) {
     return storage == STORAGE_F64 ? STORAGE_F64 : STORAGE_F32;
 }
@@ -36,7 +39,7 @@ typedef struct {
     uint8_t operand_count, first_output, leader, parameter_count;
     /* Sets of operands, with a bit for each slot. */
     uint16_t per_row, columns, masks, indices, wide, nonnegative, unused, extras, may_repeat;
-    bool smooth, counts_positions, keeps;
+    bool smooth, counts_positions, gives_logarithms;
     int tally; /* of a loss: an index into `kernels` */
     Domain domains[MAX_PARAMETERS];
 } Kernel;

@@ -2,6 +2,7 @@
 // each instruction set and precision.
 #pragma once
 #include "jobs.h"
+#include "passes.h"
 #include "runtime/runtime.h"
 
 // Rows of contiguous elements, each a whole number of vecs long unless the loop masks the end.
@@ -20,66 +21,89 @@ struct Grid {
     ptrdiff_t along, next;
 };
 
-// A running sum with its rounding error, or a running maximum.
-struct Partial {
-    double high, low;
-};
+enum { VEC_BYTES = 64 };  // at most, in a row loop
 
-// With LARGEST_APART, whatever is not the largest goes to the next reduction, which is a sum.
-enum Reduction { ROW_MAX, ROW_SUM, LARGEST_APART };
-enum { MAX_PER_PASS = 4 };
+struct Algorithm;
+struct Block;
 
-// One run of a row kernel on one segment: see fastact/formulas/rows/access.py.
-struct Replay {
-    int round;             // the one pass that is not empty; -1 in the last run, which has none
-    int passes;            // begun so far
-    int reductions;        // reached so far
-    int known;             // how many of them earlier rounds have finished
-    int recorded;          // how many this round's pass makes
-    uint8_t kinds[MAX_PER_PASS];  // of those: a Reduction
-    size_t lanes;          // rows in the tile
-    char *totals;          // [known], each a vec of `real`s with a lane for each row
-    Partial *partials;     // [recorded][lanes]
-};
-
-// Rows for a row kernel, or one segment of each.
-struct Rows {
-    Grid grids[MAX_OPERANDS];
-    ptrdiff_t onward[MAX_OPERANDS];  // bytes from a step to what is worth fetching meanwhile
-    char *scratch;  // room to `keep` a vec for each step, or NULL
-    int spare_output;  // if so, the slot of an output that will do instead, or -1
-    bool plain;  // lanes lie side by side. Those of an optional input may be one and the same
-    int extras;  // those of the kernel's that are given
-    bool keeps;  // the algorithm wants that room
-    bool causal;
-    size_t count, length;
-    double whole_length;    // of a row, all of its segments together
-    size_t tile_rows;       // how many a vec covers: one, two (it has two registers), or one a lane
-    size_t first_position;  // of the segment within its row
-    ptrdiff_t visible;      // how many entries the first row sees; with causal, each next one
-                            // sees one more, unless each has a lane
+// How the blocks of a row job lie in memory.
+struct Layout {
     const Job *job;
-    Replay *replay;  // NULL for whole rows
+    const Algorithm *algorithm;
+    // For each operand, the bytes to the next entry, row and group. The lanes of a step lie side by
+    // side, though those of an optional input may be one and the same.
+    ptrdiff_t along[MAX_OPERANDS], next[MAX_OPERANDS], next_group[MAX_OPERANDS];
+    bool across;       // a step takes one entry from each row of a group, not several from one row
+    unsigned extras;   // a bit for each mask, bias or the like that is given; and VISIBLE_SLOT's
+    bool has_repeats;  // such an input has one number for all the lanes of a step
+    ptrdiff_t ahead;   // bytes to what is worth fetching meanwhile, along a row
+    size_t row_length; // all of its pieces together
+    // Runs a pass on one group, for the code between two others.
+    void (*run_pass)(const Block *, size_t group, int number);
 };
 
-enum { VEC_BYTES = 128 };  // at most
+// Some rows, or a piece of each. A group is those whose values between passes share a vec.
+struct Block {
+    const Layout *layout;
+    char *data[MAX_OPERANDS];
+    ptrdiff_t onward[MAX_OPERANDS];  // as `ahead`, where the lanes lie across the rows
+    size_t groups, count;            // the second is the rows in each
+    size_t first_position, length;   // of the piece
+    char *records;                   // the algorithm's variables, for each group
+    char *kept[MAX_KEPT];            // room for a vec a step, or NULL
+};
+
+// A causal job gets one more operand, in a slot that its kernel has free. It is never read: its
+// address, less VISIBLE_ORIGIN, is how many entries a row sees.
+enum { VISIBLE_SLOT = MAX_OPERANDS - 1 };
+constexpr ptrdiff_t VISIBLE_ORIGIN = PTRDIFF_MAX / 2;
+
+// One loop over some groups, that takes a step of each of its passes, on a block for each.
+using RowSweep = void (*)(const Block *const *, size_t first_group, size_t last_group);
+// Finds the copy of one that suits a job.
+using FindSweep = RowSweep (*)(const Layout *);
+
+// fastact/formulas/rows/passes.py explains these.
+struct Pass {
+    FindSweep sweep;
+    int first_reduction, reductions;  // their results are these vecs of a record
+    unsigned maxima;                  // a bit for each of them that is no sum
+    unsigned operands;                // a bit for each slot that it uses, if all is kept
+};
+
+struct Kept {
+    int first_pass, last_pass;
+};
+
+using Stage = void (*)(const Block *);
+
+struct Algorithm {
+    unsigned given, absent;  // the operands that it needs to be so, with a bit for each slot
+    int pass_count, kept_count;  // the first leaves out those that are nested
+    size_t record_bytes;
+    FindSweep overlapped;  // of all those passes. It may be NULL, or find none
+    Stage stages[MAX_PASSES + 1];  // NULL where there is nothing to do
+    Pass passes[MAX_PASSES];
+    Kept kept[MAX_KEPT];
+};
 
 using SpanLoop = void (*)(const Span *);
-using RowLoop = void (*)(const Rows *);
 
-template <class Work> struct Loops {
+struct SpanLoops {
     size_t lanes;                    // in a vec
     bool masks_reals, masks_halves;  // so a span's rows may end within a vec
+    const SpanLoop *loops;
+};
+
+struct RowLoops {
+    size_t lanes;
     // See simd/transpose.h.
     bool (*transpose)(char *to, ptrdiff_t to_along, char *source, ptrdiff_t source_next,
                       size_t rows, size_t columns);
-    void (*const *loops)(const Work *);
+    const Algorithm *const *algorithms;  // for each kernel, the first of those that it chooses from
 };
 
 extern "C" {
-extern const Loops<Span> *const elementwise_variants[ISA_COUNT][2];  // by ISA, then float32 or 64
-extern const Loops<Rows> *const row_variants[ISA_COUNT][2];
-
-// The row loops call this, which is in the scheduler.
-void replay_record(Replay *replay, const double *values, int kind);
+extern const SpanLoops *const elementwise_variants[ISA_COUNT][2];  // by ISA, then float32 or 64
+extern const RowLoops *const row_variants[ISA_COUNT][2];
 }

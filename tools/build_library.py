@@ -33,12 +33,11 @@ CPLUSPLUS = [*COMMON, "-std=c++17", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"
 GCC_TUNING = [
     "--param=sra-max-scalarization-size-Ospeed=4096",  # or large records are copied through memory
     "--param=sra-max-propagations=1024",
-    "-fsplit-loops",  # a row's whole steps get a loop of their own
 ]
 # These passes take a third of GCC's time on the row loops, and make them no faster.
 GCC_SHORTCUTS = [
-    *("-fno-gcse", "-fno-rerun-cse-after-loop", "-fno-ree", "-fno-cprop-registers"),
-    *("-fno-crossjumping", "-fno-move-loop-invariants", "-fno-dse", "-fno-if-conversion2"),
+    *("-fno-tree-ter", "-fno-rerun-cse-after-loop", "-fno-ree", "-fno-cprop-registers"),
+    *("-fno-crossjumping", "-fno-dse", "-fno-if-conversion2"),
 ]
 CLANG_TUNING = [
     *("-mllvm", "-inline-threshold=100000"),  # its `flatten` goes only one call deep

@@ -13,6 +13,7 @@ Constant = float | tuple[float, ...] | Pieces
 
 LINEAR = 2 * mp.sqrt(2 / mp.pi)
 CUBIC = LINEAR * mpf("0.044715")
+LOG2_TOP_WEIGHT = 64
 SELU_SCALE = mpf("1.0507009873554805")
 SELU_DEPTH = SELU_SCALE * mpf("1.6732632423543772")
 
@@ -98,6 +99,7 @@ class Constants(dict[str, Constant]):
         rounder = 1.5 * 2 ** (self.bits - 1) / steps
         lowering = mpf(steps > 1) / 8
         self.numbers(STEP_ROUNDER=rounder, LOWERED_ROUNDER=rounder + lowering)
+        self.numbers(TOP_KEY=rounder + LOG2_TOP_WEIGHT)
         # Each step, with as much taken from its bits as the key will add.
         table = (rounded(2 ** (mpf(k) / steps), self.bits) - k / steps for k in range(steps))
         self["OCTAVE"] = tuple(step if step >= 1 else (step + 1) / 2 for step in table)
@@ -106,7 +108,8 @@ class Constants(dict[str, Constant]):
         degree = self.pick(5, 10) if steps == 1 else self.pick(2, 5)
         least = degree - (steps == 32)  # costs most of an ULP
         self.growth("DECAY_SERIES", -1, reach * mp.ln2, degree)
-        self.growth("EXP2_SERIES", mp.ln2, reach, least)
+        # With 32 steps, a softmax's weight has the difference of two remainders for its own.
+        self.growth("EXP2_SERIES", mp.ln2, reach * (2 if steps == 32 else 1), degree)
         self.growth("GAUSSIAN_SERIES", mpf(-0.5), 2 * reach * mp.ln2, least)
         self.series(
             "LOWERED_DECAY",
@@ -130,10 +133,9 @@ class Constants(dict[str, Constant]):
         self["EXP_STEPS"] = tuple(rounded(2 ** (mpf(k) / size), self.bits) for k in range(size))
         self.numbers(
             LIFT=2**60,  # brings a sum that would overflow back into range
-            # A softmax's weights are 2**(z + LOG2_LIFT), unless the top z lies outside this range.
-            LOG2_LIFT=self.pick(60, 500),
-            LOWEST_TOP=self.pick(-20, -380),
-            HIGHEST_TOP=self.pick(36, 440),
+            TOP_WEIGHT=2**LOG2_TOP_WEIGHT,  # of a softmax's largest logit
+            # Over twice as far from that logit as another can lie and count, whatever its factor.
+            FAR_LOGIT=self.pick(512, 4096),
             # Keeps exp a normal number beyond EXP_LIMIT, on one side or the other.
             LOG2_MARGIN=self.pick(40, 200),
             MARGIN=2 ** self.pick(40, 200),

@@ -31,7 +31,7 @@ catalogue = load_package("fastact/catalogue", "catalogue")
 
 import c_abi  # noqa: E402
 import python_api  # noqa: E402
-from row_copies import row_copies  # noqa: E402
+import row_loops  # noqa: E402
 
 
 def parse(path: Path) -> ast.Module:
@@ -48,21 +48,10 @@ def formula_files(pattern: str) -> list[str]:
         imports[path] = [module for module in modules if module.exists()]
         waiting += [module for module in imports[path] if module not in waiting]
     ordered = TopologicalSorter(imports).static_order()
-    compiled = (path for path in ordered if "@cython.cfunc" in path.read_text("utf-8"))
+    compiled = (
+        path for path in ordered if row_loops.passes.holds_formulas(path.read_text("utf-8"))
+    )
     return [path.relative_to(ROOT).as_posix() for path in compiled]
-
-
-def records() -> dict[str, dict[str, str]]:
-    """The type of each field of each class in rows/records.py."""
-    classes = (n for n in parse(FORMULAS / "rows/records.py").body if isinstance(n, ast.ClassDef))
-    return {
-        record.name: {
-            field.target.id: ast.unparse(field.annotation).replace("bool", "bint")
-            for field in record.body
-            if isinstance(field, ast.AnnAssign)
-        }
-        for record in classes
-    }
 
 
 def coefficients() -> dict[str, object]:
@@ -92,11 +81,10 @@ def render(folder: str) -> dict[Path, str]:
         vars(catalogue),
         MODULES=modules,
         COEFFICIENTS=coefficients(),
-        RECORDS=records(),
         C_TYPES=c_abi.TYPES,
         C_ENTRIES=list(c_abi.entries(catalogue.FORMS)),
         formula_files=formula_files,
-        row_copies=row_copies,
+        ROWS=row_loops.read([ROOT / name for name in formula_files("rows/*.py")], catalogue.LOOPS),
     )
     return {
         Path(name.replace("MODULE", module)).with_suffix(""): template.render(module=module)

@@ -1,7 +1,7 @@
 // Where the scheduler finds the loops, by instruction set and then by precision.
 #include "loops.h"
 
-#define DECLARE(loops, Work, isa) extern const Loops<Work> loops##_##isa##_f32, loops##_##isa##_f64;
+#define DECLARE(loops, Loops, isa) extern const Loops loops##_##isa##_f32, loops##_##isa##_f64;
 #define BOTH(loops, isa) {&loops##_##isa##_f32, &loops##_##isa##_f64}
 
 #if defined(__x86_64__)
@@ -12,12 +12,12 @@
 #define VARIANTS(loops) {BOTH(loops, generic)}
 #endif
 
-#define DEFINE(table, loops, Work)                                                                 \
-    DECLARE(loops, Work, generic) DECLARE(loops, Work, neon)                                       \
-    DECLARE(loops, Work, avx2) DECLARE(loops, Work, avx512)                                        \
-    const Loops<Work> *const table[ISA_COUNT][2] = VARIANTS(loops);
+#define DEFINE(table, loops, Loops)                                                                \
+    DECLARE(loops, Loops, generic) DECLARE(loops, Loops, neon)                                       \
+    DECLARE(loops, Loops, avx2) DECLARE(loops, Loops, avx512)                                        \
+    const Loops *const table[ISA_COUNT][2] = VARIANTS(loops);
 
 extern "C" {
-DEFINE(elementwise_variants, elementwise_loops, Span)
-DEFINE(row_variants, row_loops, Rows)
+DEFINE(elementwise_variants, elementwise_loops, SpanLoops)
+DEFINE(row_variants, row_loops, RowLoops)
 }

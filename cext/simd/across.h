@@ -1,111 +1,125 @@
-// The primitives that look across the lanes of a `vec`. Each row has `width` of its lanes: one, a
-// register's, or all.
+// The primitives that look across the lanes of a row loop's `vec`, which is one register.
 #pragma once
-#include "../jobs.h"
-#include "vec.h"
+#include "memory.h"
 
 namespace {
 namespace lanes {
 
-template <int distance, int... lane>
-inline Reals swapped(Reals a, std::integer_sequence<int, lane...>) {
-    return PERMUTE(a, a, lane ^ distance);
+// A sum, with what rounding has taken from it.
+struct Compensated {
+    Reals high, low;
+};
+
+// Knuth's two-sum.
+inline Compensated added_exactly(Reals a, Reals b) {
+    Reals sum = a + b, part = sum - a;
+    return {sum, (a - (sum - part)) + (b - part)};
+}
+inline Compensated added_exactly(Compensated a, Compensated b) {
+    Compensated sum = added_exactly(a.high, b.high);
+    return {sum.high, sum.low + (a.low + b.low)};
 }
 
-// The lower or upper halves of a's two registers, side by side.
-template <int half, int... lane> inline Reals halves(vec a, std::integer_sequence<int, lane...>) {
-    constexpr int HALF = REGISTER_LANES / 2;
-    return PERMUTE(a.r[0], a.r[1], half * HALF + lane % HALF + lane / HALF * REGISTER_LANES);
+// Lanes that lack the bit `distance` come from a, and the others from b. `flip` swaps partners.
+template <int distance, int flip, int... lane>
+inline Reals mixed(Reals a, Reals b, std::integer_sequence<int, lane...>) {
+    return PERMUTE(a, b, (lane ^ flip) + (lane & distance ? REGISTER_LANES : 0));
+}
+template <int distance, int flip, class Lanes>
+inline Compensated mixed(Compensated a, Compensated b, Lanes each) {
+    return {mixed<distance, flip>(a.high, b.high, each), mixed<distance, flip>(a.low, b.low, each)};
 }
 
-// One half of a register, twice.
-template <int half, int... lane> inline Reals doubled(Reals a, std::integer_sequence<int, lane...>) {
-    return PERMUTE(a, a, half * REGISTER_LANES / 2 + lane % (REGISTER_LANES / 2));
-}
-
-// Reduces `a` and `b` together, where `combine(a, b, other_a, other_b)` updates the first two. Two
-// rows share one register on the way. In the end, every lane has its row's result.
-template <class Combine> inline void reduce(vec &a, vec &b, int width, Combine combine) {
-    if (width == 1) return;
-    Reals x = halves<0>(a, EACH_LANE), y = halves<0>(b, EACH_LANE);
-    combine(x, y, halves<1>(a, EACH_LANE), halves<1>(b, EACH_LANE));
-    auto level = [&](auto distance) {
-        combine(x, y, swapped<distance>(x, EACH_LANE), swapped<distance>(y, EACH_LANE));
-    };
-    if constexpr (REGISTER_LANES > 8) level(std::integral_constant<int, 4>());
-    if constexpr (REGISTER_LANES > 4) level(std::integral_constant<int, 2>());
-    if constexpr (REGISTER_LANES > 2) level(std::integral_constant<int, 1>());
-    if (width == LANES) {
-        level(std::integral_constant<int, REGISTER_LANES / 2>());
-        EACH(a.r[i] = x, b.r[i] = y)
+// A transposed reduction: lane r gets that of all the lanes of rows[r]. Lanes from `count` on
+// repeat others. Every row's terms meet in the same order, whatever its place and the count.
+template <int size, class Merge> inline auto folded(const vec *rows, size_t count, Merge merge) {
+    if constexpr (size == 1) {
+        return rows->r[0];
     } else {
-        EACH(a.r[i] = doubled<i>(x, EACH_LANE), b.r[i] = doubled<i>(y, EACH_LANE))
+        constexpr int HALF = size / 2;
+        auto a = folded<HALF>(rows, count, merge);
+        auto b = count > HALF ? folded<HALF>(rows + HALF, count - HALF, merge) : a;
+        return merge(mixed<HALF, 0>(a, b, EACH_LANE), mixed<HALF, HALF>(a, b, EACH_LANE));
     }
 }
 
-inline vec sum_of_lanes(vec a, int width) {
-    vec unused = a;
-    reduce(a, unused, width, [](Reals &x, Reals &, Reals other, Reals) { x = x + other; });
-    return a;
+template <class Merge> inline auto of_rows(const vec *rows, size_t count, Merge merge) {
+    // The first needs no tests.
+    return count == LANES ? folded<LANES>(rows, LANES, merge) : folded<LANES>(rows, count, merge);
 }
 
-inline vec max_of_lanes(vec a, int width) {
-    vec unused = a;
-    reduce(a, unused, width, [](Reals &x, Reals &, Reals other, Reals) { x = reg::at_least(x, other); });
-    return a;
+#define SHARED __attribute__((noinline, flatten)) inline
+
+SHARED vec maxima_of_rows(const vec *rows, size_t count) {
+    RETURN_EACH(vec, of_rows(rows, count, [](Reals a, Reals b) { return reg::at_least(a, b); }));
 }
 
-// Every lane gets its row's largest `most`, and the sum of all else in `most` and `rest`.
-inline void set_largest_apart(vec *most, vec *rest, int width) {
-    reduce(*most, *rest, width, [](Reals &most, Reals &rest, Reals other_most, Reals other_rest) {
-        rest = (rest + other_rest) + reg::at_most(most, other_most);
-        most = reg::at_least(most, other_most);
-    });
+SHARED vec plain_sums_of_rows(const vec *rows, size_t count) {
+    RETURN_EACH(vec, of_rows(rows, count, [](Reals a, Reals b) { return a + b; }));
 }
 
-inline vec two_rows(real first, real last) { RETURN_EACH(vec, splat(i ? last : first)); }
+// Rounded once. A rounding at each level could cost a probability half of its error bound.
+SHARED vec sums_of_rows(const vec *rows, size_t count) {
+    Compensated sum = of_rows(rows, count, [](auto a, auto b) { return added_exactly(a, b); });
+    // An infinite sum has left NaN in `low`.
+    RETURN_EACH(vec, reg::where(reg::equal(sum.low, sum.low), sum.high + sum.low, sum.high));
+}
 
-// The rows' values, side by side in the first lanes.
-inline vec one_per_row(vec a, int width) {
-    if (width != 1) a.r[0][1] = a.r[1][0];
-    return a;
+inline vec lane_in_all(const vec *a, size_t lane) {
+    return load_repeated((const char *)a + lane * sizeof(real), NATIVE);
 }
 
 // Positions are the normal numbers in order, so float32 tells far more than 2**24 of them apart.
 constexpr word FIRST_POSITION = word(1) << FRACTION_BITS;
 
-inline size_t index_in_lane(vec positions, int lane) {
-    return word(read<word>((char *)&positions + lane * sizeof(word)) - FIRST_POSITION);
+// Those of the indices first + lane * slope.
+inline vec positions(size_t first, int slope) {
+    RETURN_EACH(vec, (Reals)((Words)(lane_numbers() * slope) + (FIRST_POSITION + word(first))));
 }
 
 // The lower or upper words of a register's worth of int64 numbers.
 template <int half, int... lane>
-inline Words words_of(const char *address, bool repeated, std::integer_sequence<int, lane...>) {
+inline Words words_of(const char *address, std::integer_sequence<int, lane...>) {
     if (VARIANT_DOUBLE && half) return Words{};
-    if (repeated) return Words{} + read<word>(address + half * sizeof(word));
     Words first = read<Words>(address);
     return PICK(PERMUTE(first, read<Words>(address + REGISTER_BYTES), 2 * lane + half), first);
 }
 
-// A label's position, but 0 if it is to be ignored, and NaN if it is no class. A register's labels
-// are contiguous, or else one is `repeated`.
-inline vec label_positions(const Job *job, const char *address, ptrdiff_t gap, bool repeated) {
+// Each label's position, but 0 if it is to be ignored, and NaN if it is no class.
+inline vec label_positions(const Job *job, const char *labels) {
     word classes = job->shape[__builtin_ctzll(job->row_axes)], ignored = job->ignore_index;
     word ignored_high = PICK(job->ignore_index >> 32, 0);
-    auto convert = [&](const char *labels) {
-        Words low = words_of<0>(labels, repeated, EACH_LANE);
-        Words high = words_of<1>(labels, repeated, EACH_LANE);
-        Words found = (low + FIRST_POSITION) | (Words)(low >= classes) | (Words)(high != 0);
-        if (job->ignores) found &= (Words)(((low ^ ignored) | (high ^ ignored_high)) != 0);
-        return (Reals)found;
-    };
-    RETURN_EACH(vec, convert(address + i * gap));
+    Words low = words_of<0>(labels, EACH_LANE), high = words_of<1>(labels, EACH_LANE);
+    Words found = (low + FIRST_POSITION) | (Words)(low >= classes) | (Words)(high != 0);
+    if (job->ignores) found &= (Words)(((low ^ ignored) | (high ^ ignored_high)) != 0);
+    RETURN_EACH(vec, (Reals)found);
 }
 
-// The positions of each row's entries from `index` on.
-inline vec positions(size_t index, int width) {
-    RETURN_EACH(vec, (Reals)((Words)((lane_numbers() + i * REGISTER_LANES) & (width - 1)) +
-                             (FIRST_POSITION + word(index))));
+template <class Item>
+inline void gather(char *to, const char *rows, ptrdiff_t along, ptrdiff_t next, size_t count,
+                   Words indices) {
+    for (size_t lane = 0; lane < count; lane++, rows += next)
+        write(to + lane * sizeof(Item), read<Item>(rows + ptrdiff_t(indices[lane]) * along));
+}
+
+// From each of `count` rows, the entry at its position, or another if there is none.
+SHARED vec load_at(char *rows, ptrdiff_t along, ptrdiff_t next, size_t count, size_t length,
+                   Storage storage, vec wanted) {
+    vec found = 0.0;
+    if (length == 0) return found;
+    bool is_across = next == 0 || (count == LANES && next == ptrdiff_t(item_bytes(storage)));
+    if (is_across && length <= LANES) {  // looking at them all is quicker
+        for (size_t index = 0; index < length; index++, rows += along) {
+            vec column = next ? load(rows, storage) : load_repeated(rows, storage);
+            found = where(positions(index, 0) == wanted, column, found);
+        }
+        return found;
+    }
+    Words indices = (Words)wanted.r[0] - FIRST_POSITION;
+    indices &= (Words)(indices < word(length));
+    char buffer[sizeof(vec)] = {};
+    (storage == NATIVE ? gather<real> : gather<uint16_t>)(buffer, rows, along, next, count, indices);
+    return load(buffer, storage);
 }
 
 }  // namespace lanes

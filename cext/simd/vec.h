@@ -1,15 +1,24 @@
-// The primitives of fastact/formulas/primitives.py, on two registers at once: independent chains of
-// instructions hide each other's latency. Four were no faster.
+// The primitives of fastact/formulas/primitives.py, on one or two registers at once.
+//
+// Independent chains of instructions hide each other's latency. An elementwise loop gets them from
+// two registers. A row loop gets them from taking a step of several passes, and wastes fewer lanes
+// on short rows with one.
 #pragma once
 #include "register.h"
 
 // Repeat a statement with i as each register's index. Unlike a loop, this costs no compile time.
+#ifdef VARIANT_ROW_LOOPS
+#define REGISTERS 1
+#define EACH(...) { constexpr int i = 0; __VA_ARGS__; }
+#else
+#define REGISTERS 2
 #define EACH(...) { constexpr int i = 0; __VA_ARGS__; } { constexpr int i = 1; __VA_ARGS__; }
+#endif
 #define RETURN_EACH(type, ...) type each; EACH(each.r[i] = __VA_ARGS__) return each
 
 namespace {
 
-constexpr int REGISTERS = 2, LANES = REGISTERS * REGISTER_LANES;
+constexpr int LANES = REGISTERS * REGISTER_LANES;
 
 struct vec {
     Reals r[REGISTERS];
@@ -78,11 +87,11 @@ inline vec with_sign(vec size, vec sign) {
 }
 
 inline bool any_lane(mask m) {
-    return __builtin_expect(reg::any(m.r[0], m.r[1]), false);
+    return __builtin_expect(reg::any(m.r[0], m.r[REGISTERS - 1]), false);
 }
 
 inline bool all_lanes(mask m) {
-    return __builtin_expect(!reg::any(reg::Flags(~m.r[0]), reg::Flags(~m.r[1])), false);
+    return __builtin_expect(!reg::any(reg::Flags(~m.r[0]), reg::Flags(~m.r[REGISTERS - 1])), false);
 }
 
 inline vec upper_half(vec a) {

@@ -64,9 +64,7 @@ def _loss(function: Function, tally: str, *tallied: str) -> Function:
         o if o.name in tallied or o in kernel.row_results else o._replace(unused=True)
         for o in kernel.operands
     )
-    counting = row_kernel(
-        tally, *operands, keeps=False, paired=False, counts_positions=kernel.counts_positions
-    )
+    counting = row_kernel(tally, *operands, counts_positions=kernel.counts_positions)
     counter = replace(function, kernel=counting, own_operands=loss_alone)
     soft = function.soft
     function = replace(function, tally=replace(counter, soft=soft and soft.tally))
@@ -107,7 +105,7 @@ def _softmax_cross_entropy() -> Function:
             *(Operand("loss", Role.OUTPUT, Extent.ROW, Kind.WIDE), DLOGITS),
             parameters=parameters,
             counts_positions=labels.kind is Kind.INDEX,
-            hopeful=labels.kind is Kind.INDEX,
+            is_common=labels.kind is Kind.INDEX,
         )
         doc = "The loss ``-sum(target * log_softmax(logits))`` and its gradient, as a pair."
         options = AXIS[Axis.ONE]._replace(doc="The axis of the classes."), REDUCTION, ignore_index
@@ -144,9 +142,7 @@ def _sigmoid_cross_entropy() -> Function:
         DLOGITS,
     )
     sums = Operand("sums", Role.OUTPUT, Extent.ROW, Kind.WIDE, additive=True)
-    kernel = row_kernel(
-        "sigmoid_cross_entropy", *operands, sums, parameters=(GRAD,), keeps=False, paired=False
-    )
+    kernel = row_kernel("sigmoid_cross_entropy", *operands, sums, parameters=(GRAD,))
     doc = (
         "The binary cross entropy of ``sigmoid(logits)`` and its gradient, as a pair.\n\n"
         "Each entry costs ``pos_weight * targets * softplus(-logits) + (1 - targets) *"

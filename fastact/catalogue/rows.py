@@ -70,8 +70,8 @@ CAUSAL = Option(
 KEEPDIMS = Option("keepdims", False, "bool", "Keep the summed axes, with length 1.")
 
 
-def row_kernel(name: str, *operands: Operand, keeps: bool = True, **fields: Any) -> Kernel:
-    return Kernel(name, operands, rowwise=True, smooth=True, keeps=keeps, **fields)
+def row_kernel(name: str, *operands: Operand, **fields: Any) -> Kernel:
+    return Kernel(name, operands, rowwise=True, smooth=True, **fields)
 
 
 def _along(
@@ -95,14 +95,14 @@ def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") ->
         " makes its own row NaN.",
         X,
         Y,
-        keeps=name != "log_softmax",
-        hopeful=is_common,
+        gives_logarithms=nothing == "-inf",
+        is_common=is_common,
     )
     # A probability of 0 has no gradient anyway, but its logarithm has one unless it is masked.
     masks = ("bias", "where") if name == "log_softmax" else ()
     yield replace(forward, saves=("y", "temperature", *masks))
     doc = f"The gradient of `{name}` with respect to x. It is 0 for an entry that is left out."
-    yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX, hopeful=is_common)
+    yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX, is_common=is_common)
     doc = f"The gradient of `{name}` from its output, for callers that overwrote x."
     yield function(f"{name}_backward_from_output", doc, GRAD, FORWARD_OUTPUT, DX)
 
@@ -112,18 +112,20 @@ def _logsumexp() -> Iterator[Function]:
         "b",
         Role.PEER,
         optional=True,
+        selects="logsumexp_with_factors",
         doc="Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.",
     )
     y = Y._replace(extent=Extent.ROW)
     sign = Operand("sign", Role.OUTPUT, Extent.ROW, optional=True)
     signed = _along(
         Axis.SEVERAL,
-        row_kernel("logsumexp", X, b, WHERE, y, sign, keeps=False, hopeful=True),
+        row_kernel("logsumexp", X, b, WHERE, y, sign, is_common=True),
         "``log(sum(b * exp(x)))`` along `axis`, without overflow.\n\n"
         "A row with nothing left gives -inf, and a negative sum NaN.",
         KEEPDIMS,
     )
     yield replace(signed, own_operands=(X, b, WHERE, y), signed=signed)
+    b = b._replace(selects="logsumexp_backward_with_factors")
     operands = GRAD._replace(extent=Extent.ROW), FORWARD_INPUT, b, WHERE, DX
     complete = _along(
         Axis.SEVERAL,
@@ -175,7 +177,6 @@ FUNCTIONS = (
             "prelu_backward",
             *(GRAD, FORWARD_INPUT, WEIGHT, BIAS, DX),
             gradient("weight", extent=Extent.ROW, additive=True),
-            keeps=False,
         ),
         "The gradients of `prelu`: ``(dx, dweight)``, with the shapes of x and weight.\n\n"
         "At 0, the derivative is taken to be the weight.",

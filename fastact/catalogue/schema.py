@@ -1,6 +1,7 @@
 """The terms in which the catalogue describes a kernel, and the public function in front of it."""
 
 import sys
+from collections.abc import Container
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -88,6 +89,7 @@ class Operand(NamedTuple):
     unused: bool = False  # the formula never sees it
     additive: bool = False  # a plain sum over its row, so the sums over parts of a row add up
     shifts: str = ""  # it is added to the principal times this: "1", a parameter, or minus one
+    selects: str = ""  # the row algorithm that takes the kernel's own place if this is given
     halves: tuple[str, ...] = ()  # the kernel's operands that this array holds, along `axis`
     doc: str = ""
 
@@ -115,15 +117,22 @@ class Kernel:
     rowwise: bool = False
     smooth: bool = False  # needs exp, log or erf
     counts_positions: bool = False  # so MAX_POSITIONS applies
+    gives_logarithms: bool = False  # so an entry that `causal` hides gets -inf, not 0
+    is_common: bool = False  # a row kernel that gets more copies, each tuned for one case
     alias_of: str = ""  # the formula, if it has another name
-    keeps: bool = False  # its formula may call `keep`
-    paired: bool = True  # it gets loops of their own for two rows at once, and for no extras
-    hopeful: bool = False  # and more that leave out what `needs_care`
     identity: float | None = None  # where its ufunc starts a reduction, which may go in any order
 
     @property
     def formula(self) -> str:
         return self.alias_of or self.name
+
+    def algorithm(self, given: Container[str]) -> tuple[str, bool]:
+        """For the operands with these keys: the row algorithm, and whether it writes entries."""
+        present = [
+            operand for operand in self.operands if operand.key in given and not operand.unused
+        ]
+        name = next((operand.selects for operand in present if operand.selects), self.formula)
+        return name, any(o.role is Role.OUTPUT and o.extent is Extent.ENTRY for o in present)
 
     @cached_property
     def first_output(self) -> int:

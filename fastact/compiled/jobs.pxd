@@ -11,7 +11,7 @@ cdef extern from "jobs.h" nogil:
     ctypedef struct Kernel:
         int operand_count, first_output, leader
         unsigned per_row, columns, masks, wide, unused, extras, may_repeat
-        bint smooth, keeps
+        bint smooth, counts_positions, gives_logarithms
 
     ctypedef struct Operand:
         char* data
@@ -32,6 +32,7 @@ cdef extern from "jobs.h" nogil:
     ctypedef char** Pointers "char *const *"
 
     const Kernel* kernels
+    const uint64_t* MINUS_INFINITY
     Storage compute_storage(Storage)
     size_t item_bytes(Storage)
     size_t operand_bytes(const Job*, int slot)

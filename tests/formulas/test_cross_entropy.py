@@ -187,3 +187,15 @@ def test_a_mean_takes_weights_of_any_scale(scale, rng):
     results = fastact.softmax_cross_entropy(logits, labels, sample_weight=weights * scale)
     for each, result in zip(expected, results, strict=True):
         each.check(result)
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64, np.float16])
+def test_targets_outside_the_range_by_rounding_are_its_ends(real):
+    logits, step = real([[3, -np.inf, 1], [40, 0, 1]]), np.finfo(real).eps
+    exact, rounded = real([[1, 0, 0]] * 2), real([[1 + step, -step / 16, 0]] * 2)
+    for function in fastact.softmax_cross_entropy, fastact.sigmoid_cross_entropy:
+        results = (function(logits, labels, reduction="none") for labels in (rounded, exact))
+        for got, expected in zip(*results, strict=True):
+            np.testing.assert_array_equal(got, expected)
+        with pytest.raises(ValueError, match=r"-0\.003"):
+            function(logits, real([[1, -(2**-8), 0]] * 2))

@@ -12,16 +12,18 @@ import pytest
 
 import fastact.formulas
 from fastact.catalogue import ACTIVATIONS, FUNCTION, KERNELS
-from fastact.formulas.rows import records
+from fastact.formulas.rows import passes
 from fastact.formulas.rows.access import Row
 
 FORMULAS = Path(fastact.formulas.__file__).parent
 TOOLS = Path(__file__).parents[2] / "tools"
-COMPILED = [p for p in sorted(FORMULAS.rglob("*.py")) if "@cython.cfunc" in p.read_text("utf-8")]
+COMPILED = [
+    p for p in sorted(FORMULAS.rglob("*.py")) if passes.holds_formulas(p.read_text("utf-8"))
+]
 ONLY_POSITIVE = tuple(a.name for a in ACTIVATIONS if a.domain[0] == 0)
 CONDITIONS = {"DOUBLE", "TABLES", "STEPPED", "FUSED", "any_lane", "all_lanes", "is_moderate"}
-CONDITIONS |= {"is_given", "is_masked", "can_keep", "is_across", "is_lone"}
-CONDITIONS |= {"is_wary", "is_hopeful", "needs_care"}
+CONDITIONS |= {"is_given", "is_masked", "is_carrying"}
+RECORDS = passes.records(node for p in COMPILED for node in ast.parse(p.read_text("utf-8")).body)
 
 
 def faults(source):
@@ -33,14 +35,10 @@ def faults(source):
         for node in nodes:
             if isinstance(node, ast.Assign) and is_uniform(node.value, flags):
                 flags.add(node.targets[0].id)
-        counting = {
-            id(part)
-            for node in nodes
-            if isinstance(node, ast.For | ast.Compare)
-            for root in [node.iter if isinstance(node, ast.For) else node]
-            if isinstance(node, ast.For) or is_about_the_index(node)
-            for part in ast.walk(root)
-        }
+            elif isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) == "bool":
+                flags.add(node.target.id)
+        counts = (node.iter for node in nodes if isinstance(node, ast.For))
+        counting = {id(part) for count in counts for part in ast.walk(count)}
         for node in nodes:
             match node:
                 case ast.Constant(value) if type(value) is int and id(node) not in counting:
@@ -49,12 +47,6 @@ def faults(source):
                     yield "a branch on which lanes may disagree"
                 case ast.Assign(value=ast.Compare()):
                     yield "a stored comparison without `: mask`"
-                case ast.Call(keywords=[_, *_]):
-                    yield "a keyword argument"
-
-
-def is_about_the_index(node):
-    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name)} <= {"i", "attempt"}
 
 
 def is_uniform(test, flags):
@@ -68,15 +60,11 @@ def is_uniform(test, flags):
         case ast.Name(name) | ast.Call(ast.Name(name)):
             return name in CONDITIONS | flags
         case ast.Attribute(attr=name):
-            return any(
-                getattr(r, "__annotations__", {}).get(name) is bool for r in vars(records).values()
-            )
-    return isinstance(test, ast.Compare) and is_about_the_index(test)
+            return any(fields.get(name) == "bool" for fields in RECORDS.values())
+    return False
 
 
-@pytest.mark.parametrize(
-    "line", ["y = x * (1 / 3)", "y = x if x > 0.0 else -x", "left = x < 0.0", "y = fma(x, x, c=x)"]
-)
+@pytest.mark.parametrize("line", ["y = x * (1 / 3)", "y = x if x > 0.0 else -x", "left = x < 0.0"])
 def test_the_search_finds_each_kind_of_fault(line):
     assert len(set(faults(f"def f(x: vec):\n    {line}"))) == 1
     assert {FORMULAS / "gelu.py", FORMULAS / "rows" / "softmax.py"} <= set(COMPILED)
@@ -120,6 +108,33 @@ def test_row_algorithms_run_as_plain_python(name, plain_python):
     plain_python[name](Row(4, absent={1}), x, bias, y, 2.0, 0.5, 4.0)
     options = {"scale": 2, "temperature": 0.5, "bias": bias, "where": [1, 0, 1, 1]}
     assert y == pytest.approx(getattr(fastact, name)(x, **options), rel=1e-14)
+
+
+def test_a_pass_that_repeats_runs_as_plain_python(plain_python):
+    x, y = [0.5, 0.9, -1.0, 0.7], [math.nan] * 4
+    plain_python["sparsemax"](Row(4), x, y)
+    assert y == pytest.approx([2 / 15, 8 / 15, 0, 5 / 15], rel=1e-14)
+
+
+def test_an_algorithm_is_cut_into_steps():
+    (definition,) = ast.parse(
+        "def centred(row: Row, x: Entries, y: Entries, scale: vec):\n"
+        "    with each_entry(row) as i:\n"
+        "        z = entry(x, i, -INFINITY) * scale\n"
+        "        top = row_max(z)\n"
+        "    half = top / 2.0\n"
+        "    with each_entry(row) as i:\n"
+        "        put(y, i, z - half)\n"
+    ).body
+    algorithm = passes.split("centred", {"centred": definition})
+    first, second = (ast.unparse(each.step).splitlines() for each in algorithm.passes)
+    z = "z = entry(x, i, -INFINITY) * scale"
+    assert first == [z, "top = add_to_max(top, i, z)", "keep(i, 0, z)"]
+    recalling = ["if is_kept(i, 0):", "    z = kept(i, 0)", "else:", f"    {z}"]
+    assert second == [*recalling, "put(y, i, z - half)"]
+    assert [ast.unparse(stage) for stage in algorithm.stages] == ["", "half = top / 2.0", ""]
+    assert set(algorithm.passes[1].variables) == {"scale", "half"}
+    assert len(passes.split("centred", {"centred": definition}, writes=False).passes) == 1
 
 
 def test_the_fitter_reproduces_the_coefficients(tmp_path):

@@ -97,10 +97,30 @@ def test_logsumexp_with_factors(low, centre, dtype, rng):
         ([inf, 3], [-2, 1]),
         ([-inf, -inf], [1, 1]),
         ([1, 2], [0, 0]),
+        ([0, -90], [1e-30, 1e30]),
+        ([-0.1, -0.2], [3e38, 3e38]),
+        ([0, -150], [1, 1e30]),
+        ([0, -190], [1e-45, 3e38]),
+        ([1e30, 1e30], [1e-45, 1e-45]),
     ],
 )
 def test_factors_at_the_extremes(x, b):
     check_with_factors(np.float32(x), np.float32(b))
+
+
+@pytest.mark.variant
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(300, 2), (40, 90), (70_001,)])
+def test_a_term_counts_by_its_size(real, shape, rng):
+    """Factors from the whole range, with logits that bring their terms back together."""
+    limits = np.finfo(real)
+    log_b = rng.uniform(np.log(limits.smallest_subnormal), np.log(limits.max) - 1, shape)
+    b = np.exp(log_b).astype(real)
+    x = (rng.normal(rng.choice([0, 1e4], (*shape[:-1], 1)), 9, shape) - log_b).astype(real)
+    check_with_factors(x, b)
+    grad = np.ones((*shape[:-1], 1), real)
+    expected = rows.logsumexp_backward_with_factors(grad, x, b)
+    expected.check(fastact.logsumexp_backward(grad, x, b=b, keepdims=True))
 
 
 def test_x_broadcasts_to_the_factors(rng):

@@ -14,6 +14,7 @@ import fastact
 from oracle import rows
 from oracle.arithmetic import cast, compute_type, finfo, wide_type
 from oracle.layouts import broadcastable, generators, laid_out, shapes
+from oracle.search import worst_row
 from oracle.ulp import bits
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -96,6 +97,41 @@ def test_rounding_errors_do_not_pile_up_along_a_row(name, dtype):
     x[7] = 0
     check(name, x, 0)
     check(name, x.T.copy())
+
+
+@for_each(["softmax", "log_softmax"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("length", [7, 64, 256])
+def test_a_directed_search_finds_no_row_beyond_the_bound(name, axis, length, rng):
+    def errors(x):
+        y = np.moveaxis(getattr(fastact, name)(np.moveaxis(x, 1, axis).copy(), axis), axis, 1)
+        true = getattr(rows, name)(x).value
+        return (abs(y - true) / np.spacing(abs(true).astype(np.float32))).max(1)
+
+    error, row = worst_row(errors, rng, length, np.float32, rounds=150)
+    assert 2 < error <= rows.BOUND, row.tolist()
+
+
+def test_many_equal_entries():
+    first = [-0.0059038093, -0.25609183, 0.04050462, 0.070262924, 0.028416917, 0.20995843]
+    check("softmax", np.float32([[*first, -0.094946496, *[0.039532997] * 249]] * 2), backward=False)
+
+
+@pytest.mark.variant
+@for_each(["softmax", "log_softmax", "logsumexp"])
+def test_enough_rows_for_the_passes_to_overlap(name, dtype, rng):
+    """With rare values among them, and lines that end within a block."""
+    for shape, axis in [((3, 203, 77), 2), ((37, 9, 26), 1), ((2, 45, 301), 1), ((9, 4200), 1)]:
+        x = logits(rng, shape, dtype)
+        x.flat[rng.integers(x.size, size=9)] = [np.nan, np.inf, 6e4] * 3
+        check(name, x, axis, backward=False)
+        check(name, x, axis, backward=False, where=rng.random(shape[-2:]) < 0.7)
+
+
+@for_each(FUNCTIONS)
+def test_a_few_interleaved_rows(name, dtype, rng):
+    for shape in [(9001, 3), (300, 4, 3), (2, 700, 5), (40, 3, 16), (3, 5000, 17)]:
+        check(name, logits(rng, shape, dtype), -2, backward=False)
 
 
 @for_each(FUNCTIONS)
@@ -224,6 +260,13 @@ def test_causal(name, dtype, rng):
         x = cast(np.where(visible, rng.normal(0, 3, shape), np.nan), dtype)
         check(name, x, causal=True, scale=0.125)
         check(name, np.asfortranarray(x), causal=True, where=rng.random(shape[-1]) < 0.7)
+
+
+@pytest.mark.variant
+@for_each(["softmax", "log_softmax"])
+def test_causal_rows_that_are_long_enough_to_cut_short(name, dtype, rng):
+    for shape in [(300, 300), (5, 130, 130), (2, 70, 300), (2, 300, 140), (3, 70_001)]:
+        check(name, logits(rng, shape, dtype), causal=True, backward=name == "softmax")
 
 
 @for_each(FUNCTIONS)

@@ -52,7 +52,7 @@ def test_a_far_neighbour_changes_nothing(case, real):
 
 
 def rows_of_every_kind(real, length, rng):
-    """Each kind takes another way: a guess that holds, one that is shifted, one that fails."""
+    """Near 0 and far from it, peaked, spoilt and empty. One such row can change its block's way."""
     noise = rng.normal(0, 2, (12, 40, length))
     faint = 100 if real is np.float32 else 730  # the rest is subnormal, beside the top
     kinds = [
@@ -71,9 +71,9 @@ def rows_of_every_kind(real, length, rng):
 
 @pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
 @pytest.mark.parametrize("real", [np.float32, np.float64])
-@pytest.mark.parametrize("length", [130, 1700])
+@pytest.mark.parametrize("length", [5, 130, 1700])
 @pytest.mark.parametrize("backward", [False, True])
-def test_a_row_owes_nothing_to_the_rows_before(name, real, length, backward, rng):
+def test_a_row_owes_nothing_to_the_other_rows(name, real, length, backward, rng):
     kinds = rows_of_every_kind(real, length, rng)
     grad = rng.normal(size=length if name != "logsumexp" else ()).astype(real)
 
@@ -84,7 +84,7 @@ def test_a_row_owes_nothing_to_the_rows_before(name, real, length, backward, rng
 
     expected = np.concatenate([function(rows) for rows in kinds])
     x = kinds.reshape(-1, length)
-    for part in np.split(rng.permutation(len(x)), len(x) // 4):
+    for part in np.split(rng.permutation(len(x)), len(x) // 40):
         np.testing.assert_array_equal(function(x[part]), expected[part], strict=True)
 
 
@@ -131,6 +131,18 @@ def test_overlap_acts_as_a_copy(case, dtype, length, start, step, rng):
     x, grad = memory[20 : 20 + length], memory[25 : 25 + length]
     expected = case(x.copy(), grad.copy())
     assert_same_bits(case(x, grad, out=memory[start : start + length][::step]), expected)
+
+
+@pytest.mark.variant
+@pytest.mark.parametrize("name", ["softmax", "log_softmax", "softmax_backward"])
+@pytest.mark.parametrize("length", [40, 197, 1000, 5000])
+def test_the_number_of_rows(name, length, dtype, rng):
+    """Among many rows, the passes overlap. On a few, they run one after another."""
+    arrays = cast(rng.normal(0, 3, (1 + ("backward" in name), 60_000 // length, length)), dtype)
+    function = getattr(fastact, name)
+    for options in {}, {"where": rng.random(length) < 0.7}:
+        one_by_one = [function(*rows, **options) for rows in zip(*arrays, strict=True)]
+        assert_same_bits(function(*arrays, **options), np.array(one_by_one))
 
 
 def labels_for(x):

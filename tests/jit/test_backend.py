@@ -34,7 +34,8 @@ def test_every_primitive_has_a_twin():
         return {f.__name__ for f in defined if f.__module__ == module.__name__}
 
     assert functions(primitives) - set(vars(traced_primitives)) == {"lookup", "piecewise"}  # TABLES
-    assert functions(access) <= set(vars(traced_access))
+    markers = {"each_entry", "_reduction"}  # which are gone once an algorithm has been split
+    assert functions(access) - set(vars(traced_access)) == markers
 
 
 @pytest.mark.parametrize("narrow", [np.float16, ml_dtypes.bfloat16])

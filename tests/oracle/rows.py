@@ -146,15 +146,16 @@ def logsumexp_with_factors(x, b):
     log_total = np.where(is_near_one, np.log1p(rest), np.log(abs(total)))
     inexact = _sum(np.where(row.first & (_sum(row.d == 0) == 1), 0, abs(terms)))
     size = abs(row.top) + abs(log_total) + inexact / abs(total)
-    return Expected(row.top + log_total, BOUND, size, _sum(row.flushed * abs(b))), np.sign(total)
+    return Expected(row.top + log_total, BOUND, size), np.sign(total)
 
 
 @quietly
 def logsumexp_backward_with_factors(grad, x, b):
-    row, terms, at_top, rest = _terms_with_factors(x, b)
+    _, terms, at_top, rest = _terms_with_factors(x, b)
     value = np.where(terms == 0, 0, _wide(grad) * terms / (at_top + rest))
     size = abs(value) * _sum(abs(terms)) / abs(at_top + rest)
-    return Expected(value, BOUND, size, np.where(row.flushed > 0, abs(value), 0))
+    tiny = float(np.finfo(compute_type(x.dtype)).smallest_normal) * abs(_wide(grad))
+    return Expected(value, BOUND, size, np.where(abs(value) < tiny, abs(value), 0))
 
 
 @quietly

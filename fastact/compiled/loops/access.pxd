@@ -1,5 +1,5 @@
 # The primitives of fastact/formulas/rows/access.py, on SIMD registers, and the operands that have
-# one value per row.
+# one value for each row.
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
@@ -7,199 +7,133 @@ from libc.string cimport memcpy
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.cursor cimport *
 from fastact.compiled.loops.simd cimport *
-from fastact.compiled.loops.work cimport LARGEST_APART, ROW_MAX, ROW_SUM, VEC_BYTES, Replay
-
-cdef extern from "loops.h":
-    void replay_record(Replay*, const double* values, int kind)
+from fastact.compiled.loops.work cimport Layout
 
 
-cdef inline bint begin_pass(Row row) noexcept:
-    """Whether it is to run."""
-    cdef Replay* replay = row.replay
-    if likely(not replay):
-        return True
-    replay.passes += 1
-    return replay.passes - 1 == replay.round
-
-
-cdef inline Index steps(Row row) noexcept:
-    return row.steps if begin_pass(row) else 0
-
-
-cdef inline Index first_step(Row row) noexcept:
-    return min(steps(row), 1)
-
-
-cdef inline Index search_steps(Row row) noexcept:
-    return min(steps(row), <Index>row.count)
-
-
-cdef inline Index step_near(Row row, vec wanted, Index k) noexcept:
-    if row.steps <= <Index>row.count:
-        return k
-    cdef size_t index = index_in_lane(wanted, k * row.width) - row.rows.first_position
-    return min(index >> lowest_bit(row.width), <size_t>row.steps - 1)
-
-
-cdef inline Index writing_steps(Row row, Entries out, vec fill) noexcept:
-    if row.has_given_up or not begin_pass(row):
-        return 0
-    if row.causal and row.visible < row.rows.length:
-        fill_hidden(row, out, fill)
-    return row.steps
-
-
-cdef inline bint is_lone(Row row) noexcept:
-    return False
-
-
-cdef inline bint is_wary(Row row) noexcept:
-    return row.wary
-
-
-cdef inline void set_wary(Row row, bint wary) noexcept:
-    row.wary = wary
-
-
-cdef inline bint is_hopeful(Row row) noexcept:
-    return row.hopeful
-
-
-cdef inline bint needs_care(Row row, bint rare) noexcept:
-    if row.hopeful and unlikely(rare):
-        row.has_given_up, row.steps = True, 0
-    return rare and not row.hopeful
-
-
-cdef inline bint is_across(Row row) noexcept:
-    return row.width == 1
+cdef inline Entries no_entries() noexcept:
+    return NULL
 
 
 cdef inline bint is_given(Entries operand) noexcept:
-    return operand != NULL and operand.is_present
+    return operand != NULL and operand.is_given
 
 
 cdef inline bint is_masked(Row row) noexcept:
-    return row.flags.is_present
+    return row.flags.is_given
 
+
+# ---- Between passes ----
 
 cdef inline vec row_length(Row row) noexcept:
-    return row.rows.whole_length
+    return <double>row.block.layout.row_length
 
 
-cdef inline vec if_present(Row row, Index i, vec value, vec fill) noexcept:
-    if is_masked(row):
-        return where(mask_at(row, i), value, fill)
-    return where(row.spare, value, fill) if unlikely(i >= row.full_steps) else value
-
-
-cdef inline vec unmasked_entry(Row row, Entries operand, Index i) noexcept:
-    if operand.may_repeat and operand.stride == 0:
-        return load_repeated(address_at(operand, i), operand.gap, operand.storage)
-    return load_step(row, operand, i, operand.storage)
-
-
-cdef inline vec entry(Row row, Entries operand, Index i, vec fill) noexcept:
-    return if_present(row, i, unmasked_entry(row, operand, i), fill)
-
-
-cdef inline void put(Row row, Entries out, Index i, vec value) noexcept:
-    store_step(row, out, i, out.storage, value)
-
-
-cdef inline bint can_keep(Row row) noexcept:
-    return row.plain or likely(row.kept.data != NULL)
-
-
-cdef inline void keep(Row row, Index i, vec value) noexcept:
-    if row.hopeful or likely(i < row.whole_kept):
-        store(address_at(&row.kept, i), row.kept.gap, NATIVE, value, False)
-    elif can_keep(row):
-        store_step(row, &row.kept, i, NATIVE, value)
-
-
-cdef inline vec kept(Row row, Index i) noexcept:
-    if row.hopeful or likely(i < row.whole_kept):
-        return load(address_at(&row.kept, i), row.kept.gap, NATIVE)
-    return load_step(row, &row.kept, i, NATIVE)
-
-
-cdef inline void fetch(Row row, Entries operand, Index i) noexcept:
-    if is_given(operand):
-        prefetch(address_at(operand, i) + operand.onward, operand.gap)
-
-
-cdef inline vec position(Row row, Index i) noexcept:
-    return positions(row.rows.first_position + i * row.width, row.width)
+cdef inline vec entry_at(Row row, Entries operand, vec wanted) noexcept:
+    cdef const Layout* layout = row.block.layout
+    return load_at(group_start(row, operand.slot), operand.along, layout.next[operand.slot],
+                   row.block.count, layout.row_length, operand.storage, wanted)
 
 
 cdef inline mask rows_at_hand(Row row) noexcept:
-    return first_lanes(row.count, REGISTER_LANES)
-
-
-cdef inline vec from_rows(Row row, real* values) noexcept:
-    """One value for each row at hand, in that row's lanes."""
-    if row.width == 1:
-        return where(rows_at_hand(row), load(<char*>values, REAL_GAP, NATIVE), 0.0)
-    return two_rows(values[0], values[row.count - 1])
-
-
-cdef inline vec over_segments(Row row, vec partial, int kind) noexcept:
-    """The whole row's result if an earlier round has found it, else NaN."""
-    cdef real[LANES] values
-    cdef double[LANES] wide
-    cdef Replay* replay = row.replay
-    if likely(not replay):
-        return partial
-    replay.reductions += 1
-    if replay.reductions <= replay.known:
-        memcpy(values, replay.totals + (replay.reductions - 1) * VEC_BYTES, sizeof(values))
-        return from_rows(row, values)
-    if replay.passes - 1 == replay.round:
-        store(<char*>values, REAL_GAP, NATIVE, partial, False)
-        for k in range(row.count):
-            wide[k] = values[k * row.width]
-        replay_record(replay, wide, kind)
-    return NAN
-
-
-cdef inline vec row_max(Row row, vec partial) noexcept:
-    return over_segments(row, max_of_lanes(partial, row.width), ROW_MAX)
-
-
-cdef inline vec row_sum(Row row, vec partial) noexcept:
-    return over_segments(row, sum_of_lanes(partial, row.width), ROW_SUM)
-
-
-cdef inline (vec, vec) largest_apart(Row row, vec most, vec rest) noexcept:
-    set_largest_apart(&most, &rest, row.width)
-    most = over_segments(row, most, LARGEST_APART)
-    return most, over_segments(row, rest, ROW_SUM)
+    return first_lanes(row.block.count)
 
 
 cdef inline vec read_positions(Row row, int slot) noexcept:
+    """Lanes without a row are ignored."""
     cdef int64_t[LANES] labels
-    cdef char* address = row_start(row, slot)
-    cdef ptrdiff_t stride = row.rows.grids[slot].next
-    if row.width != 1:
-        return label_positions(row.rows.job, address, stride * (row.count - 1), True)
-    if unlikely(stride != sizeof(int64_t) or row.count < LANES):
+    cdef char* address = group_start(row, slot)
+    cdef ptrdiff_t stride = row.block.layout.next[slot], count = row.block.count
+    if unlikely(stride != sizeof(int64_t) or count < LANES):
         for k in range(<ptrdiff_t>LANES):
-            memcpy(&labels[k], address + min(k, <ptrdiff_t>row.count - 1) * stride, sizeof(int64_t))
+            memcpy(&labels[k], address + min(k, count - 1) * stride, sizeof(int64_t))
         address = <char*>&labels[0]
-    return label_positions(row.rows.job, address, REGISTER_LANES * sizeof(int64_t), False)
+    return where(rows_at_hand(row), label_positions(row.block.layout.job, address), 0.0)
 
 
-cdef inline vec read_per_row(Row row, int slot, Storage storage) noexcept:
-    cdef char* address = row_start(row, slot)
-    cdef ptrdiff_t stride = row.rows.grids[slot].next
-    if row.width != 1 or stride == 0:
-        return load_repeated(address, stride * (row.count - 1), storage)
-    return load_some(address, stride, stride * REGISTER_LANES, storage, rows_at_hand(row))
+cdef inline vec read_per_row(Row row, int slot, Storage storage, vec spare) noexcept:
+    """Lanes without a row get `spare`."""
+    cdef char* address = group_start(row, slot)
+    cdef ptrdiff_t stride = row.block.layout.next[slot]
+    if stride == 0 or row.block.count == 1:
+        return where(rows_at_hand(row), load_repeated(address, storage), spare)
+    return where(rows_at_hand(row), load_some(address, stride, storage, rows_at_hand(row)), spare)
 
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:
-    cdef ptrdiff_t stride = row.rows.grids[slot].next
-    if not row.has_given_up and (likely(not row.replay) or row.replay.round < 0):
-        store_some(row_start(row, slot), stride, stride * REGISTER_LANES,
-                   row.rows.job.result_storage, rows_at_hand(row), one_per_row(value, row.width))
+    cdef const Layout* layout = row.block.layout
+    cdef Storage storage = NATIVE if DOUBLE else layout.job.result_storage
+    cdef ptrdiff_t stride = layout.next[slot] if row.block.count > 1 else item_bytes(storage)
+    if row.block.count == LANES and stride == <ptrdiff_t>item_bytes(storage):
+        store(group_start(row, slot), storage, value, False)
+    else:
+        store_some(group_start(row, slot), stride, storage, rows_at_hand(row), value)
+
+
+# ---- Within a step ----
+
+cdef inline vec unless_masked(Step i, vec value, vec fill) noexcept:
+    cdef char* address = address_at(&i.flags, i)
+    if i.flags.repeats:
+        return where(first_lanes(LANES * (address_of_repeated(&i.flags, i)[0] != 0)), value, fill)
+    if i.pace.is_whole:
+        return where(nonzero_bytes(address), value, fill)
+    return where(some_nonzero_bytes(address, 1, i.lanes), value, fill)
+
+
+cdef inline vec if_present(Step i, vec value, vec fill) noexcept:
+    if is_masked(i):
+        value = unless_masked(i, value, fill)
+    if i.is_causal:
+        value = where(positions_from(i, LANES) < i.horizon, value, fill)
+    return value if i.pace.is_whole else where(i.lanes, value, fill)
+
+
+cdef inline vec unmasked_entry(Entries operand, Step i) noexcept:
+    cdef char* address = address_at(operand, i)
+    if operand.repeats:
+        return load_repeated(address_of_repeated(operand, i), operand.storage)
+    if operand.is_fetched:
+        prefetch(address + operand.onward)
+    if i.pace.is_whole:
+        return load(address, operand.storage)
+    return load_some(address, operand.size, operand.storage, i.lanes)
+
+
+cdef inline vec entry(Entries operand, Step i, vec fill) noexcept:
+    return if_present(i, unmasked_entry(operand, i), fill)
+
+
+cdef inline vec position(Step i) noexcept:
+    return positions_from(i, i.first_position)
+
+
+cdef inline void put(Entries out, Step i, vec value) noexcept:
+    cdef char* address = address_at(out, i)
+    prefetch(address + out.onward)
+    if i.pace.is_whole:
+        store(address, out.storage, value, False)
+    else:
+        store_some(address, out.size, out.storage, i.lanes, value)
+
+
+cdef inline void fetch_for_later(Entries out, Step i) noexcept:
+    """The pass that computes most leaves memory idle, and the last would wait for it."""
+    if not i.case.across and is_given(out):
+        prefetch(address_at(out, i))
+
+
+cdef inline bint is_carrying(Step i) noexcept:
+    return seldom(i.pace.lane + LANES & 3 * LANES == 0)
+
+
+cdef inline bint is_kept(Step i, int which) noexcept:
+    return i.is_kept[which]
+
+
+cdef inline void keep(Step i, int which, vec value) noexcept:
+    if is_kept(i, which):
+        store(kept_at(i, which), NATIVE, value, False)
+
+
+cdef inline vec kept(Step i, int which) noexcept:
+    return load(kept_at(i, which), NATIVE)

@@ -1,174 +1,142 @@
-# Where a row algorithm's steps lie in memory, and how to load and store one.
+# Where a pass is within its block. It goes through the block's groups, each group's members, and
+# each member's steps. A member is one row or, if the lanes lie across the rows, the whole group.
 from libc.stddef cimport ptrdiff_t
 
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.simd cimport *
-from fastact.compiled.loops.work cimport Grid, Replay, Rows
+from fastact.compiled.loops.work cimport MAX_KEPT, VISIBLE_ORIGIN, VISIBLE_SLOT, Block, Layout
 
-ctypedef ptrdiff_t Index
+
+# What a sweep may meet. In most copies of one these are constants, which rule out the other cases.
+ctypedef struct Case:
+    bint across
+    unsigned extras  # these two as in a `Layout`
+    bint has_repeats
+    Storage storage
+    bint overlaps  # the passes, so there is room for all that is worth keeping
+
+
+# What the passes of one loop have in common.
+ctypedef struct Pace:
+    size_t members  # of a group
+    size_t end, whole_end  # for `lane`: of all the steps, and of those that have every lane
+    size_t lane  # how many the member's earlier steps have had
+    bint is_whole
+    size_t kept_offset  # of the member
+    ptrdiff_t ahead  # as in a `Layout`
 
 
 ctypedef struct View:
-    char* data
-    ptrdiff_t advance, stride, gap  # bytes to the next step, lane and register
-    ptrdiff_t onward
+    int slot
+    bint is_given
+    bint is_fetched  # by this pass, unless an earlier one in the same loop does
+    bint repeats  # one number fills all the lanes
     Storage storage
-    bint is_contiguous  # within a register
-    bint is_present  # unlike `data`, the compiler knows that this stays the same from row to row
-    bint may_repeat  # one number in all the lanes of a register, as an optional input may
+    ptrdiff_t size  # of an element
+    char* data  # of the member
+    ptrdiff_t along, next, past_group, onward  # the third leads on from a group's last member
+    ptrdiff_t offset  # of the step, if the lanes lie across
 
 
-ctypedef const View* Entries  # by value, the compiler leaves copies of it in the loops
-
-
+# All of it is copied from the block, or the compiler would read it again after every store.
 ctypedef struct Cursor:
-    const Rows* rows
-    size_t tile_rows
-    size_t first, count  # the rows at hand
-    int width  # the lanes that each has
-    size_t visible  # entries of the first that `causal` does not hide
-    Index steps, full_steps, whole_kept  # the last needs no masks to be kept
-    mask spare  # the lanes that the other steps have
-    bint plain
-    Storage storage
-    View flags, kept  # the mask, and what a pass keeps
-    Replay* replay
-    bint wary, causal, hopeful, has_given_up
+    const Block* block
+    const Pace* pace
+    Case case
+    bint is_causal
+    size_t group, first_position
+    mask lanes  # of a step that is not whole
+    View operands[MAX_OPERANDS]
+    View flags, visible  # the mask, and how many entries `causal` leaves
+    vec horizon  # the first position that it hides
+    char* kept[MAX_KEPT]
+    bint is_kept[MAX_KEPT]
 
 
 ctypedef Cursor* Row
+ctypedef Cursor* Step
+ctypedef const View* Entries
 
 
-cdef inline char* row_start(Row row, int slot) noexcept:
-    return row.rows.grids[slot].data + <ptrdiff_t>row.first * row.rows.grids[slot].next
+cdef inline void open_pace(Pace* pace, const Block* block, size_t group, bint across) noexcept:
+    pace.members = 1 if across else block.count
+    pace.end = pace.whole_end = block.length * LANES if across else block.length
+    pace.whole_end &= -LANES
+    pace.ahead = block.layout.ahead
+    pace.kept_offset = group * pace.members * (pace.end + LANES - 1 & -LANES) * sizeof(real)
 
 
-cdef inline View view_of(Row row, int slot, Storage storage, ptrdiff_t size, bint is_present,
-                         bint may_repeat) noexcept:
-    cdef Grid grid = row.rows.grids[slot]
-    cdef ptrdiff_t stride = grid.next if row.width == 1 else grid.along
-    if row.plain and not may_repeat:
-        stride = size
-    cdef ptrdiff_t gap = stride * REGISTER_LANES
-    if row.width == REGISTER_LANES:
-        gap = grid.next if row.count > 1 else 0  # an odd row pairs with itself
-    cdef ptrdiff_t advance = grid.along if row.width == 1 else stride * row.width
-    return View(row_start(row, slot), advance, stride, gap, row.rows.onward[slot], storage,
-                stride == size, is_present, may_repeat)
+cdef inline void open_cursor(Row row, Pace* pace, const Block* block, size_t group, Case case,
+                             bint may_be_causal) noexcept:
+    row.block, row.pace, row.group, row.case = block, pace, group, case
+    row.first_position = block.first_position
+    row.is_causal = may_be_causal and case.extras >> VISIBLE_SLOT & 1 != 0
+    row.flags.is_given = False
+    open_view(&row.visible, row, VISIBLE_SLOT, NATIVE, 1, row.is_causal, False)
+    row.lanes = first_lanes(block.count if case.across else pace.end % LANES)
+    if case.across and block.count < LANES:
+        pace.whole_end = 0
 
 
-cdef inline View numbers(Row row, int slot, Storage storage, bint is_present,
-                         bint may_repeat) noexcept:
-    return view_of(row, slot, storage, item_bytes(storage), is_present, may_repeat)
-
-
-cdef inline Entries no_entries() noexcept:
-    return NULL
-
-
-cdef inline void open_cursor(Row row, const Rows* rows, size_t first, Storage storage, bint plain,
-                             bint causal, size_t tile_rows, bint hopeful) noexcept:
-    """From `storage` on, these are constants, which strip an algorithm of the cases they rule out.
-
-    `causal` says that the rows may be so, and a `tile_rows` of 0 leaves that to `rows`.
-    """
-    row.rows = rows
-    row.plain, row.causal = plain, causal and rows.causal
-    row.tile_rows = tile_rows or rows.tile_rows
-    row.width = LANES if row.tile_rows == 1 else REGISTER_LANES if row.tile_rows == 2 else 1
-    row.storage = NATIVE if DOUBLE else storage
-    row.replay = <Replay*>NULL if tile_rows else rows.replay
-    # For one short row, a wrong guess costs no more than looking first.
-    row.wary = tile_rows != 2 or rows.count > 1
-    row.hopeful, row.has_given_up = hopeful, False
-    row.first, row.count = first, 0
-
-
-cdef inline void count_steps(Row row) noexcept:
-    cdef const Rows* rows = row.rows
-    cdef int rest, longer
-    row.visible = rows.length
-    if row.causal:
-        later = 0 if row.width == 1 else <ptrdiff_t>row.first
-        row.visible = min(max(rows.visible + later, 0), <ptrdiff_t>rows.length)
-    if row.width == 1:
-        row.steps = row.visible
-        row.full_steps = row.steps if row.count == LANES else 0
-        row.spare = first_lanes(row.count, REGISTER_LANES)
-        return
-    row.full_steps = row.visible // LANES if row.width == LANES else row.visible // REGISTER_LANES
-    rest = row.visible - row.full_steps * row.width
-    longer = row.causal and row.count > 1  # the second row sees one more
-    row.steps = row.full_steps + (rest + longer != 0)
-    row.spare = first_lanes(rest, REGISTER_LANES if row.width == LANES else -longer)
-
-
-cdef inline bint next_rows(Row row, bint is_masked, int mask_slot) noexcept:
-    if row.has_given_up:
-        return False
-    row.first += row.count
-    row.count = min(row.rows.count - row.first, row.tile_rows)
-    if row.count == 0:
-        return False
-    count_steps(row)
-    row.flags = view_of(row, mask_slot, NATIVE, 1, is_masked, row.width == 1)
-    row.kept = View(row.rows.scratch, sizeof(vec), sizeof(real), REAL_GAP, 0, NATIVE, True, False,
-                    False)
-    row.whole_kept = row.steps if row.kept.data else 0
-    if not row.hopeful and not row.kept.data and row.rows.spare_output >= 0:
-        row.kept = numbers(row, row.rows.spare_output, row.storage, False, False)
-        row.whole_kept = row.full_steps if row.kept.is_contiguous else 0
-    return True
-
-
-cdef inline mask lanes_at(Row row, Index i) noexcept:
-    return row.spare if i >= row.full_steps else first_lanes(LANES, 0)
-
-
-cdef inline char* address_at(Entries view, Index i) noexcept:
-    return view.data + <ptrdiff_t>i * view.advance
-
-
-cdef inline bint is_whole(Row row, Entries view, Index i) noexcept:
-    return likely(i < row.full_steps) and (row.plain or view.is_contiguous)
-
-
-cdef inline vec load_step(Row row, Entries view, Index i, Storage storage) noexcept:
-    if is_whole(row, view, i):
-        return load(address_at(view, i), view.gap, storage)
-    return load_some(address_at(view, i), view.stride, view.gap, storage, lanes_at(row, i))
-
-
-cdef inline void store_step(Row row, Entries view, Index i, Storage storage, vec value) noexcept:
-    if is_whole(row, view, i):
-        store(address_at(view, i), view.gap, storage, value, False)
+cdef inline void open_view(View* view, Row row, int slot, Storage storage, ptrdiff_t size,
+                           bint is_given, bint may_repeat) noexcept:
+    cdef const Layout* layout = row.block.layout
+    view.slot, view.storage, view.size, view.is_given = slot, storage, size, is_given
+    view.is_fetched = True
+    view.data, view.along, view.offset = group_start(row, slot), layout.along[slot], 0
+    if row.case.across:
+        view.next, view.past_group, view.onward = layout.next_group[slot], 0, row.block.onward[slot]
     else:
-        store_some(address_at(view, i), view.stride, view.gap, storage, lanes_at(row, i), value)
+        view.next, view.onward = layout.next[slot], row.pace.ahead
+        view.past_group = layout.next_group[slot] - <ptrdiff_t>row.pace.members * view.next
+    view.repeats = (may_repeat and row.case.has_repeats
+                    and (layout.next[slot] if row.case.across else view.along) == 0)
 
 
-cdef inline mask mask_at(Row row, Index i) noexcept:
-    cdef Entries view = &row.flags
-    if view.may_repeat and view.stride == 0:
-        return first_lanes(row.count * (address_at(view, i)[0] != 0), REGISTER_LANES)
-    if is_whole(row, view, i):
-        return nonzero_bytes(address_at(view, i), view.gap)
-    return some_nonzero_bytes(address_at(view, i), view.stride, view.gap, lanes_at(row, i))
+cdef inline void open_kept(Row row, int which, int first_pass) noexcept:
+    """`is_worth_keeping` in the scheduler says what has room while the passes overlap."""
+    row.kept[which] = row.block.kept[which]
+    row.is_kept[which] = (first_pass > 0 or row.case.across or row.case.extras != 0
+                          or row.case.storage != NATIVE)
+    if not row.case.overlaps:
+        row.is_kept[which] = row.is_kept[which] and row.kept[which] != NULL
 
 
-cdef inline void fill_hidden(Row row, Entries out, vec fill) noexcept:
-    """Write the entries that `causal` hides."""
-    cdef ptrdiff_t stride = out.stride, gap = stride * REGISTER_LANES
-    cdef size_t index, column, count
-    cdef char* address
-    if row.width == 1:
-        for column in range(row.visible, row.rows.length):
-            store_some(address_at(out, column), stride, gap, row.storage, row.spare, fill)
-        return
-    for index in range(row.count):
-        column = row.visible + index
-        while column < row.rows.length:
-            address = out.data + <ptrdiff_t>index * out.gap + <ptrdiff_t>column * stride
-            prefetch(address + out.onward, REAL_GAP)
-            count = min(row.rows.length - column, <size_t>LANES)
-            store_some(address, stride, gap, row.storage, first_lanes(count, REGISTER_LANES), fill)
-            column += LANES
+cdef inline char* group_start(Row row, int slot) noexcept:
+    return row.block.data[slot] + <ptrdiff_t>row.group * row.block.layout.next_group[slot]
+
+
+cdef inline void enter_member(Row row) noexcept:
+    cdef ptrdiff_t visible = <ptrdiff_t>row.visible.data - VISIBLE_ORIGIN - row.first_position
+    if row.is_causal:
+        visible = min(max(visible, -<ptrdiff_t>LANES), <ptrdiff_t>row.block.length)
+        row.horizon = positions(LANES + visible,
+                                row.block.layout.next[<int>VISIBLE_SLOT] if row.case.across else 0)
+
+
+cdef inline void next_member(View* view) noexcept:
+    view.data, view.offset = view.data + view.next, 0
+
+
+cdef inline void leave_member(Pace* pace) noexcept:
+    pace.kept_offset += (pace.end + LANES - 1 & -LANES) * sizeof(real)
+
+
+cdef inline char* address_at(Entries view, Step i) noexcept:
+    if i.case.across:
+        return view.data + view.offset
+    return view.data + <ptrdiff_t>i.pace.lane * view.size
+
+
+cdef inline char* address_of_repeated(Entries view, Step i) noexcept:
+    return address_at(view, i) if i.case.across else view.data
+
+
+cdef inline char* kept_at(Step i, int which) noexcept:
+    return i.kept[which] + i.pace.kept_offset + i.pace.lane * sizeof(real)
+
+
+cdef inline vec positions_from(Step i, size_t first) noexcept:
+    if i.case.across:
+        return positions(first + i.pace.lane // LANES, 0)
+    return positions(first + i.pace.lane, 1)

@@ -9,7 +9,7 @@ cdef extern from "simd/vec.h":
     ctypedef long double vec
     ctypedef bint mask
     ctypedef int Pieces
-    enum: LANES, REGISTER_LANES
+    enum: LANES
     const bint DOUBLE "VARIANT_DOUBLE"
     const bint IS_TUNED "reg::FUSED"  # the generic kernels do without some copies
     const bint TABLES "reg::TABLES"
@@ -41,29 +41,26 @@ cdef extern from "simd/vec.h":
 
 cdef extern from "simd/memory.h":
     const Storage NATIVE "lanes::NATIVE"
-    const ptrdiff_t REAL_GAP "REGISTER_BYTES"
-    const ptrdiff_t HALF_GAP "sizeof(Halves)"
-    mask first_lanes "lanes::first_lanes"(int count, int spread)
-    vec load "lanes::load"(char*, ptrdiff_t gap, Storage)
-    void store "lanes::store"(char*, ptrdiff_t gap, Storage, vec, bint streaming)
+    mask first_lanes "lanes::first_lanes"(int count)
+    vec load "lanes::load"(char*, Storage)
+    void store "lanes::store"(char*, Storage, vec, bint streaming)
     vec load_in_any_order "lanes::load_in_any_order"(char*, Storage)
     void store_in_any_order "lanes::store_in_any_order"(char*, Storage, vec, bint streaming)
     void end_streaming "reg::end_streaming"()
-    vec load_repeated "lanes::load_repeated"(char*, ptrdiff_t gap, Storage)
-    mask nonzero_bytes "lanes::nonzero_bytes"(char*, ptrdiff_t gap)
-    void prefetch "lanes::prefetch"(char*, ptrdiff_t gap)
+    vec load_repeated "lanes::load_repeated"(char*, Storage)
+    mask nonzero_bytes "lanes::nonzero_bytes"(char*)
+    void prefetch "lanes::prefetch"(char*)
     bint masks_memory "lanes::masks_memory"(Storage)
-    vec load_some "lanes::load_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask)
-    void store_some "lanes::store_some"(char*, ptrdiff_t stride, ptrdiff_t gap, Storage, mask, vec)
-    mask some_nonzero_bytes "lanes::some_nonzero_bytes"(
-        char*, ptrdiff_t stride, ptrdiff_t gap, mask)
+    vec load_some "lanes::load_some"(char*, ptrdiff_t stride, Storage, mask)
+    void store_some "lanes::store_some"(char*, ptrdiff_t stride, Storage, mask, vec)
+    mask some_nonzero_bytes "lanes::some_nonzero_bytes"(char*, ptrdiff_t stride, mask)
 
 cdef extern from "simd/across.h":
-    vec sum_of_lanes "lanes::sum_of_lanes"(vec, int width)
-    vec max_of_lanes "lanes::max_of_lanes"(vec, int width)
-    void set_largest_apart "lanes::set_largest_apart"(vec* most, vec* rest, int width)
-    vec two_rows "lanes::two_rows"(real first, real last)
-    vec one_per_row "lanes::one_per_row"(vec, int width)
-    size_t index_in_lane "lanes::index_in_lane"(vec positions, int lane)
-    vec positions "lanes::positions"(size_t index, int width)
-    vec label_positions "lanes::label_positions"(const Job*, char*, ptrdiff_t gap, bint repeated)
+    vec sums_of_rows "lanes::sums_of_rows"(const vec* rows, size_t count)
+    vec plain_sums_of_rows "lanes::plain_sums_of_rows"(const vec* rows, size_t count)
+    vec maxima_of_rows "lanes::maxima_of_rows"(const vec* rows, size_t count)
+    vec lane_in_all "lanes::lane_in_all"(const vec*, size_t lane)
+    vec positions "lanes::positions"(size_t first, int slope)
+    vec label_positions "lanes::label_positions"(const Job*, char* labels)
+    vec load_at "lanes::load_at"(char*, ptrdiff_t along, ptrdiff_t next, size_t count,
+                                 size_t length, Storage, vec positions)

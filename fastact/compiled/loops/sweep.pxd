@@ -36,7 +36,7 @@ cdef inline Sweep open_sweep(const Span* span) noexcept:
     sweep.storage = NATIVE if DOUBLE else span.storage
     sweep.stride = LANES * item_bytes(sweep.storage)
     sweep.row_bytes = span.columns * item_bytes(sweep.storage)
-    sweep.last_lanes = first_lanes(span.columns % LANES, REGISTER_LANES)
+    sweep.last_lanes = first_lanes(span.columns % LANES)
     sweep.row = 0
     cdef ptrdiff_t split = 0, end = (sweep.row_bytes + sweep.stride - 1) & -sweep.stride
     if not span.streaming if sweep.storage == NATIVE else IS_TUNED:
@@ -73,13 +73,13 @@ cdef inline bint streams(Sweep* sweep, bint plain, Storage storage) noexcept:
 cdef inline vec take(Sweep* sweep, int operand, bint plain, Storage storage) noexcept:
     cdef char* address = sweep.data[operand] + sweep.offset
     if streams(sweep, plain, storage):
-        prefetch(address + PREFETCH_BYTES, REAL_GAP)
+        prefetch(address + PREFETCH_BYTES)
     if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
-            return load_some(address, sizeof(real), REAL_GAP, NATIVE, sweep.last_lanes)
-        return load(address, REAL_GAP, NATIVE)
+            return load_some(address, sizeof(real), NATIVE, sweep.last_lanes)
+        return load(address, NATIVE)
     if not plain and unlikely(is_short(sweep, storage)):
-        return load_some(address, 2, HALF_GAP, storage, sweep.last_lanes)
+        return load_some(address, 2, storage, sweep.last_lanes)
     return load_in_any_order(address, storage)
 
 
@@ -93,10 +93,10 @@ cdef inline void give(Sweep* sweep, int operand, bint plain, Storage storage, ve
     cdef char* address = sweep.data[operand] + sweep.offset
     if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
-            store_some(address, sizeof(real), REAL_GAP, NATIVE, sweep.last_lanes, value)
+            store_some(address, sizeof(real), NATIVE, sweep.last_lanes, value)
         else:
-            store(address, REAL_GAP, NATIVE, value, streams(sweep, plain, storage))
+            store(address, NATIVE, value, streams(sweep, plain, storage))
     elif not plain and unlikely(is_short(sweep, storage)):
-        store_some(address, 2, HALF_GAP, storage, sweep.last_lanes, value)
+        store_some(address, 2, storage, sweep.last_lanes, value)
     else:
         store_in_any_order(address, storage, value, sweep.streaming)

@@ -4,8 +4,9 @@ from libc.stddef cimport ptrdiff_t
 from fastact.compiled.jobs cimport MAX_OPERANDS, STORAGE_F64, Job, Pointers, Storage
 
 cdef extern from "loops.h":
-    enum: ROW_MAX, ROW_SUM, LARGEST_APART, MAX_PER_PASS
-    enum: VEC_BYTES, ISA_AVX2, ISA_AVX512
+    enum: MAX_PASSES, MAX_KEPT, MAX_REDUCTIONS, MAX_RECORD_VECS
+    enum: VEC_BYTES, VISIBLE_SLOT, ISA_AVX2, ISA_AVX512
+    const ptrdiff_t VISIBLE_ORIGIN
 
     int active_isa
     size_t cache_bytes
@@ -24,43 +25,63 @@ cdef extern from "loops.h":
         char* data
         ptrdiff_t along, next
 
-    ctypedef struct Partial:
-        double high, low
+    ctypedef struct Algorithm
+    ctypedef struct Block
 
-    ctypedef struct Replay:
-        int round, passes, reductions, known, recorded
-        unsigned char kinds[MAX_PER_PASS]
-        size_t lanes
-        char* totals
-        Partial* partials
-
-    ctypedef struct Rows:
-        Grid grids[MAX_OPERANDS]
-        ptrdiff_t onward[MAX_OPERANDS]
-        char* scratch
-        int spare_output, extras
-        bint plain, keeps, causal
-        size_t count, length
-        double whole_length
-        size_t tile_rows
-        size_t first_position
-        ptrdiff_t visible
+    ctypedef struct Layout:
         const Job* job
-        Replay* replay
+        const Algorithm* algorithm
+        ptrdiff_t along[MAX_OPERANDS]
+        ptrdiff_t next[MAX_OPERANDS]
+        ptrdiff_t next_group[MAX_OPERANDS]
+        bint across, has_repeats
+        unsigned extras
+        ptrdiff_t ahead
+        size_t row_length
+        void (*run_pass)(const Block*, size_t group, int number) noexcept
+
+    ctypedef struct Block:
+        const Layout* layout
+        char* data[MAX_OPERANDS]
+        ptrdiff_t onward[MAX_OPERANDS]
+        size_t groups, count, first_position, length
+        char* records
+        char* kept[MAX_KEPT]
+
+    ctypedef const Block** Blocks "const Block *const *"
+    ctypedef void (*RowSweep)(Blocks, size_t first_group, size_t last_group) noexcept
+    ctypedef RowSweep (*FindSweep)(const Layout*) noexcept
+    ctypedef void (*Stage)(const Block*) noexcept
+
+    ctypedef struct Pass:
+        FindSweep sweep
+        int first_reduction, reductions
+        unsigned maxima, operands
+
+    ctypedef struct Kept:
+        int first_pass, last_pass
+
+    ctypedef struct Algorithm:
+        unsigned given, absent
+        int pass_count, kept_count
+        size_t record_bytes
+        FindSweep overlapped
+        Stage stages[MAX_PASSES + 1]
+        Pass passes[MAX_PASSES]
+        Kept kept[MAX_KEPT]
 
     ctypedef void (*SpanLoop)(const Span*) noexcept
-    ctypedef void (*RowLoop)(const Rows*) noexcept
 
-    ctypedef struct SpanLoops "Loops<Span>":
+    ctypedef struct SpanLoops:
         size_t lanes
         bint masks_reals, masks_halves
         SpanLoop* loops
 
-    ctypedef struct RowLoops "Loops<Rows>":
+    ctypedef struct RowLoops:
         size_t lanes
         bint (*transpose)(char* to, ptrdiff_t to_along, char* source, ptrdiff_t source_next,
                           size_t rows, size_t columns) noexcept
-        RowLoop* loops
+        const Algorithm** algorithms
 
     const SpanLoops*** elementwise_variants
     const RowLoops*** row_variants

@@ -67,11 +67,6 @@ cdef inline void arrange(Axes* axes, const Job* job, uint64_t chosen, int leader
         axes.count += 1
 
 
-cdef inline void arrange_matrices(Axes* axes, const Job* job, int leader) noexcept:
-    """`arrange` all axes but the last two."""
-    arrange(axes, job, ~(<uint64_t>3 << (job.ndim - 2)), leader)
-
-
 cdef inline void promote_longest(Axes* axes, int place) noexcept:
     """Move the longest of the axes from `place` on to there, to keep inner loops long."""
     for index in range(place + 1, axes.count):

@@ -1,188 +1,239 @@
-# How a row job is cut up. A tile is the rows that a vec covers. Long rows get a whole vec each.
-# Medium ones get a register, so that their reductions overlap in time. Short or interleaved ones
-# get a lane: the vec then lies across them.
+# How a row job is cut into blocks. The plan follows from shapes and strides alone, never from the
+# values or the thread count, and so does the order of every sum.
+#
+# The rows lie along a *line*, the first of the outer axes, which is cut into groups. A block is a
+# few groups: neighbours on one line or, where lines are short, the same rows of several lines.
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport uint64_t
 
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
-from fastact.compiled.scheduler.copying cimport STAGE_BYTES
-from fastact.compiled.scheduler.patterns cimport Patterns, join_matrices
+from fastact.compiled.scheduler.copying cimport LINE
 
 cdef enum:
-    MEDIUM_ROW = 3072  # bytes. Longer rows go better one by one, from memory or with many arrays
-    LONE_ROW = 4  # vecs. Up to here, a row that has no other to pair with pairs with itself
-    PREFETCH_BYTES = 2048  # ahead, within a long row
-    IN_FLIGHT = 8192  # the same from memory, for all arrays together
-    SEGMENT = 16384  # entries of a tile
-    LONG_ROW = 4 * SEGMENT  # from here on, a row is cut into segments
+    # Bytes.
+    BLOCK_BYTES = 16384  # of an operand. More would leave the nearest cache between passes
+    BUFFER_ROOM = 16384  # for a block's buffers
+    BLOCK_ROOM = 24576  # for those and its records, on a stack that may have only 64 KiB
+    IN_FLIGHT = 8192  # what a large job fetches ahead, for all of its arrays together
+    # Entries of a group.
+    PIECE = 16384
+    FOLDED_ROW = 3072  # for fewer, transposing costs less than merging the lanes one by one
+    LONG_ROW = 4 * PIECE  # from here on, threads can share a row
 
 
 ctypedef struct RowPlan:
-    const Job* job
     const Kernel* kernel
     const RowLoops* loops
-    RowLoop loop
     size_t lanes, real_bytes
-    unsigned scattered  # the operands whose lanes would have to be gathered one by one
-    int spare_output
-    ptrdiff_t onward[MAX_OPERANDS]
-    unsigned entries  # the operands that the loop walks along the rows
-    Patterns patterns
-    bint across, keeps
-    size_t short_row  # below this length, a row's reductions cost more than transposing it
-    size_t tile_rows
-    size_t tiles_per_line  # along the innermost of the outer axes
-    size_t segment_length, segments_per_line, segments
-    double tile_nanoseconds
     Axes row, outer
+    Layout in_memory, in_buffers  # the loops get the second, which differs for what is `scattered`
+    unsigned entries  # the operands that run along the rows
+    unsigned scattered  # those of them whose lanes do not lie side by side
+    ptrdiff_t sizes[MAX_OPERANDS]  # of an element, for those
+    ptrdiff_t next_block[MAX_OPERANDS]
+    size_t folds  # the lanes that each row has, where they lie across too few rows: see long_rows
+    size_t height, groups  # at most: the rows of a group, and the groups of a block
+    bint spans_lines  # a block takes each of its groups from another line
+    bint goes_down_lines  # and the next block takes the same rows of the lines that follow
+    size_t blocks_per_line, blocks
+    size_t length, pieces_per_run, pieces  # of a row. It may be several runs along its first axis
 
 
 cdef inline size_t divide_up(size_t a, size_t b) noexcept:
     return (a + b - 1) // b
 
 
-cdef inline bint is_short_beside(const RowPlan* plan, const Axis* outer) noexcept:
-    cdef size_t length = plan.row.axis[0].length
-    return length < plan.short_row and outer.length >= 4 and 2 * outer.length >= length
+cdef inline const Algorithm* algorithm_for(const Job* job, const RowLoops* loops,
+                                           unsigned given) noexcept:
+    cdef const Algorithm* algorithm = loops.algorithms[job.kernel - FIRST_ROW_KERNEL]
+    while algorithm.given & ~given or algorithm.absent & given:
+        algorithm += 1
+    return algorithm
 
 
-cdef inline bint has_patterns(RowPlan* plan) noexcept:
-    cdef const Job* job = plan.job
-    cdef unsigned extras = plan.entries & plan.kernel.extras
-    plan.patterns.slots = 0
-    return ((extras or job.causal) and job.ndim > 2 and job.shape[job.ndim - 2] > 1
-            and job.row_axes == <uint64_t>1 << (job.ndim - 1) and 1 < plan.row.size < plan.short_row
-            and join_matrices(&plan.patterns, &plan.outer, job, extras, plan.lanes))
+cdef inline bint is_in_pieces(const RowPlan* plan) noexcept:
+    return plan.pieces > 1 or plan.folds > 1
 
 
-cdef inline void arrange_outer_axes(RowPlan* plan) noexcept:
-    cdef const Job* job = plan.job
-    cdef Axes* outer = &plan.outer
-    plan.across = has_patterns(plan)
-    if plan.across:
-        plan.entries |= plan.patterns.slots
-        return
-    if not job.causal:
-        arrange(outer, job, ~job.row_axes, plan.kernel.leader)
-        if plan.kernel.masks and outer.axis[0].strides[lowest_bit(plan.kernel.masks)]:
-            plan.short_row = plan.lanes  # bytes transpose badly
-        if outer.axis[0].length < plan.lanes and plan.row.axis[0].length < plan.short_row:
-            promote_longest(outer, 0)
-        return
-    # The queries' axis stays whole, since a row's place on it says what the row sees. It comes
-    # first, unless the rows are short: the lanes then take the same query of several matrices.
-    plan.short_row = plan.lanes
-    arrange_matrices(outer, job, plan.kernel.leader)
-    for index in range(outer.count, 0, -1):
-        outer.axis[index] = outer.axis[index - 1]
-    copy_axis(&outer.axis[0], job, job.ndim - 2)
-    outer.count += 1
-    outer.size *= outer.axis[0].length
-    promote_longest(outer, 1)
-    if is_short_beside(plan, &outer.axis[1]):
-        outer.axis[0], outer.axis[1] = outer.axis[1], outer.axis[0]
-        plan.across = True
+cdef inline bint is_large(const RowPlan* plan) noexcept:
+    """Whether an operand is too large for the second-level cache of most CPUs."""
+    return plan.row.size * plan.outer.size * plan.real_bytes >= 1 << 20
 
 
-cdef inline bint lies_across(const RowPlan* plan) noexcept:
+cdef inline size_t count_folds(const RowPlan* plan) noexcept:
+    """More than 1 for a few long rows that are interleaved alike in every operand."""
+    cdef const Axis* line = &plan.outer.axis[0]
     cdef const Axis* row = &plan.row.axis[0]
-    cdef const Axis* outer = &plan.outer.axis[0]
-    cdef int x = plan.kernel.leader
-    if outer.length < 4:
-        return False
-    if not plan.entries:
-        return True
-    if row.length < plan.short_row:
-        return is_short_beside(plan, outer)
-    # A few interleaved rows would leave most lanes idle, so those are pulled apart if they fit.
-    return (magnitude(outer.strides[x]) < magnitude(row.strides[x])
-            and (outer.length >= 16 or row.length >= LONG_ROW))
-
-
-cdef inline int count_streams(const RowPlan* plan) noexcept:
-    """The extras mostly broadcast."""
-    return bit_count(plan.entries & ~plan.kernel.extras)
-
-
-cdef inline bint fits_cache(const RowPlan* plan) noexcept:
-    return 2 * plan.row.size * plan.outer.size * plan.real_bytes < cache_bytes
-
-
-cdef inline bint go_in_pairs(const RowPlan* plan) noexcept:
-    cdef size_t length = plan.row.size, rows = plan.outer.axis[0].length
-    if length != plan.row.axis[0].length or plan.job.causal and rows > length:
-        return False
-    if rows == 1:
-        return length <= LONE_ROW * plan.lanes
-    cdef size_t size = length * plan.real_bytes
-    if fits_cache(plan) and count_streams(plan) < 3:
-        return size <= 2 * MEDIUM_ROW
-    return size <= MEDIUM_ROW
-
-
-cdef inline void classify_operands(RowPlan* plan) noexcept:
-    cdef const Job* job = plan.job
-    cdef const Axis* between_lanes = &plan.outer.axis[0] if plan.across else &plan.row.axis[0]
-    cdef unsigned may_repeat = plan.kernel.may_repeat | (plan.kernel.masks if plan.across else 0)
-    cdef size_t row_bytes = plan.row.size * plan.real_bytes, tiles_ahead = 1
-    cdef size_t ahead = PREFETCH_BYTES
-    if not plan.across and not fits_cache(plan):
-        ahead = IN_FLIGHT // max(count_streams(plan), 1)
-        tiles_ahead += ahead // (row_bytes * plan.tile_rows)
-    plan.scattered, plan.spare_output = 0, -1
-    may_repeat |= plan.patterns.slots
+    cdef const Job* job = plan.in_memory.job
+    if (line.length < 2 or 2 * line.length > plan.lanes or row.length * line.length < FOLDED_ROW
+            or row.length != plan.row.size or plan.kernel.counts_positions or job.causal):
+        return 1
     for k in range(plan.kernel.operand_count):
-        plan.onward[k] = plan.outer.axis[0].strides[k] * <ptrdiff_t>(plan.tile_rows * tiles_ahead)
-        if row_bytes > STAGE_BYTES and not plan.across:
-            plan.onward[k] = ahead
-        elif k >= plan.kernel.first_output and not plan.across and tiles_ahead == 1:
-            plan.onward[k] = 0
+        if job.operands[k].data and not (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
+            size = <ptrdiff_t>operand_bytes(job, k)
+            if line.strides[k] != size or row.strides[k] != size * <ptrdiff_t>line.length:
+                return 1
+    return plan.lanes // line.length
+
+
+cdef inline bint choose_across(RowPlan* plan) noexcept:
+    """Whether each row gets a lane. For that, a longer axis may become the line."""
+    cdef const Axis* row = &plan.row.axis[0]
+    cdef const Axis* line = &plan.outer.axis[0]
+    cdef int x = plan.kernel.leader
+    cdef bint interleaved = magnitude(line.strides[x]) < magnitude(row.strides[x])
+    if plan.folds > 1 or interleaved and 2 * line.length > plan.lanes:
+        return True
+    # Below this length, a row's reductions and what it loads for them cost more than transposing
+    # it. Algorithms with a result for each row have more of both.
+    cdef size_t short_row = plan.lanes * 7 // 4
+    if plan.kernel.per_row >> plan.kernel.first_output:
+        short_row *= 2
+    if plan.entries and row.length >= short_row:
+        return False
+    if line.length % plan.lanes and line.length < 4 * plan.lanes:
+        promote_longest(&plan.outer, 0)
+    return line.length >= 4 and (2 * line.length >= row.length or not plan.entries)
+
+
+cdef inline size_t find_scattered(RowPlan* plan) noexcept:
+    """Returns their bytes for each entry."""
+    cdef const Job* job = plan.in_memory.job
+    cdef const Axis* lanes = &plan.outer.axis[0] if plan.in_memory.across else &plan.row.axis[0]
+    cdef size_t total = 0
+    cdef bint repeats
+    plan.scattered, plan.in_memory.has_repeats = 0, False
+    for k in range(plan.kernel.operand_count):
         if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             continue
-        if may_repeat >> k & 1 and between_lanes.strides[k] == 0:
+        plan.sizes[k] = operand_bytes(job, k)
+        repeats = lanes.strides[k] == 0 and (plan.kernel.may_repeat | plan.kernel.masks) >> k & 1
+        plan.in_memory.has_repeats |= repeats
+        if lanes.strides[k] != plan.sizes[k] and lanes.length > 1 and not repeats:
+            plan.scattered |= 1 << k
+            total += plan.sizes[k]
+    return total
+
+
+cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
+    """Choose the size of a block, and cut the rows into pieces if they are too long for one."""
+    cdef bint across = plan.in_memory.across
+    cdef size_t whole = plan.row.axis[0].length if plan.row.size else 0
+    cdef size_t length = max(whole, 1) if plan.entries else 1
+    cdef size_t entries = BLOCK_BYTES // plan.real_bytes, most = LONG_ROW - 1
+    if buffered_bytes:
+        most = (BUFFER_ROOM - MAX_OPERANDS * LINE) // buffered_bytes
+        entries = min(entries, most)
+    elif across:  # it has more to keep, and its lines fall in fewer sets of the cache
+        entries //= 4
+    elif is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
+        entries //= 2  # the second-level cache is busy enough without what is kept
+    plan.height = plan.lanes
+    if not across:
+        # Rows that are interleaved in memory are pulled apart together.
+        if not buffered_bytes or (magnitude(plan.outer.axis[0].strides[plan.kernel.leader])
+                                  >= magnitude(plan.row.axis[0].strides[plan.kernel.leader])):
+            plan.height = min(max(entries // length, 1), plan.lanes)
+        plan.height = min(plan.height, plan.outer.axis[0].length)
+    if plan.outer.size <= 4:  # too few for their passes to overlap
+        most = min(most, <size_t>(2 * PIECE))
+    plan.length, plan.pieces_per_run = whole, 1
+    if plan.folds > 1:  # the entries that fill no whole step make a last piece
+        plan.length = min(whole // plan.folds, PIECE // plan.lanes)
+        plan.pieces_per_run = divide_up(whole // plan.folds, plan.length) + (whole % plan.folds != 0)
+    elif length * plan.height > most:
+        plan.length = min(most, <size_t>PIECE) // plan.height & -plan.lanes
+        plan.pieces_per_run = divide_up(whole, plan.length)
+    plan.pieces = plan.row.size // whole * plan.pieces_per_run if whole else 1
+    plan.groups = 1
+    if not is_in_pieces(plan):
+        most = (BLOCK_ROOM - MAX_OPERANDS * LINE) // (plan.in_memory.algorithm.record_bytes
+                                                      + length * plan.height * buffered_bytes)
+        if not buffered_bytes:  # then several blocks are under way
+            most //= 3
+        plan.groups = max(min(entries // (length * plan.height), most), 1)
+
+
+cdef inline void count_blocks(RowPlan* plan) noexcept:
+    cdef size_t rows = plan.outer.axis[0].length, lines = plan.outer.axis[1].length
+    cdef size_t whole_groups = rows // plan.height, has_rest = rows % plan.height != 0
+    cdef int x = plan.kernel.leader
+    # A short line would have few blocks, and of unequal shapes, whose passes cannot overlap.
+    plan.spans_lines = lines > whole_groups // 4 + 1 and whole_groups < 16 * plan.groups and (
+        rows % (plan.height * plan.groups) != 0)
+    plan.spans_lines |= lines > 1 and plan.in_memory.job.causal and not plan.in_memory.across
+    # Go in the order of memory or, along the rows, so that blocks of one shape come together.
+    plan.goes_down_lines = plan.spans_lines and (not plan.in_memory.across or (
+        magnitude(plan.outer.axis[1].strides[x]) < magnitude(plan.outer.axis[0].strides[x])))
+    if plan.spans_lines:
+        plan.groups = min(plan.groups, lines)
+        plan.blocks_per_line = whole_groups + has_rest
+        plan.blocks = plan.outer.size // (rows * lines) * divide_up(lines, plan.groups)
+    else:
+        plan.groups = min(plan.groups, max(whole_groups, 1))
+        plan.blocks_per_line = divide_up(whole_groups, plan.groups) + has_rest
+        plan.blocks = plan.outer.size // rows
+    plan.blocks *= plan.blocks_per_line
+
+
+cdef inline void describe_memory(RowPlan* plan) noexcept:
+    cdef Layout* layout = &plan.in_memory
+    cdef const Axis* line = &plan.outer.axis[0]
+    cdef int streams = max(bit_count(plan.entries & ~plan.kernel.extras), 1)
+    layout.ahead = IN_FLIGHT // (streams if is_large(plan) else 4)
+    for k in range(MAX_OPERANDS):
+        layout.along[k], layout.next[k] = plan.row.axis[0].strides[k], line.strides[k]
+        layout.next_group[k] = (plan.outer.axis[1].strides[k] if plan.spans_lines
+                                else line.strides[k] * <ptrdiff_t>plan.height)
+        plan.next_block[k] = layout.next_group[k] * <ptrdiff_t>plan.groups
+
+
+cdef inline void describe_buffers(RowPlan* plan) noexcept:
+    """A buffer keeps the order that entries and groups have in memory, so that it fills at once."""
+    cdef Layout* layout = &plan.in_buffers
+    cdef ptrdiff_t size, groups, height = plan.height, length = plan.length
+    layout[0] = plan.in_memory
+    for k in range(plan.kernel.operand_count):
+        if not plan.scattered >> k & 1:
+            layout.along[k] *= plan.folds
             continue
-        plan.scattered |= (between_lanes.strides[k] != <ptrdiff_t>operand_bytes(job, k)) << k
-        if k >= plan.kernel.first_output and item_bytes(job.storage) == plan.real_bytes:
-            plan.spare_output = k
-            for source in range(k):
-                if job.operands[source].data == job.operands[k].data:
-                    plan.spare_output = -1
+        size, groups = plan.sizes[k], plan.groups if layout.next_group[k] else 1
+        if not layout.across:
+            layout.along[k], layout.next[k] = size, length * size
+            size *= length
+        elif plan.spans_lines and magnitude(layout.next_group[k]) > magnitude(layout.along[k]):
+            layout.along[k], layout.next[k] = height * size, size
+            size *= length
+        else:
+            layout.along[k], layout.next[k] = groups * height * size, size
+        if layout.next_group[k]:
+            layout.next_group[k] = height * size
 
 
 cdef inline bint plan_rows(RowPlan* plan, const Job* job, const RowLoops* loops) noexcept:
     """Whether there are any."""
-    plan.job, plan.loops = job, loops
-    plan.kernel = &kernels[job.kernel]
-    plan.loop = loops.loops[job.kernel - FIRST_ROW_KERNEL]
-    plan.lanes, plan.real_bytes = loops.lanes, 8 if job.storage == STORAGE_F64 else 4
-    plan.entries = 0
-    for k in range(plan.kernel.operand_count):
-        plan.entries |= (job.operands[k].data != NULL) << k
-    plan.entries &= ~(plan.kernel.per_row | plan.kernel.columns | plan.kernel.unused)
-    plan.keeps = plan.kernel.keeps and plan.entries >> plan.kernel.first_output
-    plan.short_row = plan.lanes * 7 // 4
-    if plan.kernel.per_row >> plan.kernel.first_output:
-        plan.short_row *= 2  # a result for each row makes a reduction dearer
-    arrange(&plan.row, job, job.row_axes, plan.kernel.leader)
-    arrange_outer_axes(plan)
+    cdef const Kernel* kernel = &kernels[job.kernel]
+    cdef unsigned given = 0
+    for k in range(kernel.operand_count):
+        given |= (job.operands[k].data != NULL) << k
+    plan.kernel, plan.loops = kernel, loops
+    plan.lanes, plan.real_bytes = loops.lanes, item_bytes(compute_storage(job.storage))
+    plan.entries = given & ~(kernel.per_row | kernel.columns | kernel.unused)
+    arrange(&plan.row, job, job.row_axes, kernel.leader)
+    arrange(&plan.outer, job, ~job.row_axes, kernel.leader)
     if plan.outer.size == 0:
         return False
     if plan.row.axis[0].length < 8:
         promote_longest(&plan.row, 0)
-    if not job.causal and not plan.across:
-        plan.across = lies_across(plan)
-    plan.tile_rows = loops.lanes if plan.across else 2 if go_in_pairs(plan) else 1
-    classify_operands(plan)
-    plan.tiles_per_line = divide_up(plan.outer.axis[0].length, plan.tile_rows)
-
-    cdef size_t length = plan.row.axis[0].length
-    plan.segment_length = length
-    plan.segments = plan.segments_per_line = 1
-    if length * plan.tile_rows >= LONG_ROW and plan.entries:
-        plan.segment_length = SEGMENT // plan.tile_rows
-        plan.segments_per_line = divide_up(length, plan.segment_length)
-    if plan.row.size:
-        plan.segments = plan.row.size // length * plan.segments_per_line
+    plan.in_memory.job, plan.in_memory.row_length = job, plan.row.size
+    plan.in_memory.algorithm = algorithm_for(job, loops, given)
+    plan.in_memory.extras = given & kernel.extras & ~plan.in_memory.algorithm.given
+    plan.in_memory.extras |= (job.causal != 0) << VISIBLE_SLOT
+    plan.folds = count_folds(plan)
+    plan.in_memory.across = choose_across(plan)
+    cut_rows(plan, find_scattered(plan))
+    count_blocks(plan)
+    describe_memory(plan)
+    describe_buffers(plan)
     return True

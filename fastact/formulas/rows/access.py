@@ -1,4 +1,4 @@
-"""How row algorithms reach their data, in plain Python on one lane.
+"""What a row algorithm may use, in plain Python on one row. Each compiled driver has twins.
 
 An algorithm takes a `Row`, then its kernel's operands in the catalogue's order, then the
 parameters. An operand with a value for each entry or column comes as `Entries`. An input with one
@@ -6,84 +6,56 @@ for each row comes as a `vec`, which is 1 if it is absent; an index comes as its
 the row is to be ignored, or NaN if it is out of range. Outputs with one value for each row are
 returned, and for one that is optional a `bool` comes in. The mask is part of the `Row`.
 
-A pass is a loop over `steps(row)`, and each step yields one `vec`. Its lanes are either neighbours
-in one row, or the same entry of several rows. An algorithm cannot tell: it reduces over the steps,
-and `row_max` or `row_sum` finishes the job. Entries that are masked, hidden by `causal` or past the
-end are absent. fastact/compiled/loops/access.pxd is the SIMD twin.
-
-A long row is shared among threads by replay: the algorithm runs once per pass on each segment, with
-the other passes empty and the reductions of earlier ones already known. Those of later ones are
-NaN. So a pass may hand on nothing but its reductions and what it has put in `keep`.
+Within a step, a `vec` holds neighbours in one row, or the same entry of several rows. Between
+passes, it holds one value for each of several rows. An algorithm cannot tell. Entries that are
+masked, hidden by `causal` or past the end are *absent*.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from fastact.formulas.primitives import vec
+from fastact.formulas.primitives import mask, vec
 
-Index: TypeAlias = int
-Entries: TypeAlias = list[float]  # empty if the operand is absent
+Entries: TypeAlias = list[float]  # empty if the operand is not given
 
 
 @dataclass
 class Row:
     length: int
     absent: set[int] = field(default_factory=set)
-    kept: dict[int, float] = field(default_factory=dict)
+    kept: dict[tuple[int, int], float] = field(default_factory=dict)
 
 
-def steps(row: Row) -> Index:
-    """Begin a pass that reads."""
-    return row.length
+class Step(NamedTuple):
+    """Where a pass is."""
+
+    row: Row
+    number: int
 
 
-def first_step(row: Row) -> Index:
-    """Begin a pass over a sample of the row."""
-    return min(row.length, 1)
+# ---- Passes and reductions. These only mark places in the source, which `passes` rewrites. ----
 
 
-def search_steps(row: Row) -> Index:
-    """Begin a pass that looks for one position in each row, at the steps from `step_near`."""
-    return min(row.length, 1)
+def each_entry(row: Row) -> AbstractContextManager[Step]:
+    """A pass. Its body may use the values of earlier ones, and only the last may `put`."""
+    raise TypeError("a pass must stand in a @row_algorithm")
 
 
-def step_near(row: Row, wanted: vec, k: Index) -> Index:
-    """Between them, these steps hold each row's `wanted` position. One may come twice."""
-    return min(max(int(wanted) - 1, 0), row.length - 1) if wanted == wanted else 0
+def _reduction(term: vec | mask) -> vec:
+    raise TypeError("a reduction must be a statement of a pass, as in `total = row_sum(term)`")
 
 
-def writing_steps(row: Row, out: Entries, fill: vec) -> Index:
-    """Begin the last pass, which calls `put`. Entries that `causal` hides get `fill`."""
-    return row.length
+# Each has its result once the pass is over.
+row_max = _reduction  # it ignores NaN, and is at least -LARGEST
+row_sum = _reduction  # its error does not grow with the length of the row
+row_sum_of_finite = _reduction  # cheaper, but a sum that is infinite may turn into NaN
+row_sum_closely = _reduction  # likewise finite; dearer, and with a third of the roundings
+row_sum_loosely = _reduction  # likewise finite; sooner done on a short row, with twice as many
+row_count = _reduction  # of the entries for which a condition holds
 
 
-def is_lone(row: Row) -> bool:
-    """Whether this is a 1-D array in `@njit` code. Latency then counts for more than throughput."""
-    return False
-
-
-def is_wary(row: Row) -> bool:
-    """A hint, mostly from the rows before, that a guess may fail. No result may depend on it."""
-    return True
-
-
-def set_wary(row: Row, wary: bool) -> None:
-    """Leave that hint for the rows that come next."""
-
-
-def is_hopeful(row: Row) -> bool:
-    """Whether this copy of the algorithm lacks the rare cases. No result may depend on it."""
-    return False
-
-
-def needs_care(row: Row, rare: bool) -> bool:
-    """`rare`, before anything is put. A hopeful copy gets False, and leaves the rows to another."""
-    return rare
-
-
-def is_across(row: Row) -> bool:
-    """Whether each lane has a row of its own. No result may depend on it."""
-    return True
+# ---- Anywhere ----
 
 
 def no_entries() -> Entries:
@@ -98,63 +70,62 @@ def is_masked(row: Row) -> bool:
     return bool(row.absent)
 
 
+# ---- Between passes ----
+
+
 def row_length(row: Row) -> vec:
     """Absent entries included."""
     return float(row.length)
 
 
-def if_present(row: Row, i: Index, value: vec, fill: vec) -> vec:
-    return fill if i in row.absent else value
+def entry_at(row: Row, operand: Entries, wanted: vec) -> vec:
+    """The value at a `position`, absent or not. It is arbitrary if there is no such position."""
+    return operand[int(wanted) - 1] if 1 <= wanted <= row.length else 0.0
 
 
-def entry(row: Row, operand: Entries, i: Index, fill: vec) -> vec:
+# ---- Within a step ----
+
+
+def if_present(i: Step, value: vec, fill: vec) -> vec:
+    return fill if i.number in i.row.absent else value
+
+
+def entry(operand: Entries, i: Step, fill: vec) -> vec:
     """The operand's value, or `fill` where the entry is absent."""
-    return if_present(row, i, operand[i], fill)
+    return if_present(i, operand[i.number], fill)
 
 
-def unmasked_entry(row: Row, operand: Entries, i: Index) -> vec:
+def unmasked_entry(operand: Entries, i: Step) -> vec:
     """The operand's value. Past the end, it is arbitrary."""
-    return operand[i]
+    return operand[i.number]
 
 
-def position(row: Row, i: Index) -> vec:
+def position(i: Step) -> vec:
     """A positive, finite number that grows along the row. Good for comparisons, not arithmetic."""
-    return i + 1.0
+    return i.number + 1.0
 
 
-def put(row: Row, out: Entries, i: Index, value: vec) -> None:
-    """This writes masked entries too."""
-    out[i] = value
+def put(out: Entries, i: Step, value: vec) -> None:
+    """This writes absent entries too."""
+    out[i.number] = value
 
 
-def can_keep(row: Row) -> bool:
-    """Whether there is room for one `vec` a step. It may be the output's, but never an input's."""
+def is_carrying(i: Step) -> bool:
+    """Every fourth step, at which a sum settles its latest terms."""
+    return i.number % 4 == 3
+
+
+# ---- What `passes` puts into a step, for the values that later passes use ----
+
+
+def is_kept(i: Step, which: int) -> bool:
+    """Whether the driver has room for it."""
     return True
 
 
-def keep(row: Row, i: Index, value: vec) -> None:
-    """Store a value for `kept`, if there is room."""
-    row.kept[i] = value
+def keep(i: Step, which: int, value: vec) -> None:
+    i.row.kept[which, i.number] = value
 
 
-def kept(row: Row, i: Index) -> vec:
-    return row.kept[i]
-
-
-def fetch(row: Row, operand: Entries, i: Index) -> None:
-    """A hint, for the pass that computes most: fetch what later passes and rows will wait for."""
-
-
-def row_max(row: Row, partial: vec) -> vec:
-    """The largest of the lanes that belong to one row, in each of them. None may be NaN."""
-    return partial
-
-
-def row_sum(row: Row, partial: vec) -> vec:
-    """The sum of the lanes that belong to one row, in each of them."""
-    return partial
-
-
-def largest_apart(row: Row, most: vec, rest: vec) -> tuple[vec, vec]:
-    """The `row_max` of `most`, and the `row_sum` of everything else in the two."""
-    return most, rest
+def kept(i: Step, which: int) -> vec:
+    return i.row.kept[which, i.number]

@@ -1,91 +1,184 @@
-"""logsumexp, whose gradient is softmax. With factors `b`, its sum may have either sign."""
+"""logsumexp, whose gradient is softmax. With factors b, its sum may have either sign."""
 
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.exp import exponential, reduce_by_ln2, stepped_decay
-    from fastact.formulas.log import log, log1p
-    from fastact.formulas.rows.logits import as_logits, row_top
+    from fastact.formulas.exp import exp_parts, reduce_by_ln2, stepped_decay, wide_ldexp
+    from fastact.formulas.log import log
     from fastact.formulas.rows.prelude import *
-    from fastact.formulas.rows.softmax import probabilities
     from fastact.formulas.rows.weights import *
 
 
-@cython.cfunc
-def counted_logit(row: Row, x: Entries, b: Entries, i: Index) -> vec:
-    return where(entry(row, b, i, 0.0) == 0.0, -INFINITY, entry(row, x, i, -INFINITY))
-
-
-@cython.cfunc
-def sum_with_factors(row: Row, x: Entries, b: Entries) -> tuple[vec, vec, vec]:
-    """The top, and sum(b exp(x - top)) in two parts: for the entries at the top, and the rest."""
-    top = -LARGEST
-    for i in range(steps(row)):
-        top = at_least(top, counted_logit(row, x, b, i))
-    top = row_max(row, top)
-    gauge = level_gauge(top)
-    tied = empty_total()
-    others = empty_total()
-    for i in range(steps(row)):
-        z = unmasked_entry(row, x, i)
-        factor = entry(row, b, i, 0.0)
-        tied = add_term(tied, i, where(z == top, factor, 0.0))
-        others = add_term(others, i, chain(weight(z, gauge), where(z == top, 0.0, factor)))
-        fetch(row, x, i)
-        fetch(row, b, i)
-    at_top = row_total(row, tied)
-    return top, at_top, row_total(row, others) / weight(top, gauge)
-
-
-@cython.cfunc
-def from_the_top(row: Row, x: Entries) -> vec:
-    """The textbook's two passes, which make the shortest chain of operations."""
-    top = row_top(row, as_logits(x, 1.0))
-    most: vec = 0.0
-    others = empty_total()
-    for i in range(steps(row)):
-        z = entry(row, x, i, -INFINITY)
-        gap = top - z
-        r, _, key = reduce_by_ln2(gap, -STEP_ROUNDER)
-        w = stepped_decay(key, r + (top - (z + gap)))  # with what rounding took from the gap
-        w = where(z == top, 1.0, where(gap > -1.0 - LOG_SMALLEST, 0.0, w))
-        others = add_finite(others, i, at_most(w, most))
-        most = at_least(most, w)
-    most, rest = largest_apart(row, most, others.earlier + others.recent)
-    return where(most == 0.0, -INFINITY, top) + log1p(rest)
-
-
-@cython.cfunc
+@row_algorithm
 def logsumexp(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[vec, vec]:
-    """The logarithm and the sign of the sum."""
-    if not is_given(b):
-        if is_lone(row):
-            y = from_the_top(row, x)
-        else:
-            weighing = weigh(row, as_logits(x, 1.0), no_entries(), False, no_entries(), False)
-            y = where(weighing.most == 0.0, -INFINITY, weighing.top) + log_of_total(weighing)
-        return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
-    top, at_top, rest = sum_with_factors(row, x, b)
-    total = at_top + rest
-    lost = chain(1.0 / total, lost_from_sum(at_top, rest))  # all that a tiny rest adds
-    y = top + (log(fabs(total) if with_its_sign else total) + lost)
+    """m + log(sum(exp(x - m))), where m = max(x); and the sign of the sum. b is not given."""
+    # m = max(x)
+    with each_entry(row) as i:
+        z = entry(x, i, -INFINITY)
+        top = row_max(z)
+    shift: Shift = shift_for(top, 1.0)
+
+    # sum(exp(x - m)), with the maxima apart
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        maxima = row_count(z == top)
+        lesser = row_sum_of_finite(where(z == top, 0.0, w))
+    y = where(maxima == 0.0, -INFINITY, top) + log_of_total(maxima, lesser)
+    return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
+
+
+@row_algorithm
+def logsumexp_of_lone_row(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[vec, vec]:
+    """The same for a 1-D array in `@njit` code, which is mostly too short to repay a `Shift`."""
+    # m = max(x)
+    with each_entry(row) as i:
+        z = entry(x, i, -INFINITY)
+        top = row_max(z)
+
+    # sum(exp(x - m)), with the maxima apart
+    with each_entry(row) as i:
+        gap = top - z
+        r, _, key = reduce_by_ln2(gap, -TOP_KEY)  # which multiplies by TOP_WEIGHT
+        w = stepped_decay(key, r + (top - (z + gap)))  # with what rounding took from the gap
+        maxima = row_count(z == top)
+        lesser = row_sum_loosely(where((z == top) | (gap > 40.0 - LOG_SMALLEST), 0.0, w))
+    y = where(maxima == 0.0, -INFINITY, top) + log_of_total(maxima, lesser)
+    return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
+
+
+@row_algorithm
+def logsumexp_backward(
+    row: Row, grad: vec, x: Entries, b: Entries, dx: Entries, db: Entries
+) -> None:
+    """dx = grad * softmax(x). b is not given."""
+    # m = max(x)
+    with each_entry(row) as i:
+        z = entry(x, i, -INFINITY)
+        top = row_max(z)
+    shift: Shift = shift_for(top, 1.0)
+
+    # w = exp(x - m), and its sum
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        total = row_sum_of_finite(w)
+    shares: Shares = shares_of(total)
+
+    # dx = grad * w / sum(w)
+    with each_entry(row) as i:
+        put(dx, i, if_present(i, chain(grad, probability(w, shares)), 0.0))
+
+
+# ---- With factors ----
+#
+# A term b exp(x - m) may be in range where neither factor is, and may lead although x lies far
+# below m. So it is put together from mantissas and exponents, and divided by 2**k, the size of the
+# leading term.
+
+
+@cython.cfunc
+def counted_logit(x: Entries, b: Entries, i: Step) -> vec:
+    return where(entry(b, i, 0.0) == 0.0, -INFINITY, unmasked_entry(x, i))
+
+
+@cython.cfunc
+def octave_of(factor: vec) -> vec:
+    return exponent(clip(fabs(factor), SMALLEST, LARGEST))
+
+
+@cython.cfunc
+def log2_of_term(z: vec, factor: vec, top: vec) -> vec:
+    """log2(|b| exp(z - m)), roughly."""
+    return fma(where(z == top, 0.0, z - top), LOG2_E, octave_of(factor))
+
+
+@cython.cfunc
+def leading_octave(log2_of_largest: vec) -> vec:
+    """k, which is 0 wherever that will do: a sum near 1 then keeps the digits of its logarithm."""
+    whole = (log2_of_largest + ROUNDER) - ROUNDER
+    return where((fabs(whole) > 24.0) & (whole > -LARGEST), whole, 0.0)
+
+
+@cython.cfunc
+def scaled_term(z: vec, factor: vec, shift: Shift, leading: vec) -> vec:
+    """b exp(z - m) / 2**k, times TOP_WEIGHT."""
+    octave = octave_of(factor)
+    key, r = reduced_logit(z, shift)
+    return ldexp(factor, -octave) * weight_from(key + (octave - leading), r)
+
+
+@cython.cfunc
+def share_of_factor(x: vec, top: vec, leading: vec, total: vec) -> vec:
+    """exp(x - m) / 2**k over the sum of the scaled terms. Where b is 0, x may lie above m."""
+    gap = clip(where(x == top, 0.0, x - top), -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT)
+    p, n = exp_parts(gap)
+    p = fma(p, clip(lost_from_sum(x, -top), -0.5, 0.5), p)  # what rounding took from the gap
+    octaves = clip(n - leading, -1.25 * LDEXP_REACH, 1.25 * LDEXP_REACH)
+    return where(x == -INFINITY, 0.0, wide_ldexp(p * (TOP_WEIGHT / total), octaves))
+
+
+@row_algorithm
+def logsumexp_with_factors(
+    row: Row, x: Entries, b: Entries, with_its_sign: bool
+) -> tuple[vec, vec]:
+    """m + k log(2) + log(sum(b exp(x - m) / 2**k)), and the sign of the sum."""
+    # m = max(x), where b is not 0; and max(|b|)
+    with each_entry(row) as i:
+        z = counted_logit(x, b, i)
+        top = row_max(z)
+        largest = row_max(fabs(entry(b, i, 0.0)))
+    shift: Shift = shift_for(top, 1.0)
+
+    # The sum for k = 0, with the terms at the maximum apart
+    with each_entry(row) as i:
+        term = entry(b, i, 0.0) * weight(z, shift)
+        at_top = row_sum_of_finite(where(z == top, term, 0.0))
+        rest = row_sum_of_finite(where(z == top, 0.0, term))
+
+    # That will do unless a factor is so large, or the sum so small, that a lost weight would count.
+    leading: vec = 0.0
+    is_extreme: mask = (largest > 16777216.0) | ((fabs(at_top + rest) < 1.0) & (top > -LARGEST))
+    if any_lane(is_extreme):
+        # k = max(log2(|b| exp(x - m)))
+        with each_entry(row) as i:
+            log2_of_largest = row_max(log2_of_term(z, entry(b, i, 0.0), top))
+        leading = where(is_extreme, leading_octave(log2_of_largest), 0.0)
+
+        with each_entry(row) as i:
+            scaled = scaled_term(z, entry(b, i, 0.0), shift, leading)
+            scaled_at_top = row_sum(where(z == top, scaled, 0.0))
+            scaled_rest = row_sum(where(z == top, 0.0, scaled))
+        at_top = where(is_extreme, scaled_at_top, at_top)
+        rest = where(is_extreme, scaled_rest, rest)
+    total = (at_top + rest) * (1.0 / TOP_WEIGHT)
+    # log(a + r) = log(fl(a + r)) + lost / (a + r), where the second is all that a tiny rest adds.
+    lost = chain(1.0 / (at_top + rest), lost_from_sum(at_top, rest))
+    y = top + fma(leading, LN2, log(fabs(total) if with_its_sign else total) + lost)
     return y, keep_nan(y, where(total == 0.0, 0.0, with_sign(1.0, total)))
 
 
-@cython.cfunc
-def logsumexp_backward(
+@row_algorithm
+def logsumexp_backward_with_factors(
     row: Row, grad: vec, x: Entries, b: Entries, dx: Entries, db: Entries
-) -> cython.void:
-    if not is_given(b):
-        probabilities(row, as_logits(x, 1.0), dx, True, grad)
-        return
-    top, at_top, rest = sum_with_factors(row, x, b)
-    gauge = level_gauge(top)
-    total = (at_top + rest) * weight(top, gauge)
-    for i in range(writing_steps(row, dx, 0.0)):
-        term = entry(row, b, i, 0.0) * weight(counted_logit(row, x, b, i), gauge)
-        if is_given(db):  # where b is 0, x may lie above the top
-            z = entry(row, x, i, -INFINITY)
-            ratio = exponential(where(z == top, 0.0, z - top))
-            put(row, db, i, chain(grad / (at_top + rest), ratio))
-        put(row, dx, i, where(term == 0.0, 0.0, grad * (term / total)))
+) -> None:
+    """dx = grad * b exp(x) / S and db = grad * exp(x) / S, where S = sum(b exp(x))."""
+    # m = max(x), where b is not 0
+    with each_entry(row) as i:
+        z = counted_logit(x, b, i)
+        top = row_max(z)
+    shift: Shift = shift_for(top, 1.0)
+
+    # k = max(log2(|b| exp(x - m)))
+    with each_entry(row) as i:
+        log2_of_largest = row_max(log2_of_term(z, entry(b, i, 0.0), top))
+    leading = leading_octave(log2_of_largest)
+
+    # The terms b exp(x - m) / 2**k, and their sum
+    with each_entry(row) as i:
+        term = scaled_term(z, entry(b, i, 0.0), shift, leading)
+        total = row_sum(term)
+
+    # dx = grad * term / sum, and db = grad * exp(x - m) / 2**k / sum
+    with each_entry(row) as i:
+        if is_given(db):
+            put(db, i, chain(grad, share_of_factor(entry(x, i, -INFINITY), top, leading, total)))
+        put(dx, i, where(term == 0.0, 0.0, grad * (term / total)))

@@ -2,5 +2,5 @@
 
 from fastact.formulas.prelude import *
 from fastact.formulas.rows.access import *
-from fastact.formulas.rows.records import *
+from fastact.formulas.rows.plain import *
 from fastact.formulas.rows.totals import *

@@ -1,48 +1,70 @@
-"""softmax, softmin and log_softmax.
+"""softmax, softmin and log_softmax, of the logits z that `logits` defines.
 
-An entry that is left out weighs nothing, so it needs attention only where its row is NaN.
+An entry that is left out has z = -inf and weighs nothing. It needs attention only in a row that
+holds a NaN, where it must not become NaN itself.
 """
 
-import cython
-
-if not cython.compiled:
-    from fastact.formulas.rows.logits import *
-    from fastact.formulas.rows.prelude import *
-    from fastact.formulas.rows.weights import *
+from fastact.formulas.rows.logits import *
+from fastact.formulas.rows.prelude import *
+from fastact.formulas.rows.weights import *
 
 
-@cython.cfunc
-def probabilities(row: Row, z: Logits, out: Entries, weighted: bool, factor: vec) -> cython.void:
-    """softmax, times `factor` if `weighted`."""
-    weighing = weigh(row, z, out, True, no_entries(), False)
-    shares = shares_of(row, weighing)
-    for i in range(writing_steps(row, out, 0.0)):
-        p = probability(weight_again(row, z, i, weighing.gauge), shares)
-        put_unless(row, out, z.bias, i, chain(factor, p) if weighted else p, shares.unusual, 0.0)
+# fmt: off
+@row_algorithm
+def probabilities(row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec,
+                  sharpness: vec, negated: bool) -> None:
+    """y = exp(z - m) / sum(exp(z - m)), where m = max(z)."""
+    # m = max(z)
+    with each_entry(row) as i:
+        z = logit_at(x, bias, i, scale, negated)
+        top = row_max(z)
+    shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
+
+    # w = exp(z - m), and its sum
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        total = row_sum_of_finite(w)
+    shares: Shares = shares_of(total)
+    has_nan: bool = any_lane(total != total)
+
+    # y = w / sum(w)
+    with each_entry(row) as i:
+        p = probability(w, shares)
+        put(y, i, unless_left_out(bias, i, p, 0.0) if seldom(has_nan) else p)
 
 
-@cython.cfunc
-def softmax(
-    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
-) -> cython.void:
-    probabilities(row, scaled_logits(x, False, bias, scale, temperature, sharpness), y, False, 1.0)
+@row_algorithm
+def softmax(row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec,
+            sharpness: vec) -> None:
+    probabilities(row, x, bias, y, scale, temperature, sharpness, negated=False)
 
 
-@cython.cfunc
-def softmin(
-    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
-) -> cython.void:
-    probabilities(row, scaled_logits(x, True, bias, scale, temperature, sharpness), y, False, 1.0)
+@row_algorithm
+def softmin(row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec,
+            sharpness: vec) -> None:
+    probabilities(row, x, bias, y, scale, temperature, sharpness, negated=True)
 
 
-@cython.cfunc
-def log_softmax(
-    row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec, sharpness: vec
-) -> cython.void:
-    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
-    weighing = weigh(row, z, y, False, no_entries(), False)
-    log_total = log_of_total(weighing)
-    spoilt = needs_care(row, any_lane(weighing.rest != weighing.rest))
-    for i in range(writing_steps(row, y, -INFINITY)):
-        log_p = fma(depth(logit_at(row, z, i), weighing), weighing.gauge.scale, -log_total)
-        put_unless(row, y, bias, i, log_p, spoilt, -INFINITY)
+@row_algorithm
+def log_softmax(row: Row, x: Entries, bias: Entries, y: Entries, scale: vec, temperature: vec,
+                sharpness: vec) -> None:
+    """y = (z - m) - log(sum(exp(z - m))), where m = max(z)."""
+    # m = max(z)
+    with each_entry(row) as i:
+        z = logit_at(x, bias, i, scale, negated=False)
+        top = row_max(z)
+    shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
+
+    # sum(exp(z - m)), with the maxima apart
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        maxima = row_count(z == top)
+        lesser = row_sum_of_finite(where(z == top, 0.0, w))
+    log_total = log_of_total(maxima, lesser)
+    has_nan: bool = any_lane(lesser != lesser)
+
+    # y = (z - m) - log_total
+    with each_entry(row) as i:
+        log_p = fma(difference(z, top, shift), shift.scale, -log_total)
+        put(y, i, unless_left_out(bias, i, log_p, -INFINITY) if seldom(has_nan) else log_p)
+# fmt: on

@@ -1,6 +1,7 @@
-"""The gradients of softmax, softmin and log_softmax. Each needs one sum over `grad`.
+"""The gradients of softmax, softmin and log_softmax. Each needs one sum over g, the given `grad`.
 
-If that sum comes near overflow, it is made again from terms that have been divided by LIFT.
+Finite terms can overflow that sum although every result is in range. If it comes near, one more
+pass makes it again from terms that have been divided by LIFT.
 """
 
 import cython
@@ -18,128 +19,142 @@ def headroom(total: vec) -> vec:
 
 
 @cython.cfunc
-def output_weighted_total(row: Row, grad: Entries, y: Entries, bias: Entries, shrink: vec) -> vec:
-    total = empty_total()
-    for i in range(steps(row)):
-        p = counted_entry(row, y, bias, i, 0.0)
-        total = add_term(total, i, chain(entry(row, grad, i, 0.0) * shrink, p))
-    return row_total(row, total)
+def unless_frozen(sharpness: vec) -> vec:
+    """At a temperature of 0, the sharpness is infinite and every slope is 0."""
+    return where(sharpness == INFINITY, 0.0, sharpness)
 
 
 @cython.cfunc
-def gradient_total(row: Row, grad: Entries, bias: Entries, shrink: vec) -> vec:
-    total = empty_total()
-    for i in range(steps(row)):
-        total = add_term(total, i, counted_entry(row, grad, bias, i, 0.0) * shrink)
-    return row_total(row, total)
-
-
-@cython.cfunc
-def unless_frozen(scale: vec) -> vec:
-    """At a temperature of 0, the scale is infinite and every slope is 0."""
-    return where(fabs(scale) == INFINITY, 0.0, scale)
-
-
-@cython.cfunc
-def probability_slope(grad: vec, p: vec, mean: vec, room: vec, scale: vec) -> vec:
-    """scale p (grad - mean), where `mean` comes divided by `room`."""
-    return chain(fma(grad, where(room == 1.0, 1.0, 1.0 / LIFT), -mean), p) * (
-        unless_frozen(scale) * room
-    )
-
-
-@cython.cfunc
-def log_probability_slope(grad: vec, p: vec, total: vec, room: vec, scale: vec) -> vec:
-    """scale (grad - p total), where `total` comes divided by `room`."""
-    return fma(chain(total, p), -room, grad) * unless_frozen(scale)
-
-
-@cython.cfunc
-def probabilities_backward(
-    row: Row, grad: Entries, z: Logits, dx: Entries, outer: vec
-) -> cython.void:
-    weighing = weigh(row, z, dx, True, grad, True)
-    shares = shares_of(row, weighing)
-    mean = weighing.extra * shares.each
-    room: vec = 1.0
-    for attempt in range(2):  # with probabilities for weights, and then with smaller terms too
-        doubtful: mask = headroom(mean) > room
-        if attempt == 0:  # where one entry takes all, the mean must be exactly its grad
-            doubtful = doubtful | (shares.top == 1.0)
-        else:
-            room = headroom(mean)
-        if not needs_care(row, any_lane(doubtful)):
-            break
-        terms = empty_total()
-        for i in range(steps(row)):
-            p = probability(weight_again(row, z, i, weighing.gauge), shares)
-            terms = add_term(terms, i, chain(entry(row, grad, i, 0.0) / room, p))
-        mean = where(doubtful, row_total(row, terms), mean)
-    for i in range(writing_steps(row, dx, 0.0)):
-        p = probability(weight_again(row, z, i, weighing.gauge), shares)
-        slope = probability_slope(entry(row, grad, i, 0.0), p, mean, room, outer)
-        put_unless(row, dx, z.bias, i, slope, shares.unusual, 0.0)
+def counted_entry(operand: Entries, bias: Entries, i: Step, fill: vec) -> vec:
+    return unless_left_out(bias, i, unmasked_entry(operand, i), fill)
 
 
 # fmt: off
-@cython.cfunc
-def softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
-                     scale: vec, temperature: vec, sharpness: vec) -> cython.void:
-    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
-    probabilities_backward(row, grad, z, dx, sharpness)
+@row_algorithm
+def probabilities_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
+                           scale: vec, temperature: vec, sharpness: vec, negated: bool) -> None:
+    """dx = s p (g - sum(p g)), where p = softmax(z) and s = dz/dx."""
+    # m = max(z)
+    with each_entry(row) as i:
+        z = logit_at(x, bias, i, scale, negated)
+        top = row_max(z)
+    shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
+
+    # w = exp(z - m), and sum(p g) = sum(w g) / sum(w). The error of sum(w) enters dx twice.
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        total = row_sum_closely(w)
+        weighted = row_sum_of_finite(w * counted_entry(grad, bias, i, 0.0))
+    shares: Shares = shares_of(total)
+    mean = weighted / at_least(total, TOP_WEIGHT)
+    room = headroom(mean)
+    is_wild: bool = any_lane(room != 1.0)  # which a NaN is too
+    if is_wild:
+        with each_entry(row) as i:
+            shrunk = row_sum(chain(entry(grad, i, 0.0) / LIFT, probability(w, shares)))
+        mean = where(room == 1.0, mean, shrunk)
+    shrink = where(room == 1.0, 1.0, 1.0 / LIFT)
+    slope = unless_frozen(sharpness) * (-room if negated else room)
+
+    # dx = s p (g - mean)
+    with each_entry(row) as i:
+        change = chain(fma(unmasked_entry(grad, i), shrink, -mean), probability(w, shares)) * slope
+        put(dx, i, unless_left_out(bias, i, change, 0.0) if seldom(is_wild) else change)
 
 
-@cython.cfunc
-def softmin_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
-                     scale: vec, temperature: vec, sharpness: vec) -> cython.void:
-    z = scaled_logits(x, True, bias, scale, temperature, sharpness)
-    probabilities_backward(row, grad, z, dx, -sharpness)
+@row_algorithm
+def softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries, scale: vec,
+                     temperature: vec, sharpness: vec) -> None:
+    probabilities_backward(row, grad, x, bias, dx, scale, temperature, sharpness, negated=False)
 
 
-@cython.cfunc
-def softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
-                                 scale: vec, temperature: vec, sharpness: vec) -> cython.void:
-    mean = output_weighted_total(row, grad, y, bias, 1.0)
+@row_algorithm
+def softmin_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries, scale: vec,
+                     temperature: vec, sharpness: vec) -> None:
+    probabilities_backward(row, grad, x, bias, dx, scale, temperature, sharpness, negated=True)
+
+
+@row_algorithm
+def log_softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
+                         scale: vec, temperature: vec, sharpness: vec) -> None:
+    """dx = s (g - p sum(g)), where p = softmax(z) and s = dz/dx."""
+    # m = max(z)
+    with each_entry(row) as i:
+        z = logit_at(x, bias, i, scale, negated=False)
+        top = row_max(z)
+    shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
+
+    # w = exp(z - m), its sum, and sum(g)
+    with each_entry(row) as i:
+        w = weight(z, shift)
+        total = row_sum_of_finite(w)
+        incoming = row_sum_of_finite(counted_entry(grad, bias, i, 0.0))
+    shares: Shares = shares_of(total)
+    room = headroom(incoming)
+    if any_lane(room != 1.0):
+        with each_entry(row) as i:
+            shrunk = row_sum(counted_entry(grad, bias, i, 0.0) / LIFT)
+        incoming = where(room == 1.0, incoming, shrunk)
+    slope = unless_frozen(sharpness)
+
+    # dx = s (g - p sum(g))
+    with each_entry(row) as i:
+        change = fma(chain(incoming, probability(w, shares)), -room, unmasked_entry(grad, i))
+        put(dx, i, unless_left_out(bias, i, change * slope, 0.0))
+
+
+@row_algorithm
+def backward_from_probabilities(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
+                                sharpness: vec, negated: bool) -> None:
+    """dx = s y (g - sum(y g)), where s = dz/dx."""
+    # sum(y g)
+    with each_entry(row) as i:
+        p = counted_entry(y, bias, i, 0.0)
+        mean = row_sum(chain(unmasked_entry(grad, i), p))
     room = headroom(mean)
     if any_lane(room != 1.0):
-        mean = output_weighted_total(row, grad, y, bias, 1.0 / room)
-    for i in range(writing_steps(row, dx, 0.0)):
-        p = counted_entry(row, y, bias, i, 0.0)
-        put(row, dx, i, probability_slope(entry(row, grad, i, 0.0), p, mean, room, sharpness))
+        with each_entry(row) as i:
+            shrunk = row_sum(chain(unmasked_entry(grad, i) / LIFT, p))
+        mean = where(room == 1.0, mean, shrunk)
+    shrink = where(room == 1.0, 1.0, 1.0 / LIFT)
+    slope = unless_frozen(sharpness) * (-room if negated else room)
+
+    # dx = s y (g - mean)
+    with each_entry(row) as i:
+        put(dx, i, chain(fma(unmasked_entry(grad, i), shrink, -mean), p) * slope)
 
 
-@cython.cfunc
+@row_algorithm
+def softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
+                                 scale: vec, temperature: vec, sharpness: vec) -> None:
+    backward_from_probabilities(row, grad, y, bias, dx, sharpness, negated=False)
+
+
+@row_algorithm
 def softmin_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries, dx: Entries,
-                                 scale: vec, temperature: vec, sharpness: vec) -> cython.void:
-    softmax_backward_from_output(row, grad, y, bias, dx, scale, temperature, -sharpness)
+                                 scale: vec, temperature: vec, sharpness: vec) -> None:
+    backward_from_probabilities(row, grad, y, bias, dx, sharpness, negated=True)
 
 
-@cython.cfunc
-def log_softmax_backward(row: Row, grad: Entries, x: Entries, bias: Entries, dx: Entries,
-                         scale: vec, temperature: vec, sharpness: vec) -> cython.void:
-    z = scaled_logits(x, False, bias, scale, temperature, sharpness)
-    weighing = weigh(row, z, dx, True, grad, False)
-    shares = shares_of(row, weighing)
-    total = weighing.extra
-    room = headroom(total)
-    if needs_care(row, any_lane(room != 1.0)):
-        total = gradient_total(row, grad, bias, 1.0 / room)
-    for i in range(writing_steps(row, dx, 0.0)):
-        p = probability(weight_again(row, z, i, weighing.gauge), shares)
-        slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
-        put_unless(row, dx, bias, i, slope, is_masked(row) or is_given(bias), 0.0)
-
-
-@cython.cfunc
+@row_algorithm
 def log_softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: Entries,
                                      dx: Entries, scale: vec, temperature: vec,
-                                     sharpness: vec) -> cython.void:
-    total = gradient_total(row, grad, bias, 1.0)
-    room = headroom(total)
+                                     sharpness: vec) -> None:
+    """dx = s (g - exp(y) sum(g)), where s = dz/dx."""
+    # sum(g)
+    with each_entry(row) as i:
+        incoming = row_sum(counted_entry(grad, bias, i, 0.0))
+    room = headroom(incoming)
     if any_lane(room != 1.0):
-        total = gradient_total(row, grad, bias, 1.0 / room)
-    for i in range(writing_steps(row, dx, 0.0)):
-        p = weight(entry(row, y, i, -INFINITY), usual_gauge(1.0)) * power_of_two(-LOG2_LIFT)
-        slope = log_probability_slope(entry(row, grad, i, 0.0), p, total, room, sharpness)
-        put_unless(row, dx, bias, i, slope, is_masked(row) or is_given(bias), 0.0)
+        with each_entry(row) as i:
+            shrunk = row_sum(counted_entry(grad, bias, i, 0.0) / LIFT)
+        incoming = where(room == 1.0, incoming, shrunk)
+    slope = unless_frozen(sharpness)
+
+    # dx = s (g - exp(y) sum(g))
+    with each_entry(row) as i:
+        w = weight(entry(y, i, -INFINITY), shift_for(top=0.0, scale=1.0))
+        p = probability(w, shares_of(TOP_WEIGHT))
+        change = fma(chain(incoming, p), -room, unmasked_entry(grad, i))
+        put(dx, i, unless_left_out(bias, i, change * slope, 0.0))
 # fmt: on

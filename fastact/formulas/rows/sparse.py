@@ -1,107 +1,118 @@
 """sparsemax and hardmax, which give most entries exactly 0."""
 
+from typing import NamedTuple
+
 import cython
 
 if not cython.compiled:
-    from fastact.formulas.rows.logits import as_logits, row_top
     from fastact.formulas.rows.prelude import *
 
 
-@cython.cfunc
-def elevation(row: Row, x: Entries, i: Index, top: vec, coarse: vec, fine: vec) -> vec:
-    """How far an entry lies above top + coarse + fine."""
-    z = entry(row, x, i, -INFINITY)
-    height = where(z == top, 0.0, z - top) if any_lane(top == INFINITY) else z - top
-    return height - coarse - fine
+class Datum(NamedTuple):
+    """The height m + coarse + fine, from which sparsemax measures. Each part is far the smaller."""
+
+    top: vec
+    coarse: vec
+    fine: vec
 
 
 @cython.cfunc
-def sparsemax_level(row: Row, x: Entries, top: vec) -> tuple[vec, vec, vec]:
-    """(coarse, fine, level): the elevations above `level` add up to 1. By Newton's method.
+def elevation(z: vec, datum: Datum) -> vec:
+    return where(z == datum.top, 0.0, z - datum.top) - datum.coarse - datum.fine
 
-    Each round at least quarters the excess times the count, so the limit on rounds is never felt.
-    Every entry that counts repeats the level's rounding error. Where they are many, the search
-    therefore starts again from just below, where the level is small and so has finer digits.
+
+@cython.cfunc
+def moved_to_just_below(datum: Datum, level: vec, chosen: mask) -> Datum:
+    below = level - power_of_two(exponent(fabs(level)) - (48.0 if DOUBLE else 19.0))
+    coarse = where(chosen & (datum.coarse == 0.0), below, datum.coarse)
+    return Datum(datum.top, coarse, where(chosen & (datum.coarse != 0.0), below, datum.fine))
+
+
+@row_algorithm
+def projection(row: Row, x: Entries, grad: Entries, out: Entries) -> None:
+    """y = max(x - tau, 0), with the tau that makes sum(y) = 1. Or, given g, its gradient.
+
+    That is g - mean(g) on the support, where y > 0. The mean is over the support.
     """
-    coarse: vec = 0.0
-    fine: vec = 0.0
-    level: vec = -1.0
+    # m = max(x)
+    with each_entry(row) as i:
+        z = entry(x, i, -INFINITY)
+        top = row_max(z)
+
+    # Newton's method from tau = m - 1: tau <- (sum(x) - 1) / count, over the x above tau. Each
+    # round at least quarters the excess times the count, so the limit on rounds is never felt.
+    datum: Datum = Datum(top, 0.0, 0.0)
+    level: vec = -1.0  # tau, as an elevation
     support: vec = 0.0
     for _ in range(56):
-        counts = empty_total()
-        total = empty_total()
-        for i in range(steps(row)):
-            d = elevation(row, x, i, top, coarse, fine)
-            sunk: mask = d <= level
-            counts = add_term(counts, i, where(sunk, 0.0, 1.0))
-            total = add_term(total, i, where(sunk, 0.0, d))
-        excess = row_total(row, total) - 1.0
-        count = row_total(row, counts)
+        with each_entry(row) as i:
+            height = elevation(z, datum)
+            is_sunk: mask = height <= level
+            count = row_sum(where(is_sunk, 0.0, 1.0))
+            total = row_sum(where(is_sunk, 0.0, height))
         previous = level
-        level = at_least(excess / count, previous)
+        level = at_least((total - 1.0) / count, previous)
         rising: mask = level > previous
         support = where(rising, count, support)
-        blunt: mask = (level == previous) & (fabs(level) * support > 12.0) & (fine == 0.0)
+        # Every entry that counts repeats the level's rounding error. Where they are many, the
+        # search starts again from just below, where the level is small and so has finer digits.
+        blunt: mask = (level == previous) & (fabs(level) * support > 12.0) & (datum.fine == 0.0)
         if not any_lane(rising | blunt):
             break
         if any_lane(blunt):
-            below = level - power_of_two(exponent(fabs(level)) - (48.0 if DOUBLE else 19.0))
-            fine = where(blunt & (coarse != 0.0), below, fine)
-            coarse = where(blunt & (coarse == 0.0), below, coarse)
+            datum = moved_to_just_below(datum, level, blunt)
             level = where(blunt, 0.0, level)
-    return coarse, fine, level
+
+    # mean(g)
+    mean: vec = 0.0
+    if is_given(grad):
+        with each_entry(row) as i:
+            counts: mask = elevation(z, datum) > level
+            size = row_sum(where(counts, 1.0, 0.0))
+            incoming = row_sum(where(counts, unmasked_entry(grad, i), 0.0))
+        mean = incoming / size
+
+    with each_entry(row) as i:
+        if is_given(grad):
+            slope = where(elevation(z, datum) > level, unmasked_entry(grad, i) - mean, 0.0)
+            put(out, i, keep_nan(level, slope))
+        else:
+            put(out, i, at_least(elevation(z, datum) - level, 0.0))
 
 
-@cython.cfunc
-def sparsemax(row: Row, x: Entries, y: Entries) -> cython.void:
-    top = row_top(row, as_logits(x, 1.0))
-    coarse, fine, level = sparsemax_level(row, x, top)
-    for i in range(writing_steps(row, y, 0.0)):
-        put(row, y, i, at_least(elevation(row, x, i, top, coarse, fine) - level, 0.0))
+@row_algorithm
+def sparsemax(row: Row, x: Entries, y: Entries) -> None:
+    projection(row, x, grad=no_entries(), out=y)
 
 
-@cython.cfunc
-def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
-    top = row_top(row, as_logits(x, 1.0))
-    coarse, fine, level = sparsemax_level(row, x, top)
-    count = empty_total()
-    total = empty_total()
-    for i in range(steps(row)):
-        counts: mask = elevation(row, x, i, top, coarse, fine) > level
-        count = add_term(count, i, where(counts, 1.0, 0.0))
-        total = add_term(total, i, where(counts, entry(row, grad, i, 0.0), 0.0))
-    incoming = row_total(row, total)
-    mean = incoming / row_total(row, count)
-    for i in range(writing_steps(row, dx, 0.0)):
-        above: mask = elevation(row, x, i, top, coarse, fine) > level
-        put(row, dx, i, keep_nan(level, where(above, entry(row, grad, i, 0.0) - mean, 0.0)))
+@row_algorithm
+def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> None:
+    projection(row, x, grad, out=dx)
 
 
-@cython.cfunc
-def first_top(row: Row, x: Entries) -> vec:
-    """The position of the first maximum: infinity in an empty row, 0 in one that holds a NaN."""
-    top = row_top(row, as_logits(x, 1.0))
-    latest = -INFINITY
-    for i in range(steps(row)):
-        z = entry(row, x, i, -INFINITY)
-        latest = at_least(latest, where(z != z, 0.0, where(z == top, -position(row, i), -INFINITY)))
-    return -row_max(row, latest)
+@row_algorithm
+def one_hot(row: Row, x: Entries, out: Entries, value: vec) -> None:
+    """`value` at the first maximum, and 0 elsewhere. A row that holds a NaN is all NaN."""
+    # m = max(x)
+    with each_entry(row) as i:
+        z = entry(x, i, -INFINITY)
+        top = row_max(z)
+
+    # min(position) = -max(-position), over the maxima. A NaN has the position 0, before them all.
+    with each_entry(row) as i:
+        negated = row_max(where(z != z, 0.0, where(z == top, -position(i), -INFINITY)))
+    first = -negated
+    elsewhere = where(first == 0.0, NAN, 0.0)
+
+    with each_entry(row) as i:
+        put(out, i, where(position(i) == first, value, elsewhere))
 
 
-@cython.cfunc
-def zero_or_nan(first: vec) -> vec:
-    return where(first == 0.0, INFINITY - INFINITY, 0.0)
+@row_algorithm
+def hardmax(row: Row, x: Entries, y: Entries) -> None:
+    one_hot(row, x, y, value=1.0)
 
 
-@cython.cfunc
-def hardmax(row: Row, x: Entries, y: Entries) -> cython.void:
-    first = first_top(row, x)
-    for i in range(writing_steps(row, y, 0.0)):
-        put(row, y, i, where(position(row, i) == first, 1.0, zero_or_nan(first)))
-
-
-@cython.cfunc
-def hardmax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> cython.void:
-    first = first_top(row, x)
-    for i in range(writing_steps(row, dx, 0.0)):
-        put(row, dx, i, zero_or_nan(first))
+@row_algorithm
+def hardmax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> None:
+    one_hot(row, x, dx, value=0.0)

@@ -1,47 +1,54 @@
-"""Sums whose error does not grow with the length of the row."""
+"""How a reduction takes in one more term. A driver then merges the lanes, and the pieces."""
+
+from typing import NamedTuple
 
 import cython
 
 if not cython.compiled:
     from fastact.formulas.prelude import *
-    from fastact.formulas.rows.access import Index, Row, row_sum
-    from fastact.formulas.rows.records import Total
+    from fastact.formulas.rows.access import Step, is_carrying
+
+
+class Partial(NamedTuple):
+    """A reduction so far, in two parts that are yet to be merged."""
+
+    recent: vec
+    earlier: vec
 
 
 @cython.cfunc
-def empty_total() -> Total:
-    return Total(0.0, 0.0)
+def add_to_max(partial: Partial, i: Step, term: vec) -> Partial:
+    """The two halves take turns, so that a step need not wait for the one before."""
+    return Partial(at_least(partial.earlier, term), partial.recent)
 
 
 @cython.cfunc
-def carried(total: Total, i: Index, may_overflow: bool) -> Total:
-    """Now and then, move the last few terms to the rest, but for what rounding loses (Kahan)."""
-    if i & 3 == 0 and i != 0:
-        both = total.earlier + total.recent
-        lost = total.recent - (both - total.earlier)
-        total = Total(where(fabs(both) < INFINITY, lost, 0.0) if may_overflow else lost, both)
-    return total
+def add_to_count(partial: Partial, i: Step, condition: mask) -> Partial:
+    return Partial(where(condition, partial.recent + 1.0, partial.recent), partial.earlier)
 
 
 @cython.cfunc
-def add_term(total: Total, i: Index, term: vec) -> Total:
-    total = carried(total, i, True)
-    return Total(total.recent + term, total.earlier)
+def add_to_close_sum(partial: Partial, i: Step, term: vec) -> Partial:
+    """Kahan's summation: `recent` holds what rounding has taken from `earlier`."""
+    recent = partial.recent + term
+    both = partial.earlier + recent
+    return Partial(recent - (both - partial.earlier), both)
 
 
 @cython.cfunc
-def add_finite(total: Total, i: Index, term: vec) -> Total:
-    """Cheaper, but an infinite sum may turn into NaN."""
-    total = carried(total, i, False)
-    return Total(total.recent + term, total.earlier)
+def add_to_finite_sum(partial: Partial, i: Step, term: vec) -> Partial:
+    """The same for a few terms at a time, which meanwhile add up in `recent`."""
+    if is_carrying(i):
+        return add_to_close_sum(partial, i, term)
+    return Partial(partial.recent + term, partial.earlier)
 
 
 @cython.cfunc
-def add_product(total: Total, i: Index, a: vec, b: vec) -> Total:
-    total = carried(total, i, False)
-    return Total(fma(a, b, total.recent), total.earlier)
-
-
-@cython.cfunc
-def row_total(row: Row, total: Total) -> vec:
-    return row_sum(row, total.earlier + total.recent)
+def add_to_sum(partial: Partial, i: Step, term: vec) -> Partial:
+    """What rounding lost from an infinite sum is inf - inf, so that is dropped."""
+    partial = add_to_finite_sum(partial, i, term)
+    if is_carrying(i):
+        return Partial(
+            where(fabs(partial.earlier) < INFINITY, partial.recent, 0.0), partial.earlier
+        )
+    return partial

@@ -6,6 +6,7 @@ the files as one and ignores their imports.
 """
 
 import ast
+from collections import namedtuple
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 from fastact import formulas
 from fastact.formulas import coefficients, primitives
 from fastact.formulas.rows import access as plain_access
-from fastact.formulas.rows import records
+from fastact.formulas.rows import passes
 from fastact.jit.loops import access
 from fastact.jit.tracer import primitives as traced_primitives
 from fastact.jit.tracer import x86
@@ -23,13 +24,15 @@ from fastact.jit.tracer.values import choose, fold, trace
 
 Scope = dict[str, Any]  # local variables. The keywords "return" and "break" record those exits.
 
-_DEFINITIONS = {
-    node.name: node
+_NODES: list[Any] = [
+    node
     for path in Path(formulas.__file__).parent.rglob("*.py")
-    if b"@cython." in (source := path.read_bytes())  # the other files hold primitives or constants
+    if passes.holds_formulas(source := path.read_text("utf-8"))
     for node in ast.parse(source).body
-    if isinstance(node, ast.FunctionDef)
-}
+]
+_DEFINITIONS = {node.name: node for node in _NODES if isinstance(node, ast.FunctionDef)}
+_ALGORITHMS = {node.name: node for node in _NODES if passes.is_algorithm(node)}
+_RECORDS = {name: namedtuple(name, fields) for name, fields in passes.records(_NODES).items()}
 
 
 def formula(name: str) -> Callable[..., Any]:
@@ -39,11 +42,18 @@ def formula(name: str) -> Callable[..., Any]:
 
 
 @cache
+def algorithm(name: str, writes: bool, is_lone: bool) -> passes.Algorithm:
+    if is_lone and f"{name}_of_lone_row" in _ALGORITHMS:
+        name = f"{name}_of_lone_row"
+    return passes.split(name, _ALGORITHMS, writes)
+
+
+@cache
 def _globals(double: bool, stepped: bool) -> Scope:
     twins = vars(traced_primitives) | vars(access)
     steps = coefficients.DOUBLE_16 if double else coefficients.SINGLE_32
     return {
-        **vars(records),
+        **_RECORDS,
         **{name: partial(_call, definition) for name, definition in _DEFINITIONS.items()},
         **{name: twins[name] for name in vars(primitives) | vars(plain_access) if name in twins},
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
@@ -53,12 +63,12 @@ def _globals(double: bool, stepped: bool) -> Scope:
     }
 
 
-def _call(definition: ast.FunctionDef, *arguments: Any) -> Any:
+def _call(definition: ast.FunctionDef, *arguments: Any, **keywords: Any) -> Any:
     names = [parameter.arg for parameter in definition.args.args]
-    return _run(definition.body, dict(zip(names, arguments, strict=True))).get("return")
+    return run(definition.body, dict(zip(names, arguments, strict=False), **keywords)).get("return")
 
 
-def _run(statements: list[ast.stmt], scope: Scope) -> Scope:
+def run(statements: list[ast.stmt], scope: Scope) -> Scope:
     scope = dict(scope)
     for place, statement in enumerate(statements):
         match statement:
@@ -68,6 +78,8 @@ def _run(statements: list[ast.stmt], scope: Scope) -> Scope:
                 _evaluate(value, scope)
             case ast.Return(value):
                 return {"return": value and _evaluate(value, scope)}
+            case ast.Pass():
+                pass
             case ast.Break():
                 return {**scope, "break": True}
             case ast.If(test, yes, no) if _contains(statement, ast.Return | ast.Break):
@@ -84,7 +96,7 @@ def _run(statements: list[ast.stmt], scope: Scope) -> Scope:
 
 
 def _assign(target: ast.expr, value: Any, scope: Scope) -> None:
-    if isinstance(target, ast.Tuple):
+    if isinstance(target, ast.Tuple | ast.List):
         for part, item in zip(target.elts, value, strict=True):
             _assign(part, item, scope)
     else:
@@ -92,7 +104,7 @@ def _assign(target: ast.expr, value: Any, scope: Scope) -> None:
 
 
 def _branch(test: ast.expr, yes: list[ast.stmt], no: list[ast.stmt], scope: Scope) -> Scope:
-    return choose(_evaluate(test, scope), lambda: _run(yes, scope), lambda: _run(no, scope))
+    return choose(_evaluate(test, scope), lambda: run(yes, scope), lambda: run(no, scope))
 
 
 def _loop(loop: ast.For, index: str, count: Any, scope: Scope) -> Scope:
@@ -108,10 +120,10 @@ def _loop(loop: ast.For, index: str, count: Any, scope: Scope) -> Scope:
 
     def body(i: Any, state: Scope) -> Scope:
         before = {**scope, "break": False, **state, index: i}
-        after = choose(before["break"], lambda: before, lambda: _run(loop.body, before))
+        after = choose(before["break"], lambda: before, lambda: run(loop.body, before))
         return {name: after[name] for name in carried}
 
-    final = count.fold(body, carried) if type(count) is access.Pass else fold(count, body, carried)
+    final = fold(count, body, carried)
     return {name: value for name, value in final.items() if name != "break"}
 
 
@@ -129,8 +141,10 @@ def _evaluate(expression: ast.expr, scope: Scope) -> Any:
             if isinstance(operator, ast.And):
                 return choose(_evaluate(first, scope), rest, lambda: False)
             return choose(_evaluate(first, scope), lambda: True, rest)
-        case ast.Call(function, arguments):  # whose arguments may hold them
-            return _evaluate(function, scope)(*(_evaluate(each, scope) for each in arguments))
+        case ast.Call(function, arguments, keywords):  # whose arguments may hold them
+            given = [_evaluate(each, scope) for each in arguments]
+            named = {str(each.arg): _evaluate(each.value, scope) for each in keywords}
+            return _evaluate(function, scope)(*given, **named)
     return eval(_compiled(expression), _globals(trace().bits == 64, x86.has_lookup()), scope)
 
 

@@ -118,7 +118,8 @@ def _launch(
             along = _merged(_only(every, row_axes), count)
             outer = _merged(_only(every, ~row_axes), count)
             across = rows.lanes_go_across(codes, leader, along[0], outer[0]) & (outer[0].length > 1)
-            loop = rows.make_loop(kernel, codes, across, runs_along(along), len(rest) == 1)
+            is_lone = len(rest) == 1 and not any(o.additive for o in kernel.operands)
+            loop = rows.make_loop(kernel, codes, across, runs_along(along), is_lone)
         else:
             outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
         walk(tuple(origins[1:]), runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)

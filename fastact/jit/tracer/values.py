@@ -184,7 +184,7 @@ def choose(
         merged.add_incoming(y, second_end)
         return Value(merged)
 
-    return _map(merge, first, second)
+    return map_state(merge, first, second)
 
 
 def when(condition: Number, action: Callable[[], object]) -> None:
@@ -194,7 +194,7 @@ def when(condition: Number, action: Callable[[], object]) -> None:
 def fold(count: Number, body: Callable[[Value, State], State], state: State) -> State:
     """`for i in range(count): state = body(i, state)`, as a real loop."""
     builder = trace().builder
-    initial: tuple[Any, State] = _map(_like, (0, state))
+    initial: tuple[Any, State] = map_state(_like, (0, state))
     before = builder.block
     head, inside, after = (builder.append_basic_block(name) for name in ("for", "do", "done"))
     builder.branch(head)
@@ -205,12 +205,12 @@ def fold(count: Number, body: Callable[[Value, State], State], state: State) -> 
         return Value(carried)
 
     builder.position_at_end(head)
-    i, state = _map(carry, initial)
+    i, state = map_state(carry, initial)
     builder.cbranch((i < count).llvm, inside, after)
 
     builder.position_at_end(inside)
-    following = _map(_like, (i + 1, body(i, state)), (i, state))
-    _map(lambda old, new: old.llvm.add_incoming(new, builder.block), (i, state), following)
+    following = map_state(_like, (i + 1, body(i, state)), (i, state))
+    map_state(lambda old, new: old.llvm.add_incoming(new, builder.block), (i, state), following)
     builder.branch(head).set_metadata("llvm.loop", _as_written(builder.module))
     builder.position_at_end(after)
     return state
@@ -229,15 +229,17 @@ def _as_written(module: ir.Module) -> ir.MDValue:
     return mark
 
 
-def _map(function: Callable[..., Any], first: State, *others: Any) -> State:
+def map_state(function: Callable[..., Any], first: State, *others: Any) -> State:
     """Apply a function to the numbers that several states have in common."""
     mapped: Any = None
     if isinstance(first, tuple):
         same_kind = getattr(first, "_make", tuple)
-        mapped = same_kind(_map(function, *parts) for parts in zip(first, *others, strict=True))
+        mapped = same_kind(
+            map_state(function, *parts) for parts in zip(first, *others, strict=True)
+        )
     elif isinstance(first, dict):
         shared = [key for key in first if all(key in other for other in others)]
-        mapped = {key: _map(function, first[key], *(o[key] for o in others)) for key in shared}
+        mapped = {key: map_state(function, first[key], *(o[key] for o in others)) for key in shared}
     elif first is not None:
         mapped = function(first, *others)
     return cast(State, mapped)

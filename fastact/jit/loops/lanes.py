@@ -1,0 +1,58 @@
+"""Finishing a reduction across the lanes of a vector, as cext/simd/across.h does."""
+
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from fastact.formulas.rows.passes import Reduction
+from fastact.jit.tracer.primitives import at_least
+from fastact.jit.tracer.values import Value, trace, where
+
+Partial = tuple[Value, ...]  # a sum has a second part, for what rounding has taken from it
+
+
+def of_rows(row: Callable[[int], Value], reduction: Reduction) -> Value:
+    """A transposed reduction: lane r gets that of all the lanes of `row(r)`."""
+
+    def folded(first: int, size: int) -> Partial:
+        if size == 1:
+            return (row(first),)
+        half = size // 2
+        return _merged(folded(first, half), folded(first + half, half), half, reduction)
+
+    return _settled(folded(0, trace().lanes))
+
+
+def of_one_row(row: Value, reduction: Reduction) -> Value:
+    """Every lane gets it."""
+    partial: Partial = (row,)
+    for level in range(trace().lanes.bit_length() - 1):
+        partial = _merged(partial, partial, 1 << level, reduction)
+    return _settled(partial)
+
+
+def _merged(a: Partial, b: Partial, distance: int, reduction: Reduction) -> Partial:
+    """Lanes that lack the bit `distance` merge two lanes of a, and the others two of b."""
+    builder, _, lanes = trace()
+
+    def mixed(flip: int) -> list[Value]:
+        sources = [(lane ^ flip) + lanes * bool(lane & distance) for lane in range(lanes)]
+        order = trace().vector(ir.IntType(32))(sources)
+        pairs = zip(a, b, strict=True)
+        return [Value(builder.shuffle_vector(x.llvm, y.llvm, order)) for x, y in pairs]
+
+    (x, *x_low), (y, *y_low) = mixed(0), mixed(distance)
+    if reduction.is_max:
+        return (at_least(x, y),)
+    if not reduction.is_compensated:
+        return (x + y,)
+    total = x + y
+    part = total - x
+    lost = (x - (total - part)) + (y - part)  # Knuth's two-sum
+    return total, lost + (x_low[0] + y_low[0]) if x_low else lost
+
+
+def _settled(partial: Partial) -> Value:
+    """An infinite sum has left NaN in its second part."""
+    high, low = partial[0], partial[-1]
+    return where(low == low, high + low, high) if partial[1:] else high
