@@ -114,7 +114,7 @@ cdef inline void run_bundles(void* context, size_t first, size_t last) noexcept:
     cdef LongRows* rows = <LongRows*>context
     cdef const RowPlan* plan = rows.plan
     cdef const Pass* this = &plan.in_buffers.algorithm.passes[rows.number]
-    cdef char[RECORD_BYTES + BUFFER_ROOM + LINE] room
+    cdef char[RECORD_BYTES + BUFFER_ROOM + (MAX_OPERANDS + 1) * LINE] room
     cdef char* record = next_line(room)
     cdef char* result
     cdef Merged* merged

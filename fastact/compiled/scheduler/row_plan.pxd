@@ -13,7 +13,7 @@ from fastact.compiled.scheduler.copying cimport LINE
 cdef enum:
     # Bytes.
     BLOCK_BYTES = 16384  # of an operand. More would leave the nearest cache between passes
-    BUFFER_ROOM = 16384  # for a block's buffers
+    BUFFER_ROOM = 16384 - MAX_OPERANDS * LINE  # for a block's buffers, which start on cache lines
     BLOCK_ROOM = 24576  # for those and its records, on a stack that may have only 64 KiB
     IN_FLIGHT = 8192  # what a large job fetches ahead, for all of its arrays together
     # Entries of a group.
@@ -104,6 +104,8 @@ cdef inline size_t find_scattered(RowPlan* plan) noexcept:
     cdef size_t total = 0
     cdef bint repeats
     plan.scattered, plan.in_memory.has_repeats = 0, False
+    if not plan.entries:  # then there is no pass, and a stage reads with any strides
+        return 0
     for k in range(plan.kernel.operand_count):
         if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             continue
@@ -116,19 +118,24 @@ cdef inline size_t find_scattered(RowPlan* plan) noexcept:
     return total
 
 
+cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes) noexcept:
+    cdef size_t entries = BLOCK_BYTES // plan.real_bytes
+    if buffered_bytes:
+        return min(entries, BUFFER_ROOM // buffered_bytes)
+    if plan.in_memory.across:  # it has more to keep, and its lines fall in fewer sets of the cache
+        return entries // 4
+    if is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
+        return entries // 2  # the second-level cache is busy enough without what is kept
+    return entries
+
+
 cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     """Choose the size of a block, and cut the rows into pieces if they are too long for one."""
     cdef bint across = plan.in_memory.across
     cdef size_t whole = plan.row.axis[0].length if plan.row.size else 0
     cdef size_t length = max(whole, 1) if plan.entries else 1
-    cdef size_t entries = BLOCK_BYTES // plan.real_bytes, most = LONG_ROW - 1
-    if buffered_bytes:
-        most = (BUFFER_ROOM - MAX_OPERANDS * LINE) // buffered_bytes
-        entries = min(entries, most)
-    elif across:  # it has more to keep, and its lines fall in fewer sets of the cache
-        entries //= 4
-    elif is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
-        entries //= 2  # the second-level cache is busy enough without what is kept
+    cdef size_t entries = entries_per_block(plan, buffered_bytes)
+    cdef size_t most = BUFFER_ROOM // buffered_bytes if buffered_bytes else LONG_ROW - 1
     plan.height = plan.lanes
     if not across:
         # Rows that are interleaved in memory are pulled apart together.
@@ -141,7 +148,8 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     plan.length, plan.pieces_per_run = whole, 1
     if plan.folds > 1:  # the entries that fill no whole step make a last piece
         plan.length = min(whole // plan.folds, PIECE // plan.lanes)
-        plan.pieces_per_run = divide_up(whole // plan.folds, plan.length) + (whole % plan.folds != 0)
+        plan.pieces_per_run = divide_up(whole // plan.folds, plan.length)
+        plan.pieces_per_run += whole % plan.folds != 0
     elif length * plan.height > most:
         plan.length = min(most, <size_t>PIECE) // plan.height & -plan.lanes
         plan.pieces_per_run = divide_up(whole, plan.length)

@@ -122,23 +122,27 @@ cdef inline void run_pipeline(const RowPlan* plan, const Room* room, size_t firs
             end_block(&ring[newest], plan)
 
 
+cdef inline bint should_overlap(const RowPlan* plan, size_t blocks) noexcept:
+    cdef const Layout* layout = &plan.in_buffers
+    cdef const Algorithm* algorithm = layout.algorithm
+    # Short rows in buffers wait for no memory, and several blocks of them would fill the cache.
+    if blocks <= <size_t>algorithm.pass_count or layout.across and plan.scattered:
+        return False
+    return algorithm.overlapped != NULL and algorithm.overlapped(layout) != NULL
+
+
 cdef inline void run_whole_rows(void* context, size_t first, size_t last) noexcept:
     cdef const RowPlan* plan = <const RowPlan*>context
-    cdef const Algorithm* algorithm = plan.in_buffers.algorithm
     cdef char[BLOCK_ROOM + LINE] on_stack
     cdef char* on_heap = NULL
     cdef Room room
     cdef UnderWay only
     cdef Run run
-    cdef bint overlaps = (last - first > <size_t>algorithm.pass_count and algorithm.overlapped != NULL
-                          and algorithm.overlapped(&plan.in_buffers) != NULL)
-    # Short rows in buffers wait for no memory, and several blocks of them would fill the cache.
-    overlaps &= not (plan.in_buffers.across and plan.scattered)
-    measure_room(&room, plan, overlaps, True)
+    measure_room(&room, plan, should_overlap(plan, last - first), keeps=True)
     if room.size > BLOCK_ROOM:
         on_heap = <char*>malloc(room.size + LINE)
         if not on_heap:  # the passes then work out again what they would have kept
-            measure_room(&room, plan, False, False)
+            measure_room(&room, plan, overlaps=False, keeps=False)
     room.memory = next_line(on_heap if on_heap else on_stack)
     if room.depth > 1:
         run_pipeline(plan, &room, first, last)
