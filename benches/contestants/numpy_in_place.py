@@ -63,9 +63,8 @@ def softmax(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
 
 
 def log_softmax(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
-    top = x.max(axis, keepdims=True)
-    total = exp(subtract(x, top, t), t).sum(axis, keepdims=True)
-    return subtract(x, top + np.log(total), y)
+    subtract(x, x.max(axis, keepdims=True), y)
+    return subtract(y, np.log(exp(y, t).sum(axis, keepdims=True)), y)
 
 
 def logsumexp(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
@@ -217,8 +216,6 @@ def calls_from(
 
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    if (case.name, case.values) == ("log_softmax", "fully masked"):
-        return  # the logarithm vanishes beside such a maximum
     x, y, t = data.x, data.out, empty(case.shape, case.dtype)
     if case.name == "logaddexp":
         yield Call(partial(np.logaddexp, x, data.second, y))
