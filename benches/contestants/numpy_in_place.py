@@ -63,7 +63,8 @@ def softmax(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
 
 
 def log_softmax(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
-    subtract(x, x.max(axis, keepdims=True), y)
+    """This one needs a t that is not y."""
+    shifted(x, y, axis)
     return subtract(y, np.log(exp(y, t).sum(axis, keepdims=True)), y)
 
 
@@ -195,9 +196,10 @@ def _forward(form: Callable, case: Case, data: Operands, spare: NDArray) -> Call
         return lambda: form(add(multiply(x, case.scale, y), mask, y), y, spare, *last)
     if case.scale != 1:
         return lambda: form(multiply(x, case.scale, y), y, spare, *last)
+    needs_spare = y is x or y.shape != x.shape or form is log_softmax
     if case.layout == "no out":
-        return lambda: form(x, new := np.empty_like(y), new, *last)
-    return partial(form, x, y, spare if y is x or y.shape != x.shape else y, *last)
+        return lambda: form(x, new := np.empty_like(y), spare if needs_spare else new, *last)
+    return partial(form, x, y, spare if needs_spare else y, *last)
 
 
 def calls_from(
