@@ -7,7 +7,11 @@ from fastact.jit.internals import cpu_description
 from fastact.systems import system
 
 _ISAS = ("generic", "neon", "avx2", "avx512")
-_FEATURES = {"neon": {"+neon"}, "avx2": {"+avx2", "+fma"}, "avx512": {"+avx512f", "+avx512bw"}}
+_FEATURES = {
+    "neon": {"+neon"},
+    "avx2": {"+avx2", "+fma", "+f16c"},
+    "avx512": {"+avx512f", "+avx512bw"},
+}
 _CAPPED_CPUS = {"generic": "x86-64", "avx2": "x86-64-v3"}
 
 
@@ -25,6 +29,7 @@ def _choose_isa() -> tuple[str, str]:
 
 
 ISA, ISA_ATTRIBUTES = _choose_isa()
+REGISTER_BYTES = {"avx512": 64, "avx2": 32}.get(ISA, 16)
 
 
 def default_thread_count() -> int:

@@ -33,7 +33,7 @@ def test_every_primitive_has_a_twin():
         defined = (f for f in vars(module).values() if hasattr(f, "__code__"))
         return {f.__name__ for f in defined if f.__module__ == module.__name__}
 
-    assert functions(primitives) - set(vars(traced_primitives)) == {"lookup", "piecewise"}  # TABLES
+    assert functions(primitives) <= set(vars(traced_primitives))
     markers = {"each_entry", "_reduction"}  # which are gone once an algorithm has been split
     assert functions(access) - set(vars(traced_access)) == markers
 

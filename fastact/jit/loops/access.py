@@ -3,8 +3,6 @@
 import math
 from dataclasses import dataclass
 
-from llvmlite import ir
-
 from fastact.jit.loops.axes import Addresses, Runs
 from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, Strip, load, read_one, store, widen
 from fastact.jit.tracer.primitives import bits_of, float_format, from_bits
@@ -13,7 +11,10 @@ from fastact.jit.tracer.values import (
     Number,
     Value,
     alike,
+    as_lane_integer,
     choose,
+    first_lanes,
+    lane_numbers,
     smaller,
     splat,
     trace,
@@ -66,14 +67,6 @@ class Step:
         return Strip(row.codes[name], self.addresses[i], stride, self.count)
 
 
-def _lane_numbers() -> Value:
-    return Value(trace().vector(ir.IntType(trace().bits))(list(range(trace().lanes))))
-
-
-def _as_lane_integer(word: Number) -> Value:
-    return Value(*alike(word)).cast("trunc", ir.IntType(trace().bits))
-
-
 def _position(index: Value) -> Value:
     """The index-th normal number, which unlike float(index) stays distinct past 2**24."""
     return from_bits(index + (1 << float_format()[0]))
@@ -84,7 +77,7 @@ def as_positions(row: Row, labels: Value) -> Value:
         read_one("q", row.origins[row.slot(name)]) for name in ("ignores", "ignore_index")
     )
     is_class = (labels >= 0) & (labels < row.runs.length)
-    found = where(is_class, _position(_as_lane_integer(labels)), math.nan)
+    found = where(is_class, _position(as_lane_integer(labels)), math.nan)
     return where((ignores != 0) & (labels == ignored), 0.0, found)
 
 
@@ -125,7 +118,7 @@ def entry_at(row: Row, operand: str, wanted: Value) -> Value:
 
 
 def if_present(i: Step, value: Number, fill: Number) -> Value:
-    present: Number = i.is_plain or _lane_numbers() < _as_lane_integer(i.count)
+    present: Number = i.is_plain or first_lanes(i.count)
     if i.row.mask:
         present &= i.strip(i.row.mask).read() != 0
     return where(present, value, fill)
@@ -140,7 +133,7 @@ def unmasked_entry(operand: str, i: Step) -> Value:
 
 
 def position(i: Step) -> Value:
-    return _position(where(i.row.across, 0, _lane_numbers()) + _as_lane_integer(i.first))
+    return _position(where(i.row.across, 0, lane_numbers()) + as_lane_integer(i.first))
 
 
 def put(out: str, i: Step, value: Number) -> None:

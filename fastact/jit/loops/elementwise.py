@@ -1,18 +1,30 @@
 """The loop around an elementwise formula."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
 from operator import and_
 
 from fastact.catalogue import Kernel, Role
 from fastact.jit.loops.axes import Addresses, advance, pieces
 from fastact.jit.loops.interpreter import formula
-from fastact.jit.machine import ISA
-from fastact.jit.tracer.memory import Strip
-from fastact.jit.tracer.values import Number, Value, alike, each, smaller, trace, where
+from fastact.jit.machine import REGISTER_BYTES
+from fastact.jit.tracer.memory import ITEMSIZE, Strip
+from fastact.jit.tracer.values import (
+    Number,
+    State,
+    Value,
+    alike,
+    choose,
+    each,
+    smaller,
+    trace,
+    where,
+)
 
-# Four registers, whose chains of operations overlap.
-VECTOR_BYTES = {"avx512": 256, "avx2": 128}.get(ISA, 64)
+# A few registers, whose chains of operations overlap. More would crowd out the tables.
+VECTOR_BYTES = max(2 * REGISTER_BYTES, 64)
+
+Strips = dict[str, Strip]  # by the operand's name
 
 
 def evaluate(kernel: Kernel, numbers: Mapping[str, Value]) -> tuple[Value, ...]:
@@ -35,15 +47,39 @@ def loop(
     parameters = [parameter.name for parameter in kernel.parameters]
     sources = [o.name for o in kernel.operands[: kernel.first_output] if o.name in codes]
 
-    def strips(first: Value) -> dict[str, Strip]:
+    arrays = [
+        (name, s)
+        for name, s in zip(codes, strides, strict=True)
+        if name in (*sources, *kernel.outputs)
+    ]
+    is_dense = reduce(and_, [stride == ITEMSIZE[codes[name]] for name, stride in arrays])
+    plain_steps = where(is_dense, count // lanes, 0)
+
+    def strips(step: Value) -> Strips:
+        first = step * lanes
         operands = zip(codes.items(), advance(addresses, strides, first), strides, strict=True)
         rest = smaller(count - first, lanes)
         return {
             name: Strip(code, address, stride, rest) for (name, code), address, stride in operands
         }
 
-    def read(here: dict[str, Strip], names: Sequence[str]) -> dict[str, Value]:
+    def plain_strips(step: Value) -> Strips:
+        """Whole vectors, which need no further tests."""
+        return {
+            name: Strip.whole(code, address + step * (lanes * ITEMSIZE[code]))
+            for (name, code), address in zip(codes.items(), addresses, strict=True)
+        }
+
+    def at(step: Value, use: Callable[[Strips], State]) -> State:
+        is_plain = step < plain_steps
+        return choose(is_plain, lambda: use(plain_strips(step)), lambda: use(strips(step)), True)
+
+    def read(names: Sequence[str], here: Strips) -> dict[str, Value]:
         return {name: here[name].read() for name in names}
+
+    def write(results: Sequence[Value], here: Strips) -> None:
+        for name, result in zip(kernel.outputs, results, strict=True):
+            here[name].write(result)
 
     # Parameters are read once a block, so work on them alone stays out of the inner loop.
     # Only a ufunc can be given arrays of them, and its blocks are then a single step.
@@ -54,13 +90,11 @@ def loop(
     steps = pieces(count, lanes)
 
     def block(b: Value) -> None:
-        settings = read(strips(b * lanes), parameters)
+        settings = read(parameters, strips(b))
 
         def step(i: Value) -> None:
-            here = strips((b + i) * lanes)
-            results = evaluate(kernel, read(here, sources) | settings)
-            for name, result in zip(kernel.outputs, results, strict=True):
-                here[name].write(result)
+            results = evaluate(kernel, at(b + i, partial(read, sources)) | settings)
+            at(b + i, partial(write, results))
 
         each(where(constant, steps, 1), step)
 

@@ -19,7 +19,6 @@ from fastact.formulas.rows import access as plain_access
 from fastact.formulas.rows import passes
 from fastact.jit.loops import access
 from fastact.jit.tracer import primitives as traced_primitives
-from fastact.jit.tracer import x86
 from fastact.jit.tracer.values import choose, fold, trace
 
 Scope = dict[str, Any]  # local variables. The keywords "return" and "break" record those exits.
@@ -37,7 +36,7 @@ _RECORDS = {name: namedtuple(name, fields) for name, fields in passes.records(_N
 
 def formula(name: str) -> Callable[..., Any]:
     """A function of fastact.formulas, in the precision that is being traced."""
-    function: Callable[..., Any] = _globals(trace().bits == 64, x86.has_lookup())[name]
+    function: Callable[..., Any] = _globals()[name]
     return function
 
 
@@ -48,18 +47,27 @@ def algorithm(name: str, writes: bool, is_lone: bool) -> passes.Algorithm:
     return passes.split(name, _ALGORITHMS, writes)
 
 
+def _globals() -> Scope:
+    return _globals_for(trace().bits == 64, traced_primitives.octave_steps())
+
+
 @cache
-def _globals(double: bool, stepped: bool) -> Scope:
+def _globals_for(double: bool, steps: int) -> Scope:
     twins = vars(traced_primitives) | vars(access)
-    steps = coefficients.DOUBLE_16 if double else coefficients.SINGLE_32
     return {
         **_RECORDS,
         **{name: partial(_call, definition) for name, definition in _DEFINITIONS.items()},
         **{name: twins[name] for name in vars(primitives) | vars(plain_access) if name in twins},
         **{name: getattr(coefficients, name) for name in coefficients.SINGLE},
         **({} if double else coefficients.SINGLE),
-        **(steps if stepped else {}),
+        **(
+            getattr(coefficients, f"{'DOUBLE' if double else 'SINGLE'}_{steps}")
+            if steps > 1
+            else {}
+        ),
         "DOUBLE": double,
+        "TABLES": steps >= 16,
+        "STEPPED": steps > 1,
     }
 
 
@@ -145,7 +153,7 @@ def _evaluate(expression: ast.expr, scope: Scope) -> Any:
             given = [_evaluate(each, scope) for each in arguments]
             named = {str(each.arg): _evaluate(each.value, scope) for each in keywords}
             return _evaluate(function, scope)(*given, **named)
-    return eval(_compiled(expression), _globals(trace().bits == 64, x86.has_lookup()), scope)
+    return eval(_compiled(expression), _globals(), scope)
 
 
 @cache

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from llvmlite import ir
-
 from fastact.formulas.rows.passes import Reduction
 from fastact.jit.tracer.primitives import at_least
-from fastact.jit.tracer.values import Value, trace, where
+from fastact.jit.tracer.values import Value, shuffled, trace, where
 
 Partial = tuple[Value, ...]  # a sum has a second part, for what rounding has taken from it
 
@@ -33,13 +31,11 @@ def of_one_row(row: Value, reduction: Reduction) -> Value:
 
 def _merged(a: Partial, b: Partial, distance: int, reduction: Reduction) -> Partial:
     """Lanes that lack the bit `distance` merge two lanes of a, and the others two of b."""
-    builder, _, lanes = trace()
+    lanes = trace().lanes
 
     def mixed(flip: int) -> list[Value]:
         sources = [(lane ^ flip) + lanes * bool(lane & distance) for lane in range(lanes)]
-        order = trace().vector(ir.IntType(32))(sources)
-        pairs = zip(a, b, strict=True)
-        return [Value(builder.shuffle_vector(x.llvm, y.llvm, order)) for x, y in pairs]
+        return [shuffled(x, y, sources) for x, y in zip(a, b, strict=True)]
 
     (x, *x_low), (y, *y_low) = mixed(0), mixed(distance)
     if reduction.is_max:

@@ -82,7 +82,7 @@ def make_loop(
         parameters = parameters | {name: parameters[name] * own[name] for name in own}
         for divisor, quotient in pairwise(kernel.parameters):
             if quotient.dividend and divisor.name in own:
-                terms = parameters[quotient.dividend], parameters[divisor.name]
+                terms = parameters.get(quotient.dividend, 1.0), parameters[divisor.name]
                 parameters[quotient.name] = formula("tempered")(*terms)
         return parameters
 

@@ -18,6 +18,7 @@ from fastact.jit.tracer.values import (
     alike,
     choose,
     each,
+    first_lanes,
     smaller,
     splat,
     trace,
@@ -60,6 +61,10 @@ class Strip:
     stride: Any  # these two may be constants
     count: Any
 
+    @classmethod
+    def whole(cls, code: str, address: Value) -> "Strip":
+        return cls(code, address, ITEMSIZE[code], trace().lanes)
+
     def read(self) -> Value:
         """Spare lanes repeat another, so they hold nothing slow or invalid."""
         element = STORED_AS[self.code]
@@ -77,7 +82,7 @@ class Strip:
             first = splat(load(self.address, element))
             return choose(
                 self._can_mask(),
-                lambda: x86.load_first(self.count, self.address, first),
+                lambda: x86.load_some(first_lanes(self.count), self.address, first),
                 lambda: choose(self.stride == 0, lambda: first, lambda: gather(first)),
             )
 
@@ -100,7 +105,7 @@ class Strip:
         def partly() -> None:
             choose(
                 self._can_mask(),
-                lambda: x86.store_first(self.count, self.address, stored),
+                lambda: x86.store_some(first_lanes(self.count), self.address, stored),
                 lambda: choose(self._is_full_and_short(), by_lanes, scatter),
             )
 
@@ -122,7 +127,7 @@ class Strip:
         return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
 
     def _can_mask(self) -> Number:
-        return x86.has("avx512") and self.stride == ITEMSIZE[self.code]
+        return x86.can_mask(ITEMSIZE[self.code]) and self.stride == ITEMSIZE[self.code]
 
     def _copy(self, source: Value, source_step: Number, target: Value, target_step: Number) -> None:
         element = STORED_AS[self.code]
@@ -150,7 +155,7 @@ def read_one(code: str, address: Value) -> Value:
     return widen(code, splat(load(address, STORED_AS[code])))
 
 
-# float16 is converted by hand: on a CPU without F16C, LLVM would call a routine that Numba lacks.
+# Without F16C, LLVM would call a routine that Numba lacks, so float16 is then converted by hand.
 _REBIAS = (127 - 15) << 23  # from float16's exponent to float32's
 _HALF_NORMAL = 2.0**-14
 _HALF_INFINITY, _HALF_NAN, _BRAIN_NAN = 0x7C00, 0x7E00, 0x7FC0
@@ -159,6 +164,8 @@ _HALF_INFINITY, _HALF_NAN, _BRAIN_NAN = 0x7C00, 0x7E00, 0x7FC0
 def widen(code: str, stored: Value) -> Value:
     if code == "E":
         return (stored.cast("zext", _INT32) << 16).cast("bitcast", FLOAT)
+    if code == "e" and x86.has("avx2", "avx512"):
+        return stored.cast("bitcast", ir.HalfType()).cast("fpext", FLOAT)
     if code == "e":
         bits = stored.cast("zext", _INT32)
         size = bits & 0x7FFF
@@ -177,6 +184,8 @@ def narrow(code: str, value: Value) -> Value:
     value = value.cast("fptrunc", FLOAT)
     if code == "f":
         return value
+    if code == "e" and x86.has("avx2", "avx512"):
+        return value.cast("fptrunc", ir.HalfType()).cast("bitcast", _INT16)
     bits = value.cast("bitcast", _INT32)
     size = bits & 0x7FFFFFFF
     if code == "E":

@@ -2,15 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from llvmlite import ir
 
+from fastact.formulas.primitives import Pieces
+from fastact.jit.machine import ISA
 from fastact.jit.tracer import x86
-from fastact.jit.tracer.values import Number, Value, alike, call, splat, trace, where
+from fastact.jit.tracer.values import BIT, Number, Value, alike, call, parts, splat, trace, where
 
 INFINITY, NAN = math.inf, math.nan
-TABLES = STEPPED = False  # though `stepped_power` may have its table
 FUSED = True  # `exact_fma` always is, if need be in software
+
+
+def octave_steps() -> int:
+    """The size of exp's table, which must fit in registers. TABLES and STEPPED follow from it."""
+    if x86.has("avx512"):
+        return 2 * x86.register_lanes()
+    return 8 if x86.has("avx2") and trace().bits == 32 else 1
 
 
 def _intrinsic(name: str, *numbers: Number) -> Value:
@@ -72,16 +82,22 @@ def not_below(a: Value, limit: Number) -> Value:
 def any_lane(condition: Number) -> Number:
     if not isinstance(condition, Value):
         return condition
-    builder, _, lanes = trace()
-    return Value(builder.bitcast(splat(condition).llvm, ir.IntType(lanes))) != 0
+    flags = splat(condition)
+    if trace().lanes > 1:  # merging the registers costs less than packing their flags
+        merged = reduce(or_, parts(flags, x86.register_lanes())).llvm
+        flags = Value(trace().builder.bitcast(merged, ir.IntType(merged.type.count))) != 0
+    return seldom(flags)
 
 
 def all_lanes(condition: Number) -> Number:
-    return ~any_lane(~condition) if isinstance(condition, Value) else condition  # type: ignore[operator]
+    return seldom(~any_lane(~condition)) if isinstance(condition, Value) else condition  # type: ignore[operator]
 
 
 def seldom(condition: Number) -> Number:
-    return condition
+    """A scalar gets no hint, which would keep a caller's loop from being vectorised."""
+    if not isinstance(condition, Value) or trace().lanes == 1:
+        return condition
+    return call("llvm.expect.i1", BIT, [condition.llvm, BIT(0)])
 
 
 def _integer(n: Number, offset: int) -> Value:
@@ -90,13 +106,15 @@ def _integer(n: Number, offset: int) -> Value:
 
 
 def power_of_two(n: Number) -> Value:
+    if x86.has("avx512"):
+        return ldexp(1.0, n)
     fraction, bias = float_format()
     return from_bits(_integer(n, bias) << fraction)
 
 
 def stepped_power(octave: Sequence[float], key: Number) -> Value:
     shift = float_format()[0] + 1 - len(octave).bit_length()
-    step = x86.lookup(octave, bits_of(key)) if octave[1:] else octave[0]
+    step = lookup(octave, key) if octave[1:] else octave[0]
     return from_bits((bits_of(key) << shift) + bits_of(step))
 
 
@@ -115,13 +133,33 @@ def ldexp(a: Number, n: Number) -> Value:
 
 
 def exponent(a: Number) -> Value:
+    if x86.has("avx512"):
+        return x86.instruction("getexp", a)
     fraction, bias = float_format()
     shift = 2.0**fraction
     return from_bits((bits_of(a) >> fraction) | bits_of(shift)) - (shift + bias)
 
 
-def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
-    total: Number = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = fma(total, x, coefficient)
+def _horner(x: Number, coefficients: Sequence[Number], in_pairs: bool) -> Number:
+    """Taking the terms in pairs halves the chain of operations. cext/simd/vec.h does the same."""
+    total, *rest = coefficients
+    while rest:
+        if in_pairs and len(rest) > 1 and len(rest) % 2:
+            total = fma(total, x * x, fma(rest.pop(0), x, rest.pop(0)))
+        else:
+            total = fma(total, x, rest.pop(0))
     return total
+
+
+def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
+    return _horner(x, coefficients, in_pairs=ISA != "generic" and len(coefficients) > 8)
+
+
+def lookup(table: Sequence[float], key: Number) -> Value:
+    return x86.lookup(table, bits_of(key))
+
+
+def piecewise(a: Value, pieces: Pieces) -> Number:
+    key = fma(a, fma(pieces.curve, a, pieces.slope), 1.5 * 2.0 ** float_format()[0])
+    coefficients = [lookup(row, key) for row in pieces.coefficients]
+    return _horner(a - lookup(pieces.centres, key), coefficients, in_pairs=len(coefficients) > 5)

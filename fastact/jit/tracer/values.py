@@ -1,6 +1,6 @@
 """Numbers that emit LLVM instructions instead of computing, and control flow over them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
@@ -122,6 +122,42 @@ def splat(value: Value) -> Value:
     empty = trace().vector(value.llvm.type)(ir.Undefined)
     first = builder.insert_element(empty, value.llvm, WORD(0))
     return Value(builder.shuffle_vector(first, empty, trace().vector(ir.IntType(32))(0)))
+
+
+def shuffled(a: Value, b: Value, order: Iterable[int]) -> Value:
+    """These lanes of the two vectors, where b's are numbered after a's."""
+    sources = list(order)
+    numbers = ir.VectorType(ir.IntType(32), len(sources))(sources)
+    return Value(trace().builder.shuffle_vector(a.llvm, b.llvm, numbers))
+
+
+def parts(vector: Value, width: int) -> list[Value]:
+    """The vector, cut into ones of `width` lanes."""
+    firsts = range(0, vector.llvm.type.count, width)
+    return (
+        [shuffled(vector, vector, range(i, i + width)) for i in firsts] if firsts[1:] else [vector]
+    )
+
+
+def joined(vectors: Sequence[Value]) -> Value:
+    """One vector with the lanes of all. Their number is a power of two."""
+    if not (half := len(vectors) // 2):
+        return vectors[0]
+    low, high = joined(vectors[:half]), joined(vectors[half:])
+    return shuffled(low, high, range(2 * low.llvm.type.count))
+
+
+def lane_numbers() -> Value:
+    """Integers as wide as the floats."""
+    return Value(trace().vector(ir.IntType(trace().bits))(list(range(trace().lanes))))
+
+
+def as_lane_integer(word: Number) -> Value:
+    return Value(*alike(word)).cast("trunc", ir.IntType(trace().bits))
+
+
+def first_lanes(count: Number) -> Value:
+    return lane_numbers() < as_lane_integer(count)
 
 
 def _like(number: Number, *others: Number) -> ir.Value:

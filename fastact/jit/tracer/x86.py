@@ -1,14 +1,13 @@
 """Instructions of AVX2 and AVX-512 that LLVM would not choose by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 
-from fastact.jit.machine import ISA
-from fastact.jit.tracer.values import BIT, Number, Value, alike, call, trace
+from fastact.jit.machine import ISA, REGISTER_BYTES
+from fastact.jit.tracer.values import Number, Value, alike, call, joined, parts, trace
 
 _INT32 = ir.IntType(32)
-_REGISTER_BITS = {"avx2": 256, "avx512": 512}
 _CURRENT_ROUNDING = _INT32(4)
 
 
@@ -17,66 +16,66 @@ def has(*isas: str) -> bool:
     return trace().lanes > 1 and ISA in isas
 
 
-def instruction(name: str, a: Number, b: Number) -> Value:
-    """Apply "min", "max" or, with AVX-512, "scalef", a register at a time."""
-    builder, real, lanes = trace()
-    width = _REGISTER_BITS[ISA] // trace().bits
-    kind = f"{name}.{'pd' if trace().bits == 64 else 'ps'}.{_REGISTER_BITS[ISA]}"
-    register = ir.VectorType(real, width)
-    if name == "scalef":
-        symbol = f"avx512.mask.{kind}"
-        options = [register(ir.Undefined), ir.IntType(width)(-1), _CURRENT_ROUNDING]
+def register_lanes() -> int:
+    return 8 * REGISTER_BYTES // trace().bits
+
+
+def _by_registers(apply: Callable[..., Value], *operands: Number) -> Value:
+    split = [parts(Value(operand), register_lanes()) for operand in alike(*operands)]
+    return joined([apply(*(part.llvm for part in each)) for each in zip(*split, strict=True)])
+
+
+def _suffix() -> str:
+    return f"{'pd' if trace().bits == 64 else 'ps'}.{8 * REGISTER_BYTES}"
+
+
+def instruction(name: str, *operands: Number) -> Value:
+    """Apply "min" or "max" or, with AVX-512, "scalef" or "getexp"."""
+    register = ir.VectorType(trace().real, register_lanes())
+    if name in ("scalef", "getexp"):
+        family = "avx512.mask"
+        options = [register(ir.Undefined), ir.IntType(register.count)(-1), _CURRENT_ROUNDING]
     elif ISA == "avx512":
-        symbol, options = f"avx512.{kind}", [_CURRENT_ROUNDING]
+        family, options = "avx512", [_CURRENT_ROUNDING]
     else:
-        symbol, options = f"avx.{kind}", []
-    operands = alike(a, b)
-
-    def on_lanes(first: int, count: int) -> ir.Value:
-        if count == width:
-            parts = [builder.shuffle_vector(x, x, _lanes(first, count)) for x in operands]
-            return call(f"llvm.x86.{symbol}", register, parts + options).llvm
-        half = count // 2
-        low, high = on_lanes(first, half), on_lanes(first + half, half)
-        return builder.shuffle_vector(low, high, _lanes(0, count))
-
-    return Value(on_lanes(0, lanes))
-
-
-def has_lookup() -> bool:
-    """For vectors of one register, as those of rows are."""
-    return has("avx512") and trace().lanes * trace().bits == 512
+        family, options = "avx", []
+    symbol = f"llvm.x86.{family}.{name}.{_suffix()}"
+    return _by_registers(lambda *each: call(symbol, register, [*each, *options]), *operands)
 
 
 def lookup(table: Sequence[float], key: Value) -> Value:
-    _, real, lanes = trace()
-    low, high = (trace().vector(real)(list(half)) for half in (table[:lanes], table[lanes:]))
-    symbol = f"llvm.x86.avx512.vpermi2var.{'pd' if trace().bits == 64 else 'ps'}.512"
-    return call(symbol, low.type, [low, key.llvm, high])
+    """The table fills one register or, with AVX-512, two. The integer key's low bits choose."""
+    width = register_lanes()
+    register = ir.VectorType(trace().real, width)
+    low, *high = (register(list(table[i : i + width])) for i in range(0, len(table), width))
+    if high:
+        name = f"avx512.vpermi2var.{_suffix()}"
+    elif ISA == "avx512":
+        name = f"avx512.permvar.{'df' if trace().bits == 64 else 'sf'}.512"
+    else:
+        name = "avx2.permps"
+    return _by_registers(lambda each: call(f"llvm.x86.{name}", register, [low, each, *high]), key)
 
 
-def load_first(count: Value, address: Value, otherwise: Value) -> Value:
-    """Load the first `count` lanes, and touch no memory beyond them."""
+def can_mask(itemsize: int) -> bool:
+    """Whether a load or a store can leave out lanes, and touch no memory for them."""
+    return has("avx512") or (has("avx2") and itemsize >= 4)
+
+
+def load_some(lanes: Value, address: Value, otherwise: Value) -> Value:
     vector = otherwise.llvm.type
-    return call(_masked("load", vector), vector, [*_place(count, address, vector), otherwise.llvm])
+    return call(_masked("load", vector), vector, [*_place(lanes, address, vector), otherwise.llvm])
 
 
-def store_first(count: Value, address: Value, value: Value) -> None:
+def store_some(lanes: Value, address: Value, value: Value) -> None:
     vector = value.llvm.type
-    call(_masked("store", vector), ir.VoidType(), [value.llvm, *_place(count, address, vector)])
+    call(_masked("store", vector), ir.VoidType(), [value.llvm, *_place(lanes, address, vector)])
 
 
-def _place(count: Value, address: Value, vector: ir.Type) -> list[ir.Value]:
+def _place(lanes: Value, address: Value, vector: ir.Type) -> list[ir.Value]:
     """A pointer, its alignment, and the lanes to use."""
-    builder, _, lanes = trace()
-    mask = (-1 >> (64 - count)).cast("trunc", ir.IntType(lanes))
-    pointer = builder.inttoptr(address.llvm, vector.as_pointer())
-    return [pointer, _INT32(1), builder.bitcast(mask.llvm, trace().vector(BIT))]
+    return [trace().builder.inttoptr(address.llvm, vector.as_pointer()), _INT32(1), lanes.llvm]
 
 
 def _masked(name: str, vector: ir.Type) -> str:
     return f"llvm.masked.{name}.v{vector.count}{vector.element.intrinsic_name}.p0"
-
-
-def _lanes(first: int, count: int) -> ir.Value:
-    return ir.VectorType(_INT32, count)(list(range(first, first + count)))
