@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +33,10 @@ def _as_numpy(result: object) -> NDArray:
     return np.asarray(result.float() if is_bfloat16 else result)
 
 
-def _sample(results: object) -> list[NDArray]:
+def _sample(results: object, restore: Callable) -> list[NDArray]:
     """Some thousands of entries from all over each result."""
     arrays = map(_as_numpy, results if isinstance(results, tuple) else [results])
-    arrays = (array for array in arrays if array.dtype != object)  # a loss alone comes with None
+    arrays = (restore(array) for array in arrays if array.dtype != object)  # less a loss's None
     return [array.flat[:: array.size // 4099 | 1].astype(float) for array in arrays]
 
 
@@ -54,7 +53,7 @@ def agree(results: list[NDArray], expected: list[NDArray], tolerance: float) -> 
 
 def _company(case: Case, data: Operands) -> Callable[[Callable], Callable]:
     """A wrapper that adds the work which is timed with each call."""
-    if case.layout == "in place":  # Or each call would be fed the last one's results.
+    if case.out == "in place":  # Or each call would be fed the last one's results.
         fresh = data.x.copy()
         return lambda run: lambda: np.copyto(data.x, fresh) or run()
     if case.company == "then read":
@@ -75,7 +74,7 @@ def _result(call: Call, data: Operands) -> list[NDArray]:
         out.fill(np.nan)  # so that no contestant passes on the last one's result
     with call.setting():
         results = call.run()
-    return _sample(results) if call.checked else []
+    return _sample(results, call.restore) if call.checked else []
 
 
 @np.errstate(all="ignore")
@@ -87,8 +86,6 @@ def measure(case: Case, names: Sequence[str], rivals: Sequence[str], seconds: fl
             present[name] = contestants.load(name)
         except ModuleNotFoundError as error:
             measurement.missing.add(error.name)
-    if case.dtype == "bfloat16" and not find_spec("ml_dtypes"):
-        return Measurement(missing={"ml_dtypes"})
     if names[0] not in present:
         return measurement
 
@@ -107,8 +104,9 @@ def measure(case: Case, names: Sequence[str], rivals: Sequence[str], seconds: fl
 
     results = {call: _result(call, data) for call in owners}
     expected = next(iter(results.values()))
+    tolerance = max(TOLERANCES.get(each, 0) for each in (case.dtype, case.beside, case.out_type))
     for call, result in results.items():
-        if call.checked and not agree(result, expected, TOLERANCES[case.dtype]):
+        if call.checked and not agree(result, expected, tolerance):
             measurement.wrong.add(owners.pop(call))
 
     summary = min

@@ -1,6 +1,7 @@
 """The arrays of one case. All contestants share them, so none has luckier addresses."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from math import prod
@@ -9,12 +10,19 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import fastact
-from case import ARGUMENTS, LOSSES, ROW_VALUES, Case
-from fastact.catalogue import ACTIVATION, GATES
+from case import ARGUMENTS, LOSSES, ROW_VALUES, TYPES, Case, M
+from fastact.catalogue import ACTIVATION
 
 PAGE = 4096
+MALLOC_ALIGNMENT = 16  # which is also the room that it leaves between two arrays
 # For a strided layout: how much wider than its view the whole array is, and the view's step.
-STRIDED = {"row slices": (4 / 3, 1), "steps": (2, 2), "halves": (2, 1)}
+STRIDED = {"row slices": (4 / 3, 1), "steps": (2, 2), "halves": (2, 1), "reversed": (1, -1)}
+# For another order than C's: a list of the axes, rearranged so that the outermost comes first.
+ORDERS: dict[str, Callable[[list[int]], list[int]]] = {
+    "Fortran": lambda axes: axes[::-1],
+    "transposed": lambda axes: axes[:-2] + axes[:-3:-1],
+    "channels last": lambda axes: axes[:1] + axes[2:] + axes[1:2],
+}
 
 
 @dataclass
@@ -45,30 +53,71 @@ class Operands:
         mask[...] = np.where(self.keep, 0, -np.inf)
         return mask
 
+    def map(self, change: Callable[[NDArray], NDArray]) -> "Operands":
+        """With each array changed. An output that is x itself stays so."""
+        x = change(self.x)
+        singles = {name: getattr(self, name) for name in ("grad", "second", "bias", "keep")}
+        return Operands(
+            x,
+            tuple(x if out is self.x else change(out) for out in self.outs),
+            weights=tuple(map(change, self.weights)),
+            **{name: change(array) for name, array in singles.items() if array is not None},
+            **{"wide": self.wide, "columns": self.columns} if x is self.x else {},
+        )
 
-def empty(shape: tuple[int, ...], dtype: DTypeLike, layout: str = "") -> NDArray:
+
+def empty(shape: tuple[int, ...], dtype: DTypeLike, layout: str = "", address: int = 0) -> NDArray:
     """At a fixed place in a page, so that the allocator's whims do not move the timings."""
     size = prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + 2 * PAGE, np.uint8)
-    start = -memory.ctypes.data % PAGE + (16 if layout == "16-byte aligned" else 0)
-    order = "F" if layout == "Fortran" else "C"
-    return memory[start : start + size].view(dtype).reshape(shape, order=order)
+    start = -memory.ctypes.data % PAGE + address % PAGE
+    order = ORDERS.get(layout, list)(list(range(len(shape))))
+    array = memory[start : start + size].view(dtype).reshape([shape[axis] for axis in order])
+    return array.transpose(np.argsort(order))
 
 
-@lru_cache(maxsize=4)
-def _standard_normal(size: int, seed: int) -> NDArray:
+class Allocator:
+    """Puts the arrays of one case where it asks."""
+
+    def __init__(self, case: Case) -> None:
+        self.address, self.heap = case.address, case.heap
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike, layout: str = "") -> NDArray:
+        array = empty(shape, dtype, layout, self.address)
+        if self.heap:
+            self.address += array.nbytes + -array.nbytes % MALLOC_ALIGNMENT + MALLOC_ALIGNMENT
+        return array
+
+    def copy(self, values: NDArray, dtype: DTypeLike, layout: str = "") -> NDArray:
+        array = self.empty(values.shape, dtype, layout)
+        array[...] = values
+        return array
+
+
+@lru_cache(maxsize=8)
+def _pool(size: int, seed: int) -> NDArray:
     return np.random.default_rng(seed).standard_normal(size, np.float32)
 
 
+def _normal(shape: tuple[int, ...], sigma: float, seed: int) -> NDArray:
+    """In float32. Small arrays are cut from one pool, which is then drawn only once."""
+    size = prod(shape)
+    return _pool(max(size, 4 * M), seed)[:size].reshape(shape) * np.float32(sigma)
+
+
 def normal(shape: tuple[int, ...], case: Case, sigma: float, seed: int) -> NDArray:
-    array = empty(shape, case.dtype, case.layout)
-    values = _standard_normal(array.size, seed).reshape(shape)
-    return np.multiply(values, sigma, out=array, casting="unsafe")
+    return Allocator(case).copy(_normal(shape, sigma, seed), case.dtype, case.layout)
+
+
+def _along_axis(case: Case) -> tuple[int, ...]:
+    """The shape of an array that lies along the case's axis, and broadcasts along the others."""
+    length, *after = case.shape[case.axis :]
+    return (length, *[1] * len(after))
 
 
 def _result_shape(case: Case) -> tuple[int, ...]:
     shape = list(case.shape)
-    if case.function == "logsumexp":
+    if case.reduces:
         del shape[case.axis]
     if case.function == "glu":
         shape[case.axis] //= 2
@@ -81,36 +130,34 @@ def _output_shapes(case: Case, second: NDArray | None) -> list[tuple[int, ...]]:
     return [case.shape] if second is None else [case.shape, second.shape]
 
 
-def _second(case: Case, wide: NDArray) -> NDArray | None:
-    length = case.shape[-1]
+def _second(case: Case) -> NDArray:
+    """The values of the second array that the forward function needs."""
     if case.function == "prelu":
-        return normal((length,), case, 0.25, seed=2)
-    if case.function == "softmax_cross_entropy":
+        return _normal(_along_axis(case), 0.25, seed=2)
+    if case.has_labels:
         size = np.delete(case.shape, case.axis)
         return np.random.default_rng(2).integers(case.shape[case.axis], size=size)
-    if case.function == "sigmoid_cross_entropy":
-        targets = normal(case.shape, case, 1, seed=2)
-        return np.greater(targets, 0.5, out=targets)
-    if case.function == "logaddexp":
-        return normal(case.shape, case, case.sigma, seed=2)
-    if case.function in GATES and case.function != "glu":
-        return wide[..., length:] if case.layout == "halves" else normal(case.shape, case, 2, 2)
-    return None
+    if case.soft:
+        return fastact.softmax(_normal(case.shape, 1, seed=2), case.axis)
+    if case.function == "sigmoid_cross_entropy" or case.beside not in ("", *TYPES):
+        return _normal(case.shape, 1, seed=2) > 0.5
+    return _normal(case.shape, 2 if case.takes("up") else case.sigma, seed=2)
 
 
-def _weights(case: Case) -> tuple[NDArray, ...]:
+def _weights(case: Case) -> list[NDArray]:
     shapes = [case.shape]
     if case.function in LOSSES:
-        trailing = (1,) * (len(case.shape) - 2) if case.function != LOSSES[0] else ()
-        shapes = [(case.shape[case.axis], *trailing), case.shape[:1]]
-    return tuple(np.exp(array := normal(shape, case, 0.5, seed=4), out=array) for shape in shapes)
+        by_class = _along_axis(case)
+        shapes = [by_class[:1] if case.takes("labels") else by_class, case.shape[:1]]
+    return [np.exp(_normal(shape, 0.5, seed=4)) for shape in shapes]
 
 
 def _keep(case: Case) -> NDArray:
     queries, keys = case.shape[-2:]
     if case.mask == "causal":
         return np.tri(queries, keys, keys - queries, dtype=bool)
-    return np.random.default_rng(3).random((queries, keys)) < 0.5
+    # Libraries differ on a row with nothing left, so each keeps its first entry.
+    return (np.random.default_rng(3).random((queries, keys)) < 0.5) | (np.arange(keys) == 0)
 
 
 def _shape_rows(x: NDArray, case: Case) -> None:
@@ -125,44 +172,64 @@ def _shape_rows(x: NDArray, case: Case) -> None:
     elif case.values == "padded":
         np.copyto(rows, -np.inf, where=places > rng.integers(len(places), size=column))
     elif case.values == "fully masked":
-        np.copyto(rows, np.finfo(x.dtype).min, where=rng.random(column) < 0.25)
+        lowest = (import_module("ml_dtypes") if case.dtype == "bfloat16" else np).finfo(x.dtype).min
+        np.copyto(rows, lowest, where=rng.random(column) < 0.25)
     elif case.values == "far off":
         rows += rng.normal(0, 1000, column)
 
 
-def make(case: Case) -> Operands:
-    if case.dtype == "bfloat16":
-        import_module("ml_dtypes")  # which teaches NumPy that name
-    *rows, length = case.shape
-    widening, step = STRIDED.get(case.layout, (1, 1))
-    wide = normal((*rows, round(length * widening)), case, case.sigma, seed=0)
-    if case.centre:
-        wide += case.centre
-    if case.values:
-        _shape_rows(wide, case)
+def _first(case: Case, shape: tuple[int, ...], columns: slice, memory: Allocator) -> NDArray:
+    """The whole of the array that x is these columns of."""
+    values = _normal(shape, case.sigma, seed=0) + case.centre
     if case.function in ACTIVATION and (domain := ACTIVATION[case.function].domain)[0] == 0:
-        # A probability must not round to 1, where the slope of logit is infinite.
-        wide[...] = 0.99 / (1 + np.exp(-wide)) if domain[1] == 1 else abs(wide)
-    columns = slice(0, length * step, step)
-    second = _second(case, wide)
-    outs = tuple(empty(shape, case.dtype, case.layout) for shape in _output_shapes(case, second))
-    data = Operands(wide[..., columns], outs, second=second)
+        # A probability must not round to 0 or 1, where the slope of logit is infinite.
+        values = 0.001 + 0.99 / (1 + np.exp(-values)) if domain[1] == 1 else abs(values)
+    wide = memory.copy(values, case.dtype, case.layout)
+    if case.values:
+        _shape_rows(wide[..., columns], case)
+    return wide
 
+
+def make(case: Case) -> Operands:
+    if "bfloat16" in (case.dtype, case.beside, case.into):
+        import_module("ml_dtypes")  # which teaches NumPy that name
+    memory, (*rows, length) = Allocator(case), case.shape
+    widening, step = STRIDED.get(case.layout, (1, 1))
+    columns = slice(None, length * step if step > 0 else None, step)
+    wide = _first(case, (*rows, round(length * widening)), columns, memory)
+    data = Operands(wide[..., columns], ())
     if case.layout in STRIDED:
-        data = replace(data, wide=wide, columns=columns)
-    if case.layout == "in place":
-        data.outs = (data.x,)
+        data.wide, data.columns = wide, columns
+
+    order = "" if case.others == "beside C order" else case.layout
+    floats = case.beside if case.beside in TYPES else case.dtype
+    if case.has_labels:
+        data.second = memory.copy(_second(case), case.beside or "int64")
+    elif case.layout == "halves":
+        data.second = wide[..., length:]
+    elif case.has_second:
+        data.second = memory.copy(_second(case), case.beside or case.dtype, order)
     if case.direction != "forward":
-        shape = (length,) if case.layout == "broadcast grad" else _result_shape(case)
-        data.grad = normal(shape, case, 1, seed=1)
+        shape = (length,) if case.others == "broadcast grad" else _result_shape(case)
+        data.grad = memory.copy(_normal(shape, 1, seed=1), floats, order)
     if case.direction == "from_output":
-        getattr(fastact, case.function)(data.x, *ARGUMENTS.get(case.function, ()), out=data.x)
+        getattr(fastact, case.function)(
+            data.x,
+            *ARGUMENTS.get(case.function, ()),
+            out=data.x,
+            **{"axis": case.axis} if case.takes("axis") else {},
+        )
     if case.bias:
-        data.bias = normal((length,), case, 0.5, seed=3)
+        data.bias = memory.copy(_normal(_along_axis(case), 0.5, seed=3), floats)
     if case.weighted:
-        data.weights = _weights(case)
-    if case.mask == "-inf":
-        np.copyto(data.x, -np.inf, where=~_keep(case))
-    elif case.mask:
+        per_entry = "" if case.function in LOSSES else order
+        data.weights = tuple(memory.copy(each, case.dtype, per_entry) for each in _weights(case))
+    if case.mask:
         data.keep = _keep(case)
+
+    order = "" if case.out == "into C order" else case.layout
+    shapes = _output_shapes(case, data.second)
+    data.outs = tuple(memory.empty(shape, case.out_type, order) for shape in shapes)
+    if case.out == "in place":
+        data.outs = (data.x,)
     return data

@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import contestants
+import draws
 from case import DIRECTIONS, FUNCTIONS, SMOOTH, TYPES, Case, K, M, shape_of
-from suites import ALL_THREADS, BOTH, DEFAULT, PEERS, SUITES, Suite, grid
+from case import parse as parse_case
+from suites import ALL_THREADS, BOTH, DEFAULT, DRAWS, PEERS, SUITES, Suite, grid
 
 
 def _names(known: Collection[str], **groups: Collection[str]) -> Callable[[str], list[str]]:
@@ -36,6 +39,13 @@ def _threads(text: str) -> list[int]:
     return _counts(text.replace("all", str(ALL_THREADS)))
 
 
+def _case(text: str) -> Case:
+    try:
+        return parse_case(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def parse() -> argparse.Namespace:
     listing = "".join(f"  {suite.name:18}{suite.title}\n" for suite in SUITES.values())
     parser = argparse.ArgumentParser(
@@ -48,6 +58,10 @@ def parse() -> argparse.Namespace:
     suites = _names([*SUITES, "grid"], all=SUITES)
     parser.add_argument("suites", nargs="*", type=suites, help=f"default: {' '.join(DEFAULT)}")
     parser.add_argument("--seconds", type=float, default=0.02, help="per row and contestant (0.02)")
+    parser.add_argument("--draws", type=int, default=DRAWS, help=f"of the survey ({DRAWS})")
+    parser.add_argument(
+        "--case", type=_case, action="append", help="one call, as the survey prints it"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every time")
     parser.add_argument("--markdown", type=Path, metavar="FILE", help="write a summary")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios")
@@ -99,6 +113,11 @@ def _narrowed(suite: Suite, options: argparse.Namespace) -> Suite:
         )
         return all(wanted is None or value in wanted for wanted, value in filters)
 
+    if suite.name == "survey":  # Filters choose among its draws, so more are drawn.
+        drawn = filter(passes, islice(draws.survey(draws.SEED), 1000 * options.draws))
+        suite = replace(suite, cases=[*islice(drawn, options.draws)])
+        if suite.cases != [*islice(draws.survey(draws.SEED), options.draws)]:
+            suite = replace(suite, name="survey (part)")
     unwanted = contestants.PEERS.keys() - (options.peers or contestants.PEERS)
     rivals = tuple(name for name in suite.rivals if name not in unwanted)
     beside = tuple(name for name in suite.beside if name not in unwanted)
@@ -109,7 +128,12 @@ def _narrowed(suite: Suite, options: argparse.Namespace) -> Suite:
 
 
 def selected(options: argparse.Namespace) -> list[Suite]:
-    suites = []
-    for name in [name for names in options.suites for name in names] or DEFAULT:
+    suites, named = [], [name for names in options.suites for name in names]
+    if options.case:
+        given = Suite(
+            "cases", "The given calls", options.case, rivals=tuple(options.peers or PEERS)
+        )
+        suites += [replace(given, subject=name) for name in options.interface or ["fastact"]]
+    for name in named or (() if options.case else DEFAULT):
         suites += _grids(options) if name == "grid" else [_narrowed(SUITES[name], options)]
     return [suite for suite in suites if suite.cases]

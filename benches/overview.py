@@ -63,6 +63,15 @@ def by_function(tables: dict[str, Table]) -> str:
     )
 
 
+def survey(table: Table) -> str:
+    figures = f"{table.mean:.1f}", f"{table.fifth_percentile:.2f}", f"{table.worst.ratio:.2f}"
+    losses = sum(round(row.ratio, 2) < 1 for row in table.rows)
+    return markdown_table(
+        ["Calls", "Geometric mean", "Fifth percentile", "Worst", "Slower than another library"],
+        [[f"{len(table.rows):,}", *figures, str(losses)]],
+    )
+
+
 def losing_rows(tables: dict[str, Table]) -> str:
     rows = [
         [table.title, row.label, f"{row.ratio:.2f}", LIBRARIES[row.rival]]

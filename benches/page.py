@@ -40,6 +40,8 @@ def fill(root: Path, files: list[Path]) -> None:
         "table": overview.by_function(tables),
         "losing rows": overview.losing_rows(tables),
     }
+    if "survey" in tables:
+        parts["survey"] = overview.survey(tables["survey"])
     for name, part in parts.items():
         place = rf"(?s)(<!-- benches/page.py writes the {name} -->\n).*?(<!-- to here -->)"
         text = re.sub(

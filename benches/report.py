@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from results import Row, Table
 
 PER_CALL_BELOW = 1000  # elements: smaller calls are mostly overhead
+WORST_SHOWN = 20  # draws
 
 
 def _time(row: Row, contestant: str) -> str:
@@ -31,11 +32,26 @@ def line(progress: str, row: Row, contestants: Sequence[str], width: int) -> str
     return f"{progress:8}{row.label:{width}}{row.ratio:6.2f}x{times}".rstrip()
 
 
+def _worst(table: Table) -> list[Row]:
+    """Of the rows that were drawn at random: the lowest, for their targets."""
+    drawn = (row for row in table.rows if row.command)
+    return sorted(drawn, key=lambda row: row.ratio / row.target)[:WORST_SHOWN]
+
+
+def worst_draws(table: Table) -> str:
+    lines = [
+        f"{r.ratio:5.2f}x (target {r.target:g}) {r.rival:12}{r.command}" for r in _worst(table)
+    ]
+    short = f"{len(table.losing)} of {len(table.rows)} draws miss their target"
+    fifth = f"The fifth percentile is {table.fifth_percentile:.2f}x"
+    return "\n".join(["\nThe worst draws:", *lines, f"{short}. {fifth}.", ""]) if lines else ""
+
+
 def closing(table: Table) -> str:
     return (
         f"{table.name}: {table.verdict}. Geometric mean {table.mean:.2f}x"
         f"{_target(table.target_mean)}, worst {table.worst.ratio:.2f}x"
-        f"{_target(table.target_worst)} on {table.worst.label}"
+        f"{_target(table.target_worst and table.worst.target)} on {table.worst.label}"
     )
 
 
@@ -53,7 +69,7 @@ def _summary(tables: list[Table]) -> str:
                 table.title,
                 str(len(table.rows)),
                 f"{table.mean:.2f}{_target(table.target_mean)}",
-                f"{table.worst.ratio:.2f}{_target(table.target_worst)}",
+                f"{table.worst.ratio:.2f}{_target(table.target_worst and table.worst.target)}",
                 table.verdict,
             ]
             for table in tables
@@ -71,6 +87,14 @@ def _rows(table: Table, rows: list[Row]) -> str:
 
 def _details(table: Table) -> str:
     rows = table.losing + [row for row in table.rows if row not in table.losing]
+    if worst := _worst(table):  # The other draws are of no use once the seed is spent.
+        cells = ([f"{r.ratio:.2f}", f"{r.target:g}", r.rival, f"`{r.command}`"] for r in worst)
+        summary = (
+            f"<summary>{table.name}: {len(rows)} draws, {len(table.losing)} short of the target,"
+            f" fifth percentile {table.fifth_percentile:.2f}. The worst</summary>"
+        )
+        listing = markdown_table(["Ratio", "Target", "Against", "To repeat it"], cells)
+        return f"<details>{summary}\n\n{listing}\n</details>\n"
     short = f", the first {len(table.losing)} short of the target" * bool(table.losing)
     summary = f"<summary>{table.name}: {len(rows)} rows{short}</summary>"
     return f"<details>{summary}\n\n{_rows(table, rows)}\n</details>\n"

@@ -20,6 +20,8 @@ class Row:
     ratio: float  # above 1, the subject is faster
     rival: str  # the fastest
     nanoseconds: dict[str, float]  # per call, by contestant
+    target: float = 0
+    command: str = ""  # that repeats it, if it was drawn at random
 
 
 @dataclass
@@ -43,11 +45,14 @@ class Table:
         return min(self.rows, key=lambda row: row.ratio)
 
     @property
+    def fifth_percentile(self) -> float:
+        return sorted(row.ratio for row in self.rows)[len(self.rows) // 20]
+
+    @property
     def losing(self) -> list[Row]:
-        """The rows that miss the target for every row. With only a mean to meet: slower rows."""
-        floor = self.target_worst or (1 if self.target_mean else 0)
-        losers = [row for row in self.rows if row.ratio < floor]
-        return sorted(losers, key=lambda row: row.ratio)
+        """The rows that miss their target, the one that falls furthest short first."""
+        losers = [row for row in self.rows if row.ratio < row.target]
+        return sorted(losers, key=lambda row: row.ratio / row.target)
 
     @property
     def verdict(self) -> str:
@@ -55,7 +60,7 @@ class Table:
             return "results differ"
         if self.target_mean is None and self.target_worst is None:
             return "no target"
-        met = self.mean >= (self.target_mean or 0) and self.worst.ratio >= (self.target_worst or 0)
+        met = self.mean >= (self.target_mean or 0) and not (self.target_worst and self.losing)
         return "met" if met else "missed"
 
 

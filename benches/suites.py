@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 
 from case import (
     ELEMENTWISE,
@@ -17,8 +17,8 @@ from case import (
     M,
     shape_of,
 )
-from draws import SEED, random_rows
-from fastact.catalogue import ACTIVATION, GATES
+from draws import SEED, random_rows, survey
+from fastact.catalogue import ACTIVATION
 
 PEERS = ("torch", "onnxruntime", "jax", "numpy", "scipy")
 ALL_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -33,15 +33,22 @@ class Suite:
     cases: list[Case]
     mean: float | None = None  # the target for the geometric mean of the ratios
     worst: float | None = None  # the target for every row
+    worst_smooth: float | None = None  # a higher one for smooth and row functions
     subject: str = "fastact"
     rivals: tuple[str, ...] = PEERS
     beside: tuple[str, ...] = ("copy",)  # timed and shown, but no part of the ratio
     allowance_ns: float = 0
+    drawn: bool = False  # at random, so that each row needs a command that repeats it
+    haste: float = 1  # divides --seconds
     avx2: bool = False  # hold fastact, PyTorch and NumPy to AVX2
 
     @property
     def contestants(self) -> tuple[str, ...]:
         return (self.subject, *self.rivals, *self.beside)
+
+    def target(self, case: Case) -> float:
+        """For its ratio. With only a mean to meet, a row should at least not be slower."""
+        return (case.is_smooth and self.worst_smooth) or self.worst or (1 if self.mean else 0)
 
 
 def grid(functions: Iterable[str], **choices: Iterable) -> list[Case]:
@@ -82,12 +89,6 @@ LINEAR = [
     *grid(PIECEWISE_LINEAR, shape=sizes(M, 32 * M)),
     *grid(["relu", "leaky_relu"], shape=sizes(256 * K, 2 * M, 4 * M, 8 * M), direction=BOTH),
 ]
-LAYOUTS = [
-    *grid(COMMON, layout=["16-byte aligned", "steps", "Fortran", "in place", "no out"]),
-    *grid(COMMON, shape=[(65, 1009), (1, 1001)]),
-    *grid(COMMON, shape=[(64, 192), (256, 768)], layout=["row slices"]),
-    *grid(COMMON, direction=["backward"], layout=["16-byte aligned", "broadcast grad"]),
-]
 SOFTMAXES = ("softmax", "log_softmax")
 SHAPES = [
     *grid(SOFTMAXES, shape=[(64 * K // n, n) for n in (2, 3, 5, 10, 16, 33, 100, 257, 4096)]),
@@ -116,18 +117,6 @@ BY_VALUES = grid(
     SOFTMAXES, shape=[(64 * K // n, n) for n in (10, 128, 2000)], values=ROW_VALUES[1:]
 )
 DAILY = grid(("sigmoid", "tanh", "gelu", "gelu_tanh", "silu"), direction=BOTH)
-VALUES = [
-    *grid(SMOOTH, direction=BOTH, sigma=[0.01, 12]),
-    *grid(["sigmoid", "tanh", "gelu", "gelu_tanh", "silu", "elu"], sigma=[0.5, 5, 50]),
-    *grid(SOFTMAXES, shape=[(12, 256, 256)], mask=["-inf", "where", "causal"]),
-    *grid(SOFTMAXES, shape=[(1, 50257)], sigma=[4], scale=[5]),  # half of the entries underflow
-]
-FUSED = [
-    *grid(["gelu", "gelu_tanh", "silu", "relu"], shape=[HIDDEN], bias=[True], direction=BOTH),
-    *grid(["glu"], shape=[HIDDEN], direction=BOTH),
-    *grid(list(GATES)[1:], shape=[(256, 1536)], layout=["halves"], direction=BOTH),
-    *grid(["softmax_cross_entropy"], shape=[(64, 10), (256, 1000), (32, 50257)]),
-]
 GPT2 = [
     *grid(["gelu_tanh"], shape=[HIDDEN, (1, 3072)], bias=[True]),  # the gelu that GPT-2 uses
     *grid(["softmax"], shape=[(12, 256, 256)], mask=["causal"], scale=[1 / 8]),
@@ -203,10 +192,14 @@ def held(functions: Iterable[str], *holders: str, shapes: Iterable = ANY_SIZE) -
     return grid(functions, holder=holders, shape=shapes)
 
 
+DRAWS = 150  # of the survey, unless --draws says otherwise
 NO_SLOWER = 0.95  # equal, within the noise of a timing
 
 # fmt: off
 _SUITES = (
+    Suite("survey", f"Calls of every kind, drawn at random with seed {SEED}",
+          [*islice(survey(SEED), DRAWS)], mean=3, worst=0.9, worst_smooth=1.2, beside=(),
+          drawn=True, haste=2),
     Suite("sizes", "The everyday functions, from 64 to 16M elements", BY_SIZE, beside=()),
     Suite("sizes-avx2", "The same, with all held to AVX2", BY_SIZE,
           rivals=("torch", "numpy"), beside=(), avx2=True),
@@ -214,8 +207,7 @@ _SUITES = (
           grid(EVERYDAY, dtype=["float64"]) + grid(EVERYDAY, direction=["backward"]), beside=()),
     Suite("smooth", "Smooth functions, 64K elements", SMOOTH_64K,
           mean=3, worst=1.5, beside=("xnnpack", "copy")),
-    Suite("daily", "sigmoid, tanh, gelu, gelu_tanh and silu", DAILY, mean=3, worst=2),
-    Suite("daily-avx2", "Those and softmax, with all held to AVX2",
+    Suite("daily-avx2", "sigmoid, tanh, gelu, gelu_tanh, silu and softmax, held to AVX2",
           DAILY + grid(["softmax"], direction=BOTH),
           mean=2.5, worst=1.5, rivals=("torch", "numpy"), avx2=True),
     Suite("rows", "softmax, log_softmax and logsumexp", SOFTMAX_ROWS, mean=2.5, worst=1.5),
@@ -224,7 +216,7 @@ _SUITES = (
     Suite("attention", "softmax on the attention scores of real models",
           grid(["softmax"], values=MODELS, shape=SCORES), mean=2.3, worst=1.8),
     Suite("random-rows", f"softmax and log_softmax, drawn at random with seed {SEED}",
-          random_rows(300), mean=3, worst=1.3, beside=()),
+          random_rows(300), mean=3, worst=1.3, beside=(), drawn=True),
     Suite("row-values", "Peaked, padded, masked and far-off rows, against plain ones", BY_VALUES,
           worst=1 / 1.15, rivals=("plain-values",), beside=()),
     Suite("masks", "Attention with a mask or a bias, against a plain softmax", MASKS,
@@ -245,12 +237,8 @@ _SUITES = (
           worst=1, rivals=("torch",), beside=("serial",)),
     Suite("small", "Calls on 50 elements",
           grid(("relu", "leaky_relu", *SMOOTH), shape=sizes(50), direction=BOTH), mean=4, worst=2),
-    Suite("layouts", "Awkward layouts", LAYOUTS, mean=2, worst=0.95),
+    Suite("in-place", "Calls in place", grid(COMMON, out=["in place"]), worst=NO_SLOWER),
     Suite("shapes", "Softmax shapes", SHAPES, mean=2, worst=0.95),
-    Suite("values", "Narrow, wide, saturated, masked and underflowing values", VALUES,
-          mean=2, worst=0.95),
-    Suite("fused", "Fused kernels against jax.jit and PyTorch", FUSED,
-          mean=3, worst=2, rivals=("torch", "jax")),
     Suite("losses", "Loss and gradient, against jax.jit and PyTorch", LOSS_CASES,
           mean=3, worst=2, rivals=("torch", "jax"), beside=()),
     Suite("loss-alone", "The loss alone, against fastact's logsumexp", ALONE,
@@ -296,7 +284,7 @@ _SUITES = (
           grid(["leaky_relu"], shape=ANY_SIZE[3:]),
           worst=NO_SLOWER, subject="array-ufunc", rivals=("prelu",)),
     Suite("numba-calls", "A call on the Numba backend against 6.5 µs",
-          grid(["relu", "tanh", "elu", "softmax"], shape=ANY_SIZE[:1], layout=["", "no out"]),
+          grid(["relu", "tanh", "elu", "softmax"], shape=ANY_SIZE[:1], out=["", "no out"]),
           subject="numba-backend", rivals=(), beside=("fastact",), allowance_ns=6500),
     Suite("ufuncs", "ufuncs against the functions", grid(COMMON[:-1], shape=sizes(16, 4 * K, M)),
           subject="ufunc", rivals=("fastact",)),
@@ -324,4 +312,4 @@ _SUITES = (
 )
 # fmt: on
 SUITES = {suite.name: suite for suite in _SUITES}
-DEFAULT = ("smooth", "xnnpack", "small", "fused", "gpt2")
+DEFAULT = ("smooth", "xnnpack", "small", "gpt2")

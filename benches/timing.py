@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from timeit import timeit
 
+import numpy as np
+
 BATCH_SECONDS = 3e-4  # long beside the clock's own cost, short beside a scheduler's time slice
 MIN_ROUNDS = 3
 FAR_BEHIND = 2
@@ -19,6 +21,7 @@ class Call:
     count: float = 1  # how many times one run does the case's work
     checked: bool = True  # False for a yardstick that computes something else
     setting: Callable[[], AbstractContextManager] = nullcontext  # entered outside the timing
+    restore: Callable = np.asarray  # gives a result fastact's order of axes, outside the timing
 
 
 def wait_for_spinning_threads() -> None:

@@ -1,14 +1,15 @@
 """JAX: jax.nn under jax.jit, differentiated by jax.vjp, with and without a donated result."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, nn
 
 from case import BETA, CAP, LOSSES, ROWWISE, SLOPE, THRESHOLD, Case
+from contestants.adapters import in_memory_order, memory_order
 from fastact.catalogue import GATES
 from operands import Operands
 from timing import Call
@@ -19,15 +20,32 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)  # spares a hand-over 
 
 
 def sparsemax(x: Array, axis: int) -> Array:
-    ranked = jnp.sort(x, axis, descending=True)
-    counts = jnp.cumsum(jnp.ones_like(x), axis)
-    return nn.relu(x - ((jnp.cumsum(ranked, axis) - 1) / counts).max(axis, keepdims=True))
+    """By Michelot's iteration, which is many times faster here than a sort."""
+    z = (x - jax.lax.stop_gradient(x.max(axis, keepdims=True))).astype(
+        jnp.promote_types(x.dtype, "float32")
+    )
+    fixed = jax.lax.stop_gradient(z)
+
+    def threshold(z: Array, last: Array) -> Array:
+        kept = z > last
+        total = jnp.where(kept, z, 0).sum(axis, keepdims=True)
+        return (total - 1) / kept.sum(axis, keepdims=True, dtype=z.dtype)
+
+    lowest = jnp.full_like(fixed.max(axis, keepdims=True), -1)
+    last, _ = jax.lax.while_loop(
+        lambda pair: (pair[1] > pair[0]).any(),
+        lambda pair: (pair[1], jnp.maximum(pair[1], threshold(fixed, pair[1]))),
+        (lowest, threshold(fixed, lowest)),
+    )
+    return nn.relu(z - threshold(z, last)).astype(x.dtype)
 
 
 def mean_loss(case: Case, logits: Array, labels: Array, *weights: Array) -> Array:
     if case.function == "sigmoid_cross_entropy":
         positive, shares = labels * weights[0] if weights else labels, jnp.ones_like(logits)
         losses = (positive + 1 - labels) * nn.softplus(logits) - positive * logits
+    elif case.soft:
+        losses = -(labels * nn.log_softmax(logits, case.axis)).sum(case.axis)
     else:
         picked = jnp.take_along_axis(logits, jnp.expand_dims(labels, case.axis), case.axis)
         picked = picked.squeeze(case.axis)
@@ -72,60 +90,86 @@ FROM_OUTPUT: dict[str, Callable] = {
     "selu": lambda grad, y: grad * jnp.where(y > 0, 1.0507009873554805, y + 1.7580993408473768),
     "sigmoid": lambda grad, y: grad * y * (1 - y),
     "tanh": lambda grad, y: grad * (1 - y * y),
-    "softmax": lambda grad, y: y * (grad - (grad * y).sum(-1, keepdims=True)),
-    "softmin": lambda grad, y: y * ((grad * y).sum(-1, keepdims=True) - grad),
-    "log_softmax": lambda grad, y: grad - jnp.exp(y) * grad.sum(-1, keepdims=True),
+    "softmax": lambda grad, y, axis: y * (grad - (grad * y).sum(axis, keepdims=True)),
+    "softmin": lambda grad, y, axis: y * ((grad * y).sum(axis, keepdims=True) - grad),
+    "log_softmax": lambda grad, y, axis: grad - jnp.exp(y) * grad.sum(axis, keepdims=True),
 }
 
 
-def _forward(function: str, axis: int) -> Callable:
-    if function in GATES and function != "glu":
-        activation = _forward(GATES[function], axis)
+def _operation(case: Case) -> Callable | None:
+    """The forward function, or the one that starts from the output."""
+    if case.function in LOSSES:
+        loss = partial(mean_loss, case)
+        return loss if case.alone else jax.value_and_grad(loss)
+    if case.takes("up"):
+        activation = _operation(Case(GATES[case.function]))
         return lambda gate, up: activation(gate) * up
-    found = FORWARD.get(function) or getattr(nn, function)
-    return partial(found, axis=axis) if function in ROWWISE else found
+    found = FORWARD.get(case.function) or getattr(nn, case.function, None)
+    if case.direction == "from_output":
+        found = FROM_OUTPUT.get(case.function)
+    return found and (
+        partial(found, axis=case.axis) if case.function in (*ROWWISE, "glu") else found
+    )
 
 
-@cache
-def _jitted(case: Case, columns: tuple[int, int, int] | None) -> tuple[Callable, Callable]:
-    forward = partial(mean_loss, case)
-    if case.function not in LOSSES:
-        forward = _forward(case.function, case.axis)
-    elif not case.alone:
-        forward = jax.value_and_grad(forward)
+def _compute(
+    case: Case, x: Array, grad: Array, second: Array, bias: Array, keep: Array, *weights: Array
+) -> object:
+    operation = _operation(case)
 
-    def compute(
-        x: Array, grad: Array, second: Array, bias: Array, keep: Array, *weights: Array
-    ) -> object:
-        x = x if columns is None else x[..., slice(*columns)]
+    def forward(x: Array, *others: Array) -> object:
         x = x if case.scale == 1 else x * case.scale
         x = x if bias is None else x + bias
         x = x if keep is None else jnp.where(keep, x, -jnp.inf)
-        inputs = (x,) if second is None else (x, second)
-        if case.direction == "forward":
-            by_name = {"b": weights[0]} if weights and second is None else {}
-            return forward(*inputs, **by_name) if by_name else forward(*inputs, *weights)
-        if case.direction == "from_output":
-            return FROM_OUTPUT[case.function](grad, x)
-        y, pull_back = jax.vjp(forward, *inputs)
-        grads = pull_back(jnp.broadcast_to(grad, y.shape))
-        return grads[0] if second is None else grads
+        if weights and not others:
+            return operation(x, b=weights[0])
+        return operation(x, *others, *weights)
 
-    def overwrite(previous: object, *arrays: Array) -> object:
-        return compute(*arrays)
-
-    return jax.jit(compute), jax.jit(overwrite, donate_argnums=0, keep_unused=True)
+    inputs = (x,) if second is None else (x, second)
+    if case.direction == "forward":
+        return forward(*inputs)
+    if case.direction == "from_output":
+        return operation(grad, x)
+    y, pull_back = jax.vjp(forward, *inputs)
+    grads = pull_back(jnp.broadcast_to(grad, y.shape))
+    return grads[0] if second is None else grads
 
 
+@in_memory_order
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    # JAX has no views. It slices inside the compiled function, and has its arrays already.
-    x, columns = data.x, None
-    if data.wide is not None:
-        x, columns = data.wide, data.columns.indices(data.wide.shape[-1])
-    arrays = jax.tree.map(
-        jnp.array, (x, data.grad, data.second, data.bias, data.keep, *data.weights)
-    )
-    allocating, donating = _jitted(replace(case, sigma=2), columns)
+    """JAX has no views. It gets the same memory, and slices or transposes that under `jit`."""
+    if _operation(case) is None:
+        return
+    whole = data.x if data.wide is None else data.wide
+    given = (whole, data.grad, data.second, data.bias, data.keep, *data.weights)
+    orders = [None if array is None else memory_order(array) for array in given]
+    arrays = [
+        None if array is None else jnp.array(array.transpose(order))
+        for array, order in zip(given, orders, strict=True)
+    ]
+    out_order = memory_order(data.out)
+
+    def take(array: Array | None, order: tuple[int, ...], source: np.ndarray) -> Array | None:
+        if array is None:
+            return None
+        is_index = source is data.keep or (case.has_labels and source is data.second)
+        array = array.transpose(np.argsort(order))
+        return array if is_index else array.astype(case.working_type)
+
+    def give(result: Array) -> Array:
+        is_whole = result.shape == data.out.shape
+        return result.astype(case.out_type).transpose(out_order) if is_whole else result
+
+    def compute(*arrays: Array) -> object:
+        x, *others = map(take, arrays, orders, given)
+        x = x if data.wide is None else x[..., data.columns]
+        return jax.tree.map(give, _compute(case, x, *others))
+
+    def restore(result: np.ndarray) -> np.ndarray:
+        return result.transpose(np.argsort(out_order)) if result.size == data.out.size else result
+
+    allocating = jax.jit(compute)
+    donating = jax.jit(lambda _, *arrays: compute(*arrays), donate_argnums=0, keep_unused=True)
     result = allocating(*arrays)
     # jax.block_until_ready walks a tree, which would double the time of a small call.
     wait = jax.block_until_ready if isinstance(result, tuple) else type(result).block_until_ready
@@ -135,6 +179,6 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
         result = wait(donating(result, *arrays))
         return result
 
-    yield Call(lambda: wait(allocating(*arrays)))
-    if case.layout != "no out":
-        yield Call(reusing)
+    yield Call(lambda: wait(allocating(*arrays)), restore=restore)
+    if case.out != "no out":
+        yield Call(reusing, restore=restore)

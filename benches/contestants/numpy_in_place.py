@@ -13,6 +13,7 @@ from numpy import add, divide, exp, log1p, maximum, multiply, negative, subtract
 from numpy.typing import NDArray
 
 from case import BETA, CAP, ROWWISE, SLOPE, Case
+from contestants.adapters import in_memory_order, staged
 from operands import Operands, empty
 from timing import Call
 
@@ -73,9 +74,9 @@ def logsumexp(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
     return add(np.log(exp(subtract(x, top, t), t).sum(axis)), top.squeeze(axis), y)
 
 
-def weighted_logsumexp(x: NDArray, b: NDArray, y: NDArray, t: NDArray) -> NDArray:
-    top = x.max(-1, keepdims=True)
-    return add(np.log(np.vecdot(exp(subtract(x, top, t), t), b)), top[..., 0], y)
+def weighted_logsumexp(x: NDArray, b: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
+    top = x.max(axis, keepdims=True)
+    return add(np.log(np.vecdot(exp(subtract(x, top, t), t), b, axis=axis)), top.squeeze(axis), y)
 
 
 FORWARD: dict[str, Callable] = {
@@ -187,17 +188,18 @@ ROW_BACKWARD = {"softmax": softmax_backward, "log_softmax": log_softmax_backward
 def _forward(form: Callable, case: Case, data: Operands, spare: NDArray) -> Callable[[], NDArray]:
     x, y = data.x, data.out
     last = [case.axis] if case.function in ROWWISE else []
+    z = y if y.shape == x.shape else spare  # x, after what fastact fuses into its kernel
     if case.bias:
-        return lambda: form(add(x, data.bias, y), y, spare, *last)
+        return lambda: form(add(x, data.bias, z), y, spare, *last)
     if data.keep is not None:
         mask = data.additive_mask
         if case.scale == 1:
-            return lambda: form(add(x, mask, y), y, spare, *last)
-        return lambda: form(add(multiply(x, case.scale, y), mask, y), y, spare, *last)
+            return lambda: form(add(x, mask, z), y, spare, *last)
+        return lambda: form(add(multiply(x, case.scale, z), mask, z), y, spare, *last)
     if case.scale != 1:
-        return lambda: form(multiply(x, case.scale, y), y, spare, *last)
+        return lambda: form(multiply(x, case.scale, z), y, spare, *last)
     needs_spare = y is x or y.shape != x.shape or form is log_softmax
-    if case.layout == "no out":
+    if case.out == "no out":
         return lambda: form(x, new := np.empty_like(y), spare if needs_spare else new, *last)
     return partial(form, x, y, spare if needs_spare else y, *last)
 
@@ -207,20 +209,22 @@ def calls_from(
 ) -> Iterator[Call]:
     if data.x.itemsize == 2 or case.weighted:  # NumPy converts 16-bit types one by one.
         return
-    grad, x, d, spare = data.grad, data.x, data.out, empty(case.shape, case.dtype, case.layout)
+    grad, x, d, spare = data.grad, data.x, data.out, empty(case.shape, case.dtype)
     if case.direction == "forward" and (form := forward.get(case.function)):
         yield Call(_forward(form, case, data, spare))
-    if case.direction == "backward" and not case.bias:
+    if case.direction == "backward" and not (case.bias or case.mask or case.scale != 1):
         if slope := slopes.get(case.function):
             yield Call(lambda: multiply(slope(x, d, spare), grad, d))
         if backward := row_backward.get(case.function):
             yield Call(partial(backward, np.broadcast_to(grad, x.shape), x, d, spare, case.axis))
 
 
+@in_memory_order
+@staged
 def calls(case: Case, data: Operands) -> Iterator[Call]:
     x, y, t = data.x, data.out, empty(case.shape, case.dtype)
     if case.name == "logaddexp":
         yield Call(partial(np.logaddexp, x, data.second, y))
-    if case.name == "logsumexp" and case.weighted:
-        yield Call(partial(weighted_logsumexp, x, data.weights[0], y, t))
+    if case.name == "logsumexp" and case.weighted and x.itemsize > 2:
+        yield Call(partial(weighted_logsumexp, x, data.weights[0], y, t, case.axis))
     yield from calls_from(FORWARD, SLOPES, ROW_BACKWARD, case, data)

@@ -10,12 +10,14 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
 from case import BETA, THRESHOLD, Case
+from contestants.adapters import in_memory_order
 from operands import Operands, empty
 from timing import Call
 
 ort.set_default_logger_severity(4)  # A type that it has no kernel for is no news.
 
 TYPES = {"float32": "float", "float64": "double", "float16": "float16"}
+TYPES |= {name: name for name in ("int8", "int32", "int64")}
 # The nodes from x to y, in ONNX's text syntax. Where there are two forms, both are timed.
 GRAPHS = {
     "relu": ["y = Relu(x)"],
@@ -51,10 +53,9 @@ GRAPHS = {
 
 
 def _session(case: Case, nodes: str, constants: dict[str, np.ndarray]) -> ort.InferenceSession:
-    element = TYPES[case.dtype]
     model = onnx.parser.parse_model(
         '<ir_version: 10, opset_import: ["": 22, "com.microsoft": 1]>'
-        f"graph ({element}[] input) => ({element}[] y) {{ {nodes} }}"
+        f"graph ({TYPES[case.dtype]}[] input) => ({TYPES[case.out_type]}[] output) {{ {nodes} }}"
     )
     for name, value in constants.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
@@ -63,41 +64,49 @@ def _session(case: Case, nodes: str, constants: dict[str, np.ndarray]) -> ort.In
     return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
-def _first_nodes(case: Case, data: Operands, axis: int) -> tuple[str, dict[str, np.ndarray]]:
+def _cast(name: str, source: str, target: str) -> str:
+    code = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(target))
+    return f"Identity({name})" if source == target else f"Cast<to={code}>({name})"
+
+
+def _first_nodes(case: Case, data: Operands) -> tuple[str, dict[str, np.ndarray]]:
     """The nodes from the graph's input to x, and the constants. It drops those that do nothing."""
     numbers = {"zero": 0, "one": 1, "six": 6, "scale": case.scale}
-    constants = {name: np.array(value, case.dtype) for name, value in numbers.items()}
-    constants["axes"] = np.array([axis])
-    scaled = "Identity(input)" if case.scale == 1 else "Mul(input, scale)"
+    constants = {name: np.array(value, case.working_type) for name, value in numbers.items()}
+    constants["axes"] = np.array([case.axis])
+    cast = f"cast = {_cast('input', case.dtype, case.working_type)}"
+    scaled = "Identity(cast)" if case.scale == 1 else "Mul(cast, scale)"
     if not case.bias and data.keep is None:
-        return f"x = {scaled}", constants
-    constants["shift"] = data.bias if case.bias else data.additive_mask
-    return f"scaled = {scaled} x = Add(scaled, shift)", constants
+        return f"{cast} x = {scaled}", constants
+    constants["shift"] = (data.bias if case.bias else data.additive_mask).astype(case.working_type)
+    return f"{cast} scaled = {scaled} x = Add(scaled, shift)", constants
 
 
 def _call(session: ort.InferenceSession, case: Case, data: Operands) -> Call:
-    if case.layout == "no out":
+    if case.out == "no out":
         return Call(lambda: session.run(None, {"input": data.x})[0])
 
-    x = data.x if data.wide is None else empty(case.shape, case.dtype)
+    # It has no strides, so what has any is copied in the call.
+    x, y = (a if a.flags.c_contiguous else empty(a.shape, a.dtype) for a in (data.x, data.out))
     binding = session.io_binding()
-    for bind, name, array in (binding.bind_input, "input", x), (binding.bind_output, "y", data.out):
-        shape = array.shape[::-1] if case.layout == "Fortran" else array.shape
-        bind(name, "cpu", 0, array.dtype, shape, array.ctypes.data)
+    for bind, name, array in (binding.bind_input, "input", x), (binding.bind_output, "output", y):
+        bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
     run = partial(session.run_with_iobinding, binding)
-    if data.wide is None:
-        return Call(lambda: run() or data.out)
-    return Call(lambda: np.copyto(x, data.x) or run() or data.out)  # It has no strides.
+    if x is data.x and y is data.out:
+        return Call(lambda: run() or y)
+    # A copy of an array to itself does nothing.
+    return Call(lambda: np.copyto(x, data.x) or run() or np.copyto(data.out, y) or data.out)
 
 
+@in_memory_order
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    if case.direction != "forward" or case.dtype not in TYPES or case.weighted:
+    if case.direction != "forward" or {case.dtype, case.out_type} - TYPES.keys() or case.weighted:
         return
-    axis = ~case.axis % 2 if case.layout == "Fortran" else case.axis
-    first, constants = _first_nodes(case, data, axis)
     for nodes in GRAPHS.get(case.function, ()):
+        first, constants = _first_nodes(case, data)
+        last = f"output = {_cast('y', case.working_type, case.out_type)}"
         try:
-            session = _session(case, f"{first} {nodes.format(axis=axis)}", constants)
+            session = _session(case, f"{first} {nodes.format(axis=case.axis)} {last}", constants)
         except (NoKernel, InvalidGraph, Fail):
             continue
         yield _call(session, case, data)

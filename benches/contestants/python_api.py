@@ -8,7 +8,7 @@ from importlib import import_module
 
 import fastact
 import operands
-from case import ARGUMENTS, ELEMENTWISE, ROWWISE, Case, K
+from case import ARGUMENTS, ELEMENTWISE, Case, K
 from operands import Operands
 from timing import Call
 
@@ -24,7 +24,7 @@ def keywords(case: Case, data: Operands) -> dict[str, object]:
     options: dict[str, object] = {}
     if case.alone:
         options["grad"] = None
-    elif case.layout != "no out":
+    elif case.out != "no out":
         options["out"] = data.outs if len(data.outs) > 1 else data.out
     if case.function == "geglu_tanh":
         options["approximate"] = "tanh"
@@ -32,7 +32,9 @@ def keywords(case: Case, data: Operands) -> dict[str, object]:
         options |= dict(zip(WEIGHTS[case.function], data.weights, strict=True))
     if case.smoothing:
         options["label_smoothing"] = case.smoothing
-    if case.function in (*ROWWISE, "softmax_cross_entropy") and case.axis != -1:
+    if case.function == "prelu":
+        options |= {"axis": -1} if data.x.ndim > 2 and data.second.ndim == 1 else {}
+    elif case.takes("axis") and case.axis != -1:
         options["axis"] = case.axis
     if case.scale != 1:
         options["scale"] = case.scale
@@ -48,7 +50,7 @@ def keywords(case: Case, data: Operands) -> dict[str, object]:
 
 
 def bound(case: Case, data: Operands) -> Callable[[], object]:
-    public = getattr(fastact, case.name.replace("geglu_tanh", "geglu"))
+    public = getattr(fastact, case.public_name)
     arguments, options = (*data.inputs, *ARGUMENTS.get(case.function, ())), keywords(case, data)
     # Passing keywords from a dict adds 100 ns, so the usual calls are spelt out as users do.
     match arguments, options:

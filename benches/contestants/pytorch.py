@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch._C import _nn as nn  # what torch.nn.functional calls, and it takes `out`
 
-from case import BETA, CAP, LOSSES, ROWWISE, SLOPE, THRESHOLD, Case
+from case import BETA, CAP, LOSSES, SLOPE, THRESHOLD, Case
 from contestants import pytorch_losses
+from contestants.adapters import in_memory_order, numpy_copier, staged
 from fastact.catalogue import GATES
 from operands import Operands
 from timing import Call
@@ -51,11 +52,12 @@ FORWARD: dict[str, Callable] = {
     "logit": lambda x, y: torch.logit(x, out=y),
     "log1mexp": lambda x, y: torch.neg(x, out=y).expm1_().neg_().log_(),
     "softplus_inverse": lambda x, y: torch.expm1(x, out=y).log_(),
-    "glu": lambda x, y: nn.glu(x, out=y),
+    "glu": lambda x, y, axis: nn.glu(x, axis, out=y),
     "softmax": lambda x, y, axis: torch._softmax(x, axis, False, out=y),
     "log_softmax": lambda x, y, axis: torch._log_softmax(x, axis, False, out=y),
     "softmin": lambda x, y, axis: torch._softmax(torch.neg(x, out=y), axis, False, out=y),
     "logsumexp": lambda x, y, axis: torch.logsumexp(x, axis, out=y),
+    "hardmax": lambda x, y, axis: y.zero_().scatter_(axis, x.max(axis, keepdim=True).indices, 1),
 }
 
 _threshold = aten.threshold_backward.grad_input
@@ -123,22 +125,23 @@ BACKWARD: dict[str, Callable] = {
     "logit": lambda g, x, d: aten.logit_backward.grad_input(g, x, grad_input=d),
     "log1mexp": lambda g, x, d: torch.div(g, torch.expm1(x, out=d), out=d),
     "softplus_inverse": lambda g, x, d: torch.div(g, torch.neg(x, out=d).expm1_(), out=d).neg_(),
-    "glu": lambda g, x, d: _glu(g, x, -1, grad_input=d),
+    "glu": lambda g, x, d, axis: _glu(g, x, axis, grad_input=d),
     "logsumexp": lambda g, x, d, axis: FORWARD["softmax"](x, d, axis).mul_(g.unsqueeze(axis)),
+    "hardmax": lambda g, x, d, axis: d.zero_(),
 } | {
     function: _by_way_of_output(function)
     for function in ("sigmoid", "tanh", "softmax", "log_softmax", "softmin")
 }
 
 
-def weighted_logsumexp(x: Tensor, b: Tensor, spare: Tensor) -> Tensor:
-    top = x.amax(-1, keepdim=True)
-    return torch.sub(x, top, out=spare).exp_().mul_(b).sum(-1).log_().add_(top[..., 0])
+def weighted_logsumexp(x: Tensor, b: Tensor, spare: Tensor, axis: int) -> Tensor:
+    top = x.amax(axis, keepdim=True)
+    return torch.sub(x, top, out=spare).exp_().mul_(b).sum(axis).log_().add_(top.squeeze(axis))
 
 
 def prelu_backward(g: Tensor, x: Tensor, weight: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     dx, terms = aten._prelu_kernel_backward.default(g, x, weight)
-    return dx, terms.sum(0)
+    return dx, terms.sum_to_size(weight.shape)
 
 
 def _gated(activation: str, direction: str) -> Callable:
@@ -151,7 +154,7 @@ def _gated(activation: str, direction: str) -> Callable:
     )
 
 
-FORWARD["prelu"] = lambda x, weight, y: torch.prelu(x, weight)
+FORWARD["prelu"] = lambda x, weight, y: aten._prelu_kernel.default(x, weight)
 FORWARD["logaddexp"] = lambda a, b, y: torch.logaddexp(a, b, out=y)
 BACKWARD["logaddexp"] = lambda g, a, b, da, db: (
     torch.sub(a, b, out=da).sigmoid_().mul_(g),
@@ -161,12 +164,20 @@ BACKWARD["prelu"] = prelu_backward
 for name in GATES.keys() - {"glu"}:
     FORWARD[name], BACKWARD[name] = _gated(GATES[name], "forward"), _gated(GATES[name], "backward")
 OPERATIONS = {"forward": FORWARD, "backward": BACKWARD, "from_output": FROM_OUTPUT}
+# These read x again after they have written to their output, or give one of another shape.
+NEED_A_SPARE = ("softsign", "tanh_shrink", "swish", "logsumexp")
 
 
 def _tensor(array: NDArray) -> Tensor:
     if array.dtype == "bfloat16":
         return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
     return torch.from_numpy(array)
+
+
+def _copier(target: NDArray, source: NDArray) -> Callable[[], object]:
+    if min(source.strides, default=0) < 0:  # which a tensor cannot have
+        return numpy_copier(target, source)
+    return partial(_tensor(target).copy_, _tensor(source))
 
 
 def _first_step(case: Case, data: Operands, x: Tensor, y: Tensor) -> Callable[[], Tensor] | None:
@@ -178,7 +189,7 @@ def _first_step(case: Case, data: Operands, x: Tensor, y: Tensor) -> Callable[[]
     return partial(torch.mul, x, case.scale, out=y) if case.scale != 1 else None
 
 
-def calls(case: Case, data: Operands) -> Iterator[Call]:
+def _calls(case: Case, data: Operands) -> Iterator[Call]:
     if case.function in LOSSES:
         yield from pytorch_losses.calls(
             case, *map(_tensor, (*data.inputs, data.out, *data.weights))
@@ -187,23 +198,34 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
     if operation is None:
         return
     inputs, outs = [*map(_tensor, data.inputs)], [*map(_tensor, data.outs)]
-    axis = [case.axis] if case.function in ROWWISE else []
-    if case.layout == "broadcast grad":
+    axis = [case.axis] if case.takes("axis") and case.function != "prelu" else []
+    if case.others == "broadcast grad":
         inputs[0] = inputs[0].expand(case.shape)
+    place = int(case.direction != "forward")  # of x
+    x = inputs[place]
+    spare = torch.empty(x.shape, dtype=x.dtype) if case.function in NEED_A_SPARE else outs[0]
 
     if case.weighted:
-        yield Call(
-            partial(
-                weighted_logsumexp, *inputs, _tensor(data.weights[0]), torch.empty_like(inputs[0])
-            )
-        )
-    elif first_step := _first_step(case, data, inputs[-1], outs[0]):
-        rest = partial(operation, *inputs[:-1], outs[0], *outs, *axis)
-        yield Call(lambda: (first_step(), rest())[1])
-    elif case.layout == "no out":
-        yield Call(lambda: operation(*inputs, torch.empty_like(outs[0]), *axis))
-    elif case.layout == "Fortran":  # Its row kernels would copy to C order first.
-        flipped = [tensor.T for tensor in (*inputs, *outs)]
-        yield Call(lambda: operation(*flipped, *(~each % 2 for each in axis)).T)
+        yield Call(partial(weighted_logsumexp, x, _tensor(data.weights[0]), spare, case.axis))
+    elif first_step := _first_step(case, data, x, spare):
+        rest = partial(operation, *inputs[:place], spare, *inputs[place + 1 :], *outs, *axis)
+        if case.direction == "backward" and case.scale != 1:
+            yield Call(lambda: (first_step(), rest().mul_(case.scale))[1])
+        else:
+            yield Call(lambda: (first_step(), rest())[1])
+    elif case.out == "no out":
+        yield Call(lambda: operation(*inputs, *map(torch.empty_like, outs), *axis))
     else:
         yield Call(partial(operation, *inputs, *outs, *axis))
+
+
+@in_memory_order
+def calls(case: Case, data: Operands) -> Iterator[Call]:
+    """Most of its kernels take strides, but a copy and a vectorised pass may be faster."""
+    is_strided = not all(array.flags.c_contiguous for array in (*data.inputs, *data.outs))
+    if is_strided:
+        yield from staged(_calls, _copier, packs=True)(case, data)
+    # Its row kernels and its gelu give wrong results in an `out` that is not in C order.
+    needs_c_order = case.takes("axis") or "gelu" in GATES.get(case.function, case.function)
+    if case.layout != "reversed" and (data.out.flags.c_contiguous or not needs_c_order):
+        yield from staged(_calls, _copier)(case, data)

@@ -12,7 +12,9 @@ from timing import Call
 
 def calls(case: Case, data: Operands) -> Iterator[Call]:
     arrays = (*data.inputs, *data.outs)
-    alike = not case.layout and all(array.nbytes == data.x.nbytes for array in arrays)
+    alike = not (case.layout or case.out) and all(
+        (array.shape, array.itemsize) == (data.x.shape, data.x.itemsize) for array in arrays
+    )
     if alike and len(arrays) == 2:
         source, target = (array.view(np.uint8) for array in arrays)
     else:

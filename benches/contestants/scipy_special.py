@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from case import Case
+from contestants.adapters import in_memory_order, staged
 from contestants.numpy_in_place import calls_from
 from contestants.python_api import special_call
 from operands import Operands
@@ -36,8 +37,10 @@ SLOPES: dict[str, Callable] = {
 }
 
 
+@in_memory_order
+@staged
 def calls(case: Case, data: Operands) -> Iterator[Call]:
-    if case.function == "logsumexp" and case.weighted:
+    if case.function == "logsumexp" and case.weighted and data.x.itemsize > 2:
         yield Call(lambda: special.logsumexp(data.x, case.axis, data.weights[0]))
     yield from calls_from(FORWARD, SLOPES, {}, case, data)
 

@@ -1,9 +1,11 @@
 """The benchmark command runs and reports. Nothing here depends on how long anything takes."""
 
 import json
+import shlex
 import subprocess
 import sys
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ BENCHES = ROOT / "benches"
 
 
 def benches(command, folder):
-    arguments = [sys.executable, BENCHES, *command.split(), "--seconds", "0"]
+    arguments = [sys.executable, BENCHES, *shlex.split(command), "--seconds", "0"]
     return subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
 
 
@@ -55,7 +57,7 @@ def test_the_page_is_filled_in_place(small_run, module):
 
     results, suites = module("results"), module("suites").SUITES
     tables = []
-    for suite in map(suites.get, ["sizes", "sizes-avx2", "variants", "linear"]):
+    for suite in map(suites.get, ["sizes", "sizes-avx2", "variants", "linear", "survey"]):
         rival, times = suite.rivals[0], {"fastact": 4000.0, suite.rivals[0]: 2000.0}
         rows = [results.Row(case.label, case.size, 0.5, rival, times) for case in suite.cases]
         tables.append(results.Table(suite.name, suite.title, None, 1, [*times], rows))
@@ -65,8 +67,9 @@ def test_the_page_is_filled_in_place(small_run, module):
     assert "Measured on an abacus." in text
     assert f"| `gelu` | 4.0 µs |{' **0.50** |' * 8}" in text
     assert "| relu float32 1x64 | 0.50 | PyTorch |" in text
+    assert "| 150 | 0.5 | 0.50 | 0.50 | 150 |" in text
     assert "## Method" in text
-    assert ("hard_tanh" in everything, "| hard_tanh" in text) == (
+    assert ("hard_tanh" in everything, "| hard_tanh float32 64x1024 |" in text) == (
         True,
         False,
     )  # a copy is no library
@@ -79,6 +82,48 @@ def test_fastact_can_do_every_function_of_the_grid(module):
         measurement = module("measure").measure(each, ["fastact", "numpy"], [], seconds=0)
         assert "fastact" in measurement.nanoseconds
         assert not measurement.wrong, each.label
+
+
+def test_a_seed_repeats_the_survey_and_each_draw_can_be_read_back(module):
+    case, survey = module("case"), module("draws").survey
+    drawn = [*islice(survey(1), 3000)]
+    assert drawn[:50] == [*islice(survey(1), 50)] != [*islice(survey(2), 50)]
+    assert {each.function for each in drawn} == set(case.FUNCTIONS)
+    assert all(16 * case.K <= each.size <= 4 * case.M for each in drawn)
+    assert [case.parse(str(each)) for each in drawn] == drawn
+
+
+def test_peers_follow_the_surveys_types_layouts_and_options(module, monkeypatch):
+    pytest.importorskip("ml_dtypes")
+    monkeypatch.setattr(module("draws"), "SURVEYED", (2000, 4000))
+    monkeypatch.setattr(module("measure"), "race", lambda calls, *_: {c: [1] for c in calls})
+    peers, compared = ["torch", "onnxruntime", "numpy", "scipy"], 0
+    for each in islice(module("draws").survey(1), 400):
+        if each.working_type in ("float32", "float64"):
+            measurement = module("measure").measure(each, ["fastact", *peers], peers, seconds=0)
+            assert not measurement.wrong, str(each)
+            compared += len(measurement.nanoseconds) > 1
+    assert compared > 100
+
+
+def test_the_survey_prints_its_seed_and_commands_that_repeat_its_draws(tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCHES_SEED", "5")
+    finished = benches("survey --draws 3 -f tanh -t float32 -p numpy --json run.json", tmp_path)
+    assert finished.returncode == 0, finished.stderr
+    assert "with seed 5" in finished.stdout
+    [suite] = json.loads((tmp_path / "run.json").read_text())["suites"]
+    row = suite["rows"][0]
+    assert row["command"] in finished.stdout
+    again = benches(row["command"].removeprefix("python benches") + " -p numpy", tmp_path)
+    assert row["label"] in again.stdout
+
+
+def test_a_smooth_draw_has_the_higher_target(module):
+    results, survey, case = module("results"), module("suites").SUITES["survey"], module("case")
+    table = results.Table("survey", "", 1, survey.worst, [])
+    for name, verdict in ("relu", "met"), ("prelu", "met"), ("hardmax", "missed"):
+        table.rows.append(results.Row(name, 1, 1.1, "", {}, survey.target(case.Case(name))))
+        assert table.verdict == verdict
 
 
 def test_the_installed_peers_agree_with_fastact(tmp_path):
