@@ -14,14 +14,30 @@ extern "C" {
 
 enum { MAX_DIMS = 64 };
 
-/* How numbers lie in memory. The 16-bit types are computed in float32. */
-typedef enum { STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16 } Storage;
+/* How numbers lie in memory. The loops take the floats, and compute the 16-bit ones in float32. */
+typedef enum {
+    STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16,
+    STORAGE_BOOL, STORAGE_I8, STORAGE_U8, STORAGE_I16, STORAGE_U16,
+    STORAGE_I32, STORAGE_U32, STORAGE_I64, STORAGE_U64,
+    STORAGE_SWAPPED = 16 /* added to any of those, it reverses the bytes */
+} Storage;
 
+enum { FLOAT_STORAGES = STORAGE_BF16 + 1, STORAGES = STORAGE_U64 + 1 };
+
+static inline Storage unswapped(Storage storage) { return (Storage)(storage & ~STORAGE_SWAPPED); }
+
+/* Of a float that the loops take. */
 static inline size_t item_bytes(Storage storage) {
     return storage == STORAGE_F32 ? 4 : storage == STORAGE_F64 ? 8 : 2;
 }
 
-/* For each storage, in its lowest bytes. */
+/* Of any number. */
+static inline size_t stored_bytes(Storage storage) {
+    static const uint8_t bytes[STORAGES] = {4, 8, 2, 2, 1, 1, 1, 2, 2, 4, 4, 8, 8};
+    return bytes[unswapped(storage)];
+}
+
+/* For each float, in its lowest bytes. */
 static const uint64_t MINUS_INFINITY[] = {0xff800000, 0xfff0000000000000, 0xfc00, 0xff80};
 
 static inline Storage compute_storage(Storage storage) {
@@ -49,32 +65,46 @@ extern const Kernel kernels[];
 typedef struct {
     char *data;               /* NULL if absent */
     const ptrdiff_t *strides; /* in bytes, one per axis; 0 broadcasts */
+    Storage storage;          /* it is converted on the way, unless this is its `loop_storage` */
 } Operand;
 
 typedef struct {
     int kernel; /* an index into `kernels` */
-    Storage storage;
+    Storage storage; /* of the floats in the loops. `run_job` widens it if an operand needs that */
     int ndim;
     const ptrdiff_t *shape;
     Operand operands[MAX_OPERANDS]; /* those with one value per row have stride 0 along the row */
     double parameters[MAX_PARAMETERS];
 
     /* Row kernels only. */
-    uint64_t row_axes;      /* bit a is set if axis a runs along a row; none: rows of one entry */
-    Storage result_storage; /* of an output with one value per row: `storage`, or its compute type */
-    int causal;             /* needs ndim >= 2, and the last axis as the only row axis */
-    bool ignores;           /* the rows whose label is: */
+    uint64_t row_axes; /* bit a is set if axis a runs along a row; none: rows of one entry */
+    int causal;        /* needs ndim >= 2, and the last axis as the only row axis */
+    bool ignores;      /* the rows whose label is: */
     int64_t ignore_index;
 } Job;
 
-static inline size_t operand_bytes(const Job *job, int slot) {
+/* The type in which the loops take an operand. A mask or an index must have it already. */
+static inline Storage loop_storage(const Job *job, int slot) {
     const Kernel *kernel = &kernels[job->kernel];
-    if (kernel->masks >> slot & 1) return 1;
-    if (kernel->indices >> slot & 1) return sizeof(int64_t);
-    if (slot >= kernel->first_output && kernel->per_row >> slot & 1)
-        return item_bytes(job->result_storage);
-    return item_bytes(kernel->wide >> slot & 1 ? compute_storage(job->storage) : job->storage);
+    if (kernel->masks >> slot & 1) return STORAGE_BOOL;
+    if (kernel->indices >> slot & 1) return STORAGE_I64;
+    return kernel->wide >> slot & 1 ? compute_storage(job->storage) : job->storage;
 }
+
+static inline size_t operand_bytes(const Job *job, int slot) {
+    return stored_bytes(job->operands[slot].storage);
+}
+
+/* A two-dimensional view: `along` a row, and to the `next` row, in bytes. */
+typedef struct {
+    char *data;
+    ptrdiff_t along, next;
+} Grid;
+
+/* Copies numbers into floats of another type, rounding once. The two must not overlap, and only
+ * one may be swapped. */
+void convert_grid(Grid to, Storage to_storage, Grid source, Storage source_storage, size_t rows,
+                  size_t columns);
 
 /* These check nothing: see abi/checks.h. Data needs no alignment, and a job may be empty. */
 void run_job(const Job *job);

@@ -15,12 +15,6 @@ struct Span {
     const double *parameters;
 };
 
-// A two-dimensional view: `along` a row, and to the `next` row, in bytes.
-struct Grid {
-    char *data;
-    ptrdiff_t along, next;
-};
-
 enum { VEC_BYTES = 64 };  // at most, in a row loop
 
 struct Algorithm;
@@ -33,6 +27,7 @@ struct Layout {
     // For each operand, the bytes to the next entry, row and group. The lanes of a step lie side by
     // side, though those of an optional input may be one and the same.
     ptrdiff_t along[MAX_OPERANDS], next[MAX_OPERANDS], next_group[MAX_OPERANDS];
+    Storage storages[MAX_OPERANDS];  // a pass needs each to be the `loop_storage`, but a stage does not
     bool across;       // a step takes one entry from each row of a group, not several from one row
     unsigned extras;   // a bit for each mask, bias or the like that is given; and VISIBLE_SLOT's
     bool has_repeats;  // such an input has one number for all the lanes of a step
@@ -103,7 +98,15 @@ struct RowLoops {
     const Algorithm *const *algorithms;  // for each kernel, the first of those that it chooses from
 };
 
+using Converter = void (*)(char *to, const char *source, size_t count);  // both are contiguous
+
+struct Conversions {
+    Converter casts[FLOAT_STORAGES][STORAGES];  // to the first type, from the second
+    Converter swaps[3];                         // of 2, 4 and 8 bytes
+};
+
 extern "C" {
+extern const Conversions *const conversion_variants[ISA_COUNT];
 extern const SpanLoops *const elementwise_variants[ISA_COUNT][2];  // by ISA, then float32 or 64
 extern const RowLoops *const row_variants[ISA_COUNT][2];
 }

@@ -46,7 +46,7 @@ CLANG_TUNING = [
 ]
 SCHEDULING = [
     *(*CPLUSPLUS, "-O3", "-include", "without_python.h", '-DCYTHON_EXTERN_C=extern "C"'),
-    "-fno-tree-slp-vectorize",  # as in `variant_flags`, but loops that copy need their vectors
+    "-fno-tree-slp-vectorize",  # as for the loops, but those that copy need their vectors
 ]
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
@@ -56,7 +56,6 @@ SCHEDULERS = sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx"))
 
 def variant_flags(module: str, isa: str, bits: int) -> list[str]:
     return [
-        "-fno-tree-vectorize",  # wide copies of pointers that were just stored would stall
         f"-DVARIANT_{module.upper()}",
         f"-DVARIANT_{isa.upper()}",
         f"-DVARIANT_DOUBLE={int(bits == 64)}",
@@ -73,7 +72,12 @@ def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
             for bits in 32, 64:
                 name = f"{module}_{isa}_f{bits}"
                 flags = [*CPLUSPLUS, *tuning, *isa_flags, *variant_flags(module, isa, bits)]
+                flags += ["-fno-tree-vectorize"]  # wide copies of pointers just stored would stall
                 objects += [toolchain.compile(recipe, name, flags, "variant.cpp", f"{module}.cpp")]
+    for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
+        flags = [*CPLUSPLUS, "-O3", *isa_flags, *variant_flags("conversion_loops", isa, 32)]
+        source = ROOT / "cext/conversions.cpp"
+        objects += [toolchain.compile(recipe, f"conversion_loops_{isa}_f32", flags, source)]
     for source in SCHEDULERS:
         objects += [toolchain.compile(recipe, source.stem, SCHEDULING, f"{source.stem}.cpp")]
     sources = [*ROOT.glob("cext/*/*.c"), *ROOT.glob("cext/*/*.cpp")]

@@ -13,6 +13,12 @@ from catalogue import Axis, Extent, Fit, Function, Kernel, Kind, Operand, Role
 
 TYPES = {"f32": "float", "f64": "double", "f16": "uint16_t", "bf16": "uint16_t"}
 _OWN_TYPES = {Kind.MASK: "uint8_t", Kind.INDEX: "int64_t"}
+_STORAGES = {
+    Kind.FLOAT: "storage",
+    Kind.WIDE: "compute_storage(storage)",
+    Kind.MASK: "STORAGE_BOOL",
+    Kind.INDEX: "STORAGE_I64",
+}
 _AXES = ("FIRST", "MIDDLE", "LAST")
 
 
@@ -90,9 +96,8 @@ class Entry:
 
     def add(self, operand: Operand, how: str, *layout: str) -> None:
         name, slot = self.c_name(operand), self.kernel.slots[operand.name]
-        storage = "compute_storage(storage)" if operand.kind is Kind.WIDE else "storage"
-        size = f"sizeof *{name}" if operand.kind in _OWN_TYPES else f"item_bytes({storage})"
-        statement = f"call_add_{how}(&call, {slot}, {name}, {size}, {', '.join(layout)});"
+        storage = _STORAGES[operand.kind]
+        statement = f"call_add_{how}(&call, {slot}, {name}, {storage}, {', '.join(layout)});"
         may_be_null = operand.kind is Kind.MASK or (self.nullable and operand.optional)
         self.placements[name] = f"if ({name}) " * may_be_null + statement
 

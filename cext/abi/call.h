@@ -31,7 +31,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
                               size_t last, unsigned row_axes) {
     Job *job = &call->job;
     job->kernel = kernel;
-    job->storage = job->result_storage = storage;
+    job->storage = storage;
     job->ndim = 3;
     job->shape = call->shape;
     job->row_axes = row_axes;
@@ -46,9 +46,10 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
 }
 
 /* `strides` and `span` are in bytes. An operand without elements spans none. */
-static inline void add(Call *call, int slot, const void *data, const size_t strides[3], size_t span) {
+static inline void add(Call *call, int slot, const void *data, Storage storage,
+                       const size_t strides[3], size_t span) {
     UNROLLED for (int axis = 0; axis < 3; axis++) call->strides[slot][axis] = (ptrdiff_t)strides[axis];
-    call->job.operands[slot] = (Operand){(char *)data, call->strides[slot]};
+    call->job.operands[slot] = (Operand){(char *)data, call->strides[slot], storage};
     call->spans[slot] = span;
     call->present |= (span != 0) << slot;
     call->missing |= (span && !data) << slot;
@@ -56,35 +57,35 @@ static inline void add(Call *call, int slot, const void *data, const size_t stri
 }
 
 /* Add an operand that is contiguous over `axes`, and the same all along the others. */
-static inline void call_add_dense(Call *call, int slot, const void *data, size_t bytes,
+static inline void call_add_dense(Call *call, int slot, const void *data, Storage storage,
                                   unsigned axes) {
-    size_t strides[3] = {0};
+    size_t strides[3] = {0}, bytes = stored_bytes(storage);
     UNROLLED for (int axis = 2; axis >= 0; axis--) {
         if (!(axes >> axis & 1)) continue;
         strides[axis] = bytes;
         bytes = scaled(call, bytes, (size_t)call->shape[axis], 0);
     }
-    add(call, slot, data, strides, bytes);
+    add(call, slot, data, storage, strides, bytes);
 }
 
 /* Add an operand whose rows start `stride` elements apart, and its matrices `batch_stride`. */
-static inline void call_add_batched(Call *call, int slot, const void *data, size_t bytes,
+static inline void call_add_batched(Call *call, int slot, const void *data, Storage storage,
                                     size_t stride, size_t batch_stride) {
-    size_t strides[3] = {batch_stride, stride, 1}, span = bytes;
+    size_t strides[3] = {batch_stride, stride, 1}, bytes = stored_bytes(storage), span = bytes;
     call->strided = true;
     bool empty = !call->shape[0] || !call->shape[1] || !call->shape[2];
     UNROLLED for (int axis = 0; axis < 3; axis++) {
         strides[axis] = call->shape[axis] > 1 ? scaled(call, strides[axis], bytes, 0) : 0;
         span = empty ? 0 : scaled(call, strides[axis], (size_t)call->shape[axis] - 1, span);
     }
-    add(call, slot, data, strides, span);
+    add(call, slot, data, storage, strides, span);
 }
 
 /* The same, where each matrix goes on from the one before. */
-static inline void call_add_strided(Call *call, int slot, const void *data, size_t bytes,
+static inline void call_add_strided(Call *call, int slot, const void *data, Storage storage,
                                     size_t stride) {
     size_t matrix = call->shape[0] > 1 ? scaled(call, (size_t)call->shape[1], stride, 0) : 0;
-    call_add_batched(call, slot, data, bytes, stride, matrix);
+    call_add_batched(call, slot, data, storage, stride, matrix);
 }
 
 /* Check the call, and run it if it has anything to write. */

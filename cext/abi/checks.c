@@ -57,20 +57,38 @@ static ptrdiff_t leading_within(const char *data, ptrdiff_t count, bool are_doub
     return done / size;
 }
 
+static bool line_within(const char *data, ptrdiff_t stride, ptrdiff_t count, Storage storage,
+                        Range range) {
+    bool are_doubles = storage == STORAGE_F64, is_contiguous = stride == (are_doubles ? 8 : 4);
+    ptrdiff_t i = is_contiguous ? leading_within(data, count, are_doubles, range) : 0;
+    while (i < count && is_within(data + i * stride, are_doubles, range)) i++;
+    return i == count;
+}
+
+/* The same for numbers of another type, as the loops will get them. */
+static bool converted_within(Grid line, Storage own, ptrdiff_t count, Storage storage, Range range) {
+    enum { AT_ONCE = 512 };
+    double room[AT_ONCE];
+    Grid buffer = {(char *)room, (ptrdiff_t)item_bytes(storage), 0};
+    for (; count > 0; count -= AT_ONCE, line.data += AT_ONCE * line.along) {
+        ptrdiff_t some = count < AT_ONCE ? count : AT_ONCE;
+        convert_grid(buffer, storage, line, own, 1, (size_t)some);
+        if (!line_within(buffer.data, buffer.along, some, storage, range)) return false;
+    }
+    return true;
+}
+
 /* Over the axes from `axis` on. `last` is the last one that the operand moves along. */
 static bool part_within(const Job *job, Operand part, int axis, int last, Range range) {
     ptrdiff_t stride = last < 0 ? 0 : part.strides[axis], count = stride ? job->shape[axis] : 1;
     if (axis < last) {
-        for (ptrdiff_t i = 0; i < count; i++) {
-            Operand inner = {part.data + i * stride, part.strides};
-            if (!part_within(job, inner, axis + 1, last, range)) return false;
-        }
+        for (ptrdiff_t i = 0; i < count; i++, part.data += stride)
+            if (!part_within(job, part, axis + 1, last, range)) return false;
         return true;
     }
-    bool are_doubles = job->storage == STORAGE_F64, is_contiguous = stride == (are_doubles ? 8 : 4);
-    ptrdiff_t i = is_contiguous ? leading_within(part.data, count, are_doubles, range) : 0;
-    while (i < count && is_within(part.data + i * stride, are_doubles, range)) i++;
-    return i == count;
+    Storage storage = compute_storage(job->storage);
+    if (part.storage == storage) return line_within(part.data, stride, count, storage, range);
+    return converted_within((Grid){part.data, stride, 0}, part.storage, count, storage, range);
 }
 
 bool all_within(const Job *job, int slot, Range range) {

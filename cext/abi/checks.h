@@ -16,7 +16,7 @@ typedef struct {
     bool lacks_minus_zero;
 } Range;
 
-/* Whether every number of an operand of the compute type lies in the range. NaN does not. */
+/* Whether every number of an operand lies in the range, once it has the compute type. NaN does not. */
 bool all_within(const Job *job, int slot, Range range);
 
 /* Whether the operands that must be finite and not negative are. `run_loss` checks its own. */

@@ -58,14 +58,14 @@ static Operand *row_sums(Job *job) {
 
 /* Makes contiguous memory that output. `strides` must last as long as the job. */
 static void put_sums_in(Job *job, char *sums, ptrdiff_t *strides) {
-    job->result_storage = compute_storage(job->storage);
-    ptrdiff_t step = (ptrdiff_t)item_bytes(job->result_storage);
+    Storage storage = compute_storage(job->storage);
+    ptrdiff_t step = (ptrdiff_t)item_bytes(storage);
     for (int axis = job->ndim - 1; axis >= 0; axis--) {
         bool is_along_row = job->row_axes >> axis & 1;
         strides[axis] = is_along_row ? 0 : step;
         step *= is_along_row ? 1 : job->shape[axis];
     }
-    *row_sums(job) = (Operand){sums, strides};
+    *row_sums(job) = (Operand){sums, strides, storage};
 }
 
 void tally_rows(const Job *job, char *terms) {

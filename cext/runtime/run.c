@@ -22,7 +22,26 @@ static inline bool rounds_to_nearest(void) {
         set_float_mode(&callers);                                                                  \
     }
 
+/* Whether a 16-bit job has floats of another type, which its buffers would round. A result for each
+ * row passes through none. */
+static bool needs_float32(const Job *job) {
+    const Kernel *kernel = &kernels[job->kernel];
+    unsigned exempt = kernel->wide | kernel->unused | (kernel->per_row & ~0u << kernel->first_output);
+    for (int slot = 0; slot < kernel->operand_count; slot++) {
+        if (!job->operands[slot].data || exempt >> slot & 1) continue;
+        Storage own = unswapped(job->operands[slot].storage);
+        if ((int)own < FLOAT_STORAGES && own != job->storage) return true;
+    }
+    return false;
+}
+
 void run_job(const Job *job) {
+    Job widened;
+    if (item_bytes(job->storage) == 2 && needs_float32(job)) {
+        widened = *job;
+        widened.storage = STORAGE_F32;
+        job = &widened;
+    }
     ROUNDING_TO_NEAREST((job->kernel < FIRST_ROW_KERNEL ? schedule_elementwise : schedule_rows)(job))
 }
 

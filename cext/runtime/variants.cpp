@@ -1,23 +1,27 @@
 // Where the scheduler finds the loops, by instruction set and then by precision.
 #include "loops.h"
 
-#define DECLARE(loops, Loops, isa) extern const Loops loops##_##isa##_f32, loops##_##isa##_f64;
-#define BOTH(loops, isa) {&loops##_##isa##_f32, &loops##_##isa##_f64}
-
 #if defined(__x86_64__)
-#define VARIANTS(loops) {BOTH(loops, generic), {}, BOTH(loops, avx2), BOTH(loops, avx512)}
+#define VARIANTS(variant, loops) {variant(loops, generic), {}, variant(loops, avx2), variant(loops, avx512)}
 #elif defined(__aarch64__)
-#define VARIANTS(loops) {BOTH(loops, generic), BOTH(loops, neon)}
+#define VARIANTS(variant, loops) {variant(loops, generic), variant(loops, neon)}
 #else
-#define VARIANTS(loops) {BOTH(loops, generic)}
+#define VARIANTS(variant, loops) {variant(loops, generic)}
 #endif
 
+#define DECLARE(loops, Loops, bits)                                                                \
+    extern const Loops loops##_generic_##bits, loops##_neon_##bits, loops##_avx2_##bits,           \
+        loops##_avx512_##bits;
+#define ONE(loops, isa) &loops##_##isa##_f32
+#define BOTH(loops, isa) {ONE(loops, isa), &loops##_##isa##_f64}
+
 #define DEFINE(table, loops, Loops)                                                                \
-    DECLARE(loops, Loops, generic) DECLARE(loops, Loops, neon)                                       \
-    DECLARE(loops, Loops, avx2) DECLARE(loops, Loops, avx512)                                        \
-    const Loops *const table[ISA_COUNT][2] = VARIANTS(loops);
+    DECLARE(loops, Loops, f32) DECLARE(loops, Loops, f64)                                          \
+    const Loops *const table[ISA_COUNT][2] = VARIANTS(BOTH, loops);
 
 extern "C" {
 DEFINE(elementwise_variants, elementwise_loops, SpanLoops)
 DEFINE(row_variants, row_loops, RowLoops)
+DECLARE(conversion_loops, Conversions, f32)
+const Conversions *const conversion_variants[ISA_COUNT] = VARIANTS(ONE, conversion_loops);
 }

@@ -102,6 +102,11 @@ inline void gather(char *to, const char *rows, ptrdiff_t along, ptrdiff_t next, 
         write(to + lane * sizeof(Item), read<Item>(rows + ptrdiff_t(indices[lane]) * along));
 }
 
+inline Words indices_of(vec positions, size_t length) {
+    Words indices = (Words)positions.r[0] - FIRST_POSITION;
+    return indices & (Words)(indices < word(length));
+}
+
 // From each of `count` rows, the entry at its position, or another if there is none.
 SHARED vec load_at(char *rows, ptrdiff_t along, ptrdiff_t next, size_t count, size_t length,
                    Storage storage, vec wanted) {
@@ -115,11 +120,34 @@ SHARED vec load_at(char *rows, ptrdiff_t along, ptrdiff_t next, size_t count, si
         }
         return found;
     }
-    Words indices = (Words)wanted.r[0] - FIRST_POSITION;
-    indices &= (Words)(indices < word(length));
+    Words indices = indices_of(wanted, length);
     char buffer[sizeof(vec)] = {};
     (storage == NATIVE ? gather<real> : gather<uint16_t>)(buffer, rows, along, next, count, indices);
     return load(buffer, storage);
+}
+
+// ---- One number for each of `count` rows, of a type that the loops do not take ----
+
+// It is read as if it had been stored as `storage`.
+SHARED vec load_converted(char *address, ptrdiff_t stride, Storage own, size_t count, Storage storage) {
+    char buffer[sizeof(vec)] = {};
+    convert_grid({buffer, ptrdiff_t(item_bytes(storage)), 0}, storage, {address, stride, 0}, own, 1, count);
+    return load(buffer, storage);
+}
+
+SHARED void store_converted(char *address, ptrdiff_t stride, Storage own, size_t count, vec a) {
+    convert_grid({address, stride, 0}, own, {(char *)&a, sizeof(real), 0}, NATIVE, 1, count);
+}
+
+SHARED vec load_converted_at(char *rows, ptrdiff_t along, ptrdiff_t next, Storage own, size_t count,
+                             size_t length, Storage storage, vec wanted) {
+    char buffer[LANES * sizeof(uint64_t)];
+    size_t size = stored_bytes(own);
+    auto fetch = size == 8 ? gather<uint64_t> : size == 4 ? gather<uint32_t>
+               : size == 2 ? gather<uint16_t> : gather<uint8_t>;
+    if (length == 0) return 0.0;
+    fetch(buffer, rows, along, next, count, indices_of(wanted, length));
+    return load_converted(buffer, size, own, count, storage);
 }
 
 }  // namespace lanes

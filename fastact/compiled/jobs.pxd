@@ -7,6 +7,9 @@ cdef extern from "jobs.h" nogil:
 
     ctypedef enum Storage:
         STORAGE_F32, STORAGE_F64, STORAGE_F16, STORAGE_BF16
+        STORAGE_BOOL, STORAGE_I8, STORAGE_U8, STORAGE_I16, STORAGE_U16
+        STORAGE_I32, STORAGE_U32, STORAGE_I64, STORAGE_U64
+        STORAGE_SWAPPED
 
     ctypedef struct Kernel:
         int operand_count, first_output, leader
@@ -16,6 +19,7 @@ cdef extern from "jobs.h" nogil:
     ctypedef struct Operand:
         char* data
         const ptrdiff_t* strides
+        Storage storage
 
     ctypedef struct Job:
         int kernel
@@ -25,16 +29,22 @@ cdef extern from "jobs.h" nogil:
         Operand operands[MAX_OPERANDS]
         double parameters[MAX_PARAMETERS]
         uint64_t row_axes
-        Storage result_storage
         bint causal, ignores
         int64_t ignore_index
+
+    ctypedef struct Grid:
+        char* data
+        ptrdiff_t along, next
 
     ctypedef char** Pointers "char *const *"
 
     const Kernel* kernels
     const uint64_t* MINUS_INFINITY
     Storage compute_storage(Storage)
+    Storage unswapped(Storage)
     size_t item_bytes(Storage)
+    size_t stored_bytes(Storage)
+    Storage loop_storage(const Job*, int slot)
     size_t operand_bytes(const Job*, int slot)
 
 cdef extern from *:

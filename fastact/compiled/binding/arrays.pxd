@@ -10,11 +10,9 @@ cdef enum:
     NO_STORAGE = -1
 
 
-cdef inline int storage_of(object value) noexcept:
-    """NO_STORAGE, unless it is an exact ndarray of floats that a job can take."""
-    if not cnp.PyArray_CheckExact(value) or not cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value):
-        return NO_STORAGE
-    cdef int number = cnp.PyArray_TYPE(<cnp.ndarray>value)
+cdef inline int float_storage(cnp.dtype dtype) noexcept:
+    """NO_STORAGE, unless it is a float. The order of the bytes is left out."""
+    cdef int number = dtype.type_num
     if number == cnp.NPY_FLOAT:
         return STORAGE_F32
     if number == cnp.NPY_DOUBLE:
@@ -22,11 +20,30 @@ cdef inline int storage_of(object value) noexcept:
     if number == cnp.NPY_FLOAT16:
         return STORAGE_F16
     # A type from outside NumPy has no fixed number, and may share its letter with any other.
-    if cnp.PyTypeNum_ISUSERDEF(number) and strcmp(
-        (<cnp.ndarray>value).descr.typeobj.tp_name, "ml_dtypes.bfloat16"
-    ) == 0:
+    if cnp.PyTypeNum_ISUSERDEF(number) and strcmp(dtype.typeobj.tp_name, "ml_dtypes.bfloat16") == 0:
         return STORAGE_BF16
     return NO_STORAGE
+
+
+cdef inline int storage_of(object value) noexcept:
+    """NO_STORAGE, unless it is an exact ndarray of floats that the loops take as they are."""
+    if not cnp.PyArray_CheckExact(value) or not cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>value):
+        return NO_STORAGE
+    return float_storage((<cnp.ndarray>value).descr)
+
+
+cdef inline int any_storage(cnp.ndarray array) noexcept:
+    """NO_STORAGE, unless it holds numbers that a job can convert."""
+    cdef int storage = float_storage(array.descr)
+    if storage == NO_STORAGE:
+        if cnp.PyArray_ISBOOL(array):
+            return STORAGE_BOOL
+        if not cnp.PyArray_ISINTEGER(array):
+            return NO_STORAGE
+        storage = STORAGE_I8 + 2 * lowest_bit(array.descr.itemsize) + cnp.PyArray_ISUNSIGNED(array)
+    if cnp.PyArray_ISNOTSWAPPED(array) or array.descr.itemsize == 1:
+        return storage
+    return storage + STORAGE_SWAPPED
 
 
 cdef inline const ptrdiff_t* shape_of(cnp.ndarray array) noexcept:
@@ -42,9 +59,9 @@ cdef inline bint has_shape(cnp.ndarray array, int ndim, const ptrdiff_t* shape) 
     return True
 
 
-cdef inline bint can_receive(object out, int storage, int ndim, const ptrdiff_t* shape) noexcept:
-    """Whether a job can write a result of this type and shape straight into `out`."""
-    return (storage_of(out) == storage and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out)
+cdef inline bint can_receive(object out, int ndim, const ptrdiff_t* shape) noexcept:
+    """Whether a job can write a result of this shape into `out`."""
+    return (storage_of(out) != NO_STORAGE and cnp.PyArray_ISWRITEABLE(<cnp.ndarray>out)
             and has_shape(<cnp.ndarray>out, ndim, shape))
 
 

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from fastact.compiled.binding.arrays cimport NO_STORAGE, storage_of
+from fastact.compiled.binding.arrays cimport NO_STORAGE, any_storage, storage_of
 from fastact.compiled.binding.draft cimport *
 from fastact.compiled.jobs cimport *
 
@@ -29,8 +29,6 @@ def run(kernel, operands, parameters, rows):
     for slot, array in enumerate(operands):
         if array is not None:
             described &= add_broadcast(&draft, slot, array)
-            if slot >= kernel.first_output and slot in kernel.per_row:
-                draft.job.result_storage = <Storage>storage_of(array)
     if not described:
         raise RuntimeError(f"{kernel.name} was handed operands that break the backend protocol")
     for index, value in enumerate(parameters):
@@ -51,8 +49,8 @@ cdef bint add_broadcast(Draft* draft, int slot, cnp.ndarray array) noexcept:
             if array.shape[axis - lacking] != draft.shape[axis]:
                 return False
             draft.strides[slot][axis] = array.strides[axis - lacking]
-    draft.job.operands[slot].data = array.data
-    return lacking >= 0
+    put_operand(draft, slot, array)
+    return lacking >= 0 and any_storage(array) != NO_STORAGE
 
 
 def total(cnp.ndarray terms):

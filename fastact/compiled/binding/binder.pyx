@@ -10,7 +10,7 @@ from cpython.object cimport PyObject
 
 from fastact.compiled.binding.arrays cimport *
 from fastact.compiled.binding.contiguous cimport run_contiguous, run_on_floats
-from fastact.compiled.binding.conversion cimport as_arrays, cast_arrays
+from fastact.compiled.binding.conversion cimport as_arrays, cast_few, result_type
 from fastact.compiled.binding.scalars cimport read_parameters
 from fastact.compiled.binding.signature cimport *
 from fastact.compiled.binding.strided cimport run_strided
@@ -102,14 +102,9 @@ cdef object attempt(Signature signature, Arguments arguments):
         if wrapper is None:
             return run_converted(signature, arguments)
         return run_unwrapped(wrapper, signature, arguments, attempt)
-    for index in range(signature.input_count):
-        rule = &signature.operands[index]
-        if <object>arguments[index] is None:
-            if not rule.is_optional:
-                return None
-        elif index != signature.at.x and not has_its_type(rule, <object>arguments[index], storage):
-            return run_converted(signature, arguments)
-    return run(signature, arguments, storage)
+    if not have_their_types(signature, arguments, storage):
+        return run_converted(signature, arguments)
+    return run(signature, arguments, (<cnp.ndarray>arguments[signature.at.x]).descr, storage, True)
 
 
 cdef object run_converted(Signature signature, Arguments arguments):
@@ -118,21 +113,26 @@ cdef object run_converted(Signature signature, Arguments arguments):
         return None
     if has_soft_targets(signature, as_arguments(values)):
         signature = signature.soft
-    if not cast_arrays(signature, values, arguments):
+    dtype = result_type(signature, values)
+    if not cast_few(signature, values, arguments, dtype):
         return None
-    return run(signature, as_arguments(values), storage_of(values[signature.at.x]))
+    cdef int storage = float_storage(dtype)
+    is_one_type = (storage_of(values[signature.at.x]) == storage
+                   and have_their_types(signature, as_arguments(values), storage))
+    return run(signature, as_arguments(values), dtype, storage, is_one_type)
 
 
-cdef inline object run(Signature signature, Arguments arguments, int storage):
-    """Every input has its type by now."""
+cdef inline object run(Signature signature, Arguments arguments, cnp.dtype dtype, int storage,
+                       bint is_one_type):
+    """Every input is an array by now. `dtype` and `storage` are the type of the results."""
     cdef double parameters[MAX_PARAMETERS]
     if not read_parameters(signature, arguments, storage, parameters):
         return run_with_array_parameter(signature, arguments)
-    if signature.may_be_contiguous:
+    if signature.may_be_contiguous and is_one_type:
         result = run_contiguous(signature, arguments, storage, parameters)
         if result is not None:
             return result
-    return run_strided(signature, arguments, storage, parameters)
+    return run_strided(signature, arguments, dtype, storage, parameters)
 
 
 cdef object run_with_array_parameter(Signature signature, Arguments arguments):
@@ -153,6 +153,17 @@ cdef inline bint has_soft_targets(Signature signature, Arguments arguments) noex
     logits, labels = <cnp.ndarray>arguments[0], <cnp.ndarray>arguments[1]
     return (cnp.PyArray_CheckExact(logits) and cnp.PyArray_CheckExact(labels)
             and has_shape(labels, logits.ndim, shape_of(logits)))
+
+
+cdef inline bint have_their_types(Signature signature, Arguments arguments, int storage) noexcept:
+    """Whether the inputs beside x need no converting."""
+    for index in range(signature.input_count):
+        rule = &signature.operands[index]
+        if <object>arguments[index] is None and rule.is_optional or index == signature.at.x:
+            continue
+        if not has_its_type(rule, <object>arguments[index], storage):
+            return False
+    return True
 
 
 cdef inline bint has_its_type(const OperandRule* rule, object value, int storage) noexcept:

@@ -57,7 +57,7 @@ cdef inline object run_contiguous(Signature signature, Arguments arguments, int 
     out = <object>arguments[signature.at.out]
     if out is None:
         result = empty(x.descr, x.ndim, shape_of(x), x)
-    elif (can_receive(out, storage, x.ndim, shape_of(x))
+    elif (storage_of(out) == storage and can_receive(out, x.ndim, shape_of(x))
           and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>out)):
         result = <cnp.ndarray>out
     else:

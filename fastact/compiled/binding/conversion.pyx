@@ -1,4 +1,4 @@
-"""Turning small arguments into what a job takes. None leaves one to fastact.api."""
+"""Turning arguments into what a job takes. None leaves one to fastact.api."""
 
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -14,7 +14,7 @@ from numpy import errstate
 cnp.import_array()
 
 cdef enum:
-    SMALL = 1 << 14  # elements. Larger arrays are converted a block at a time
+    SMALL = 1 << 14  # elements. No larger mask or weight is copied
 
 
 cdef list as_arrays(Signature signature, Arguments arguments):
@@ -32,11 +32,11 @@ cdef list as_arrays(Signature signature, Arguments arguments):
     return values
 
 
-cdef bint cast_arrays(Signature signature, list values, Arguments arguments) except -1:
-    """Give each input among `values`, which `as_arrays` made of `arguments`, the job's type."""
-    cdef cnp.dtype dtype = result_type(signature, values)
-    cdef bint is_narrow = dtype.itemsize == 2
-    cdef bint may_allocate = signature.is_loss and <object>arguments[signature.at.out] is None
+cdef bint cast_few(Signature signature, list values, Arguments arguments,
+                   cnp.dtype dtype) except -1:
+    """`as_arrays` has made `values` of `arguments`. A job converts them as it goes, but for masks,
+    indices and Python's numbers. A few weights, which it may read many times, are cast here too.
+    """
     cdef const OperandRule* rule
     for index in range(signature.input_count):
         rule, value = &signature.operands[index], values[index]
@@ -46,13 +46,11 @@ cdef bint cast_arrays(Signature signature, list values, Arguments arguments) exc
             value = as_mask(value)
         elif rule.is_index:
             value = as_indices(value)
-        elif rule.is_target and is_narrow and not (is_whole(value) or has_type(value, dtype)):
-            return False  # rounding them would cost the float32 loss its digits
-        else:
-            # A copy may be as large as a list that it came from, or as a loss's result beside it.
-            any_size = (value is not <object>arguments[index]
-                        or (may_allocate and (signature.output_count > 1 or rule.is_per_row)))
-            value = as_floats(value, FLOAT32 if rule.is_wide and is_narrow else dtype, any_size)
+        elif rule.is_wide:
+            if type(value) is float or cnp.PyArray_SIZE(value) <= SMALL:
+                value = as_floats(value, FLOAT32 if dtype.itemsize == 2 else dtype)
+        elif type(<object>arguments[index]) in (float, int, bool) and not rule.is_target:
+            value = as_floats(value, dtype)
         if value is None:
             return False
         values[index] = value
@@ -107,7 +105,7 @@ cdef int promoted(int storage, cnp.ndarray array) noexcept:
     return STORAGE_F64 if <int>STORAGE_F64 in (own, storage) else STORAGE_F32
 
 
-cdef object as_floats(object value, cnp.dtype dtype, bint any_size):
+cdef object as_floats(object value, cnp.dtype dtype):
     """`value` is a Python float, or from `as_array`."""
     cdef cnp.ndarray array
     if type(value) is float and dtype.itemsize > 2:
@@ -120,8 +118,6 @@ cdef object as_floats(object value, cnp.dtype dtype, bint any_size):
     array = cnp.PyArray_FROM_O(value)
     if has_type(array, dtype):
         return array
-    if cnp.PyArray_SIZE(array) > SMALL and not any_size:
-        return None
     # No integer overflows float32, and widening is exact. The rest might warn.
     if dtype.itemsize > (2 if is_whole(array) else array.descr.itemsize):
         return array.astype(dtype)

@@ -3,6 +3,7 @@ cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 
+from fastact.compiled.binding.arrays cimport any_storage
 from fastact.compiled.binding.backend cimport Library
 from fastact.compiled.jobs cimport *
 
@@ -29,7 +30,7 @@ cdef inline AxisSet axis_bit(int axis) noexcept:
 cdef inline void begin(Draft* draft, int kernel, cnp.ndarray x, int storage) noexcept:
     """Start a job that has the shape of x, and no operands yet."""
     draft.job.kernel = kernel
-    draft.job.storage = draft.job.result_storage = <Storage>storage
+    draft.job.storage = <Storage>storage
     draft.job.ndim = x.ndim
     draft.job.shape = draft.shape
     draft.job.row_axes = draft.job.causal = draft.job.ignores = draft.given_outputs = 0
@@ -40,6 +41,12 @@ cdef inline void begin(Draft* draft, int kernel, cnp.ndarray x, int storage) noe
     for slot in range(<int>MAX_OPERANDS):
         draft.job.operands[slot].data = NULL
         draft.job.operands[slot].strides = draft.strides[slot]
+
+
+cdef inline void put_operand(Draft* draft, int slot, cnp.ndarray array) noexcept:
+    """All of it but its strides."""
+    draft.job.operands[slot].data = array.data
+    draft.job.operands[slot].storage = <Storage>any_storage(array)
 
 
 cdef inline void run_draft(const Draft* draft, const Library* library) noexcept:

@@ -20,7 +20,6 @@ cdef inline object finish_loss(Binding* binding, Signature signature, Arguments 
     if not read_ignore_index(job, signature, arguments):
         return None
 
-    job.result_storage = compute_storage(job.storage)
     losses = gradient = None
     if not reduces and (losses := add_output(binding, signature, arguments, 0, None)) is None:
         return None
@@ -38,7 +37,7 @@ cdef inline object finish_loss(Binding* binding, Signature signature, Arguments 
         is_mean=reduction == "mean", trusts_targets=False, is_scaled=False)
     if not drive(&binding.draft, options, &total if reduces else NULL):
         return None
-    loss = as_scalar(total, job.result_storage) if reduces else delivered(losses, None)
+    loss = as_scalar(total, job.storage) if reduces else delivered(losses, None)
     return loss if gradient is None else (loss, delivered(gradient, out))
 
 

@@ -1,5 +1,6 @@
 # Putting a call's arrays into a draft, each at its place.
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from libc.stddef cimport ptrdiff_t
 
 from fastact.compiled.binding.arrays cimport *
@@ -13,6 +14,7 @@ from fastact.compiled.jobs cimport *
 # A call on its way to a job.
 cdef struct Binding:
     Draft draft
+    PyObject* dtype  # of the results
     const Place* places  # one for each operand
     int halved  # the axis along which x is cut in two, or NO_AXIS
     int channel_weight  # the input whose shape a result for each channel takes, or ABSENT
@@ -32,7 +34,7 @@ cdef inline bint add_operand(Binding* binding, const OperandRule* rule, const Pl
     """False unless it `fits`, as fastact.catalogue.placement means that."""
     cdef Draft* draft = &binding.draft
     cdef ptrdiff_t* strides = draft.strides[rule.slot]
-    draft.job.operands[rule.slot].data = array.data
+    put_operand(draft, rule.slot, array)
     if place.is_like_x:  # the usual case, unless it broadcasts
         for axis in range(place.rank):
             if array.shape[axis] != draft.shape[axis]:
@@ -54,8 +56,9 @@ cdef inline bint add_operand(Binding* binding, const OperandRule* rule, const Pl
                 return False
             strides[axis] = 0
     if rule.second_slot != ABSENT:
-        second_half = array.data + draft.shape[binding.halved] * strides[binding.halved]
-        draft.job.operands[rule.second_slot] = Operand(data=second_half, strides=strides)
+        second_half = &draft.job.operands[rule.second_slot]
+        second_half[0] = draft.job.operands[rule.slot]
+        second_half.data += draft.shape[binding.halved] * strides[binding.halved]
     return True
 
 
@@ -97,10 +100,16 @@ cdef inline object add_output(Binding* binding, Signature signature, Arguments a
         x = <cnp.ndarray>arguments[signature.at.x]
         # As in fastact.api, a result for each row follows the order of x only in a reduction.
         has_order = not rule.is_per_row or (signature.has_several_axes and place.rank > 1)
-        out = new_output(&binding.draft, x, rule.is_wide, place.rank, shape, has_order)
-        if out is None:
+        dtype = <cnp.dtype>binding.dtype
+        if rule.is_wide and dtype.itemsize == 2:
+            dtype = FLOAT32
+        if not has_order or runs_in_c_order(x):
+            out = empty(dtype, place.rank, shape, x)
+        elif has_shape(x, place.rank, shape) and inputs_agree_on_order(binding, signature, x):
+            out = empty_like(x, dtype)
+        else:  # the order that a ufunc would choose is not plain to see
             return None
-    elif can_receive(out, binding.draft.job.storage, place.rank, shape):
+    elif can_receive(out, place.rank, shape):
         binding.draft.given_outputs |= 1 << rule.slot | 1 << max(rule.slot, rule.second_slot)
     else:
         return None
@@ -121,30 +130,21 @@ cdef inline const ptrdiff_t* output_shape(const Binding* binding, const OperandR
     return room
 
 
-cdef inline object new_output(const Draft* draft, cnp.ndarray x, bint is_wide, int ndim,
-                              const ptrdiff_t* shape, bint in_order_of_x):
-    """None where the memory order that a ufunc would choose is not plain to see."""
-    cdef bint is_widened = is_wide and item_bytes(draft.job.storage) == 2
-    if not in_order_of_x or runs_in_c_order(x):
-        return empty(FLOAT32 if is_widened else x.descr, ndim, shape, x)
-    if is_widened or not has_shape(x, ndim, shape) or not inputs_agree_on_order(draft, x):
-        return None
-    if draft.size * x.descr.itemsize < SMALLEST_SPARE:
-        return PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
-    return recycled(x.descr, ndim, shape, x, True)
-
-
-cdef inline bint inputs_agree_on_order(const Draft* draft, cnp.ndarray x) noexcept:
-    """Whether each operand so far has the strides of x, or lies along one axis and has no say."""
+cdef inline bint inputs_agree_on_order(const Binding* binding, Signature signature,
+                                       cnp.ndarray x) noexcept:
+    """Whether each one that has a say steps as x does, or lies along one axis."""
+    cdef const Draft* draft = &binding.draft
     cdef int moving, differing
-    cdef const ptrdiff_t* strides
-    for slot in range(<int>MAX_OPERANDS):
-        if draft.job.operands[slot].data:
-            strides, moving, differing = draft.job.operands[slot].strides, 0, 0
+    cdef ptrdiff_t stride, size
+    for index in range(signature.input_count):
+        slot = signature.operands[index].slot
+        if signature.operands[index].orders_results:
+            size, moving, differing = operand_bytes(&draft.job, slot), 0, 0
             for axis in range(draft.job.ndim):
                 if draft.shape[axis] > 1:
-                    moving += strides[axis] != 0
-                    differing += strides[axis] != x.strides[axis] or not x.strides[axis]
+                    stride = draft.strides[slot][axis]
+                    moving += stride != 0
+                    differing += stride * x.descr.itemsize != x.strides[axis] * size or not stride
             if moving > 1 and differing:
                 return False
     return True

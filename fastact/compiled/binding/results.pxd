@@ -6,7 +6,8 @@ from libc.stddef cimport ptrdiff_t
 cdef extern from "numpy/arrayobject.h":
     PyObject PyArray_Type
     object PyArray_Scalar(void* data, cnp.dtype dtype, void* base)
-    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void* dtype, int subclass)
+    object PyArray_NewLikeArray(cnp.ndarray like, cnp.NPY_ORDER order, void* stolen_dtype,
+                                int subclass)
     object PyArray_NewFromDescr(
         void* subtype, void* stolen_dtype, int ndim, const void* shape,
         void* strides, void* data, int flags, void* base
@@ -26,6 +27,11 @@ cdef inline cnp.ndarray new_array(cnp.dtype dtype, int ndim, const ptrdiff_t* sh
         &PyArray_Type, <void*>dtype, ndim, shape, strides, data, flags, NULL)
 
 
+cdef inline object new_like(cnp.ndarray x, cnp.dtype dtype):
+    Py_INCREF(dtype)
+    return PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, <void*>dtype, False)
+
+
 cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t* shape, cnp.ndarray x, bint like_x)
 
 
@@ -37,6 +43,12 @@ cdef inline cnp.ndarray empty(cnp.dtype dtype, int ndim, const ptrdiff_t* shape,
     if size < SMALLEST_SPARE:
         return new_array(dtype, ndim, shape, NULL, NULL)
     return <cnp.ndarray>recycled(dtype, ndim, shape, x, False)
+
+
+cdef inline object empty_like(cnp.ndarray x, cnp.dtype dtype):
+    if cnp.PyArray_SIZE(x) * dtype.itemsize < SMALLEST_SPARE:
+        return new_like(x, dtype)
+    return recycled(dtype, x.ndim, NULL, x, True)
 
 
 cdef inline object delivered(object result, object out):

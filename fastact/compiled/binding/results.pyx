@@ -60,7 +60,7 @@ cdef object recycler_capsule = PyCapsule_New(&recycler, "mem_handler", NULL)
 
 
 cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t *shape, cnp.ndarray x, bint like_x):
-    """A new array, in C order or else `like_x` in order, type and shape.
+    """A new array, in C order or else `like_x` in order and shape.
 
     It starts where x does within a cache line, so that loads and stores are aligned together.
     """
@@ -72,7 +72,7 @@ cdef object recycled(cnp.dtype dtype, int ndim, const ptrdiff_t *shape, cnp.ndar
     try:
         if not like_x:
             return new_array(dtype, ndim, shape, NULL, NULL)
-        return PyArray_NewLikeArray(x, cnp.NPY_KEEPORDER, NULL, False)
+        return new_like(x, dtype)
     finally:
         PyDataMem_SetHandler(handler)
 

@@ -15,7 +15,7 @@ cdef struct OperandRule:
     int slot  # in the job
     int second_slot  # ABSENT, unless the array holds two halves
     bint is_optional, is_per_row, is_mask, is_index, is_wide, is_target
-    bint floats_only, is_distribution
+    bint floats_only, is_distribution, orders_results
 
 
 # Where some of the arguments stand, or ABSENT.

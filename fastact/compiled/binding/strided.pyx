@@ -1,6 +1,7 @@
-"""Running a call whose arrays have their types, in any layout and along any axes."""
+"""Running a call on arrays of any type, in any layout and along any axes."""
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
 
 from fastact.compiled.binding.backend cimport library
 from fastact.compiled.binding.draft cimport *
@@ -15,13 +16,13 @@ from fastact.compiled.jobs cimport *
 cnp.import_array()
 
 
-cdef object run_strided(Signature signature, Arguments arguments, int storage,
+cdef object run_strided(Signature signature, Arguments arguments, cnp.dtype dtype, int storage,
                         const double* parameters):
     cdef Binding binding
     cdef PlaceQuestion question
     if not read_question(&question, signature, arguments):
         return None
-    binding.places = signature.places.find(&question)
+    binding.places, binding.dtype = signature.places.find(&question), <PyObject*>dtype
     begin(&binding.draft, signature.kernel, <cnp.ndarray>arguments[signature.at.x], storage)
     for index in range(<int>MAX_PARAMETERS):
         binding.draft.job.parameters[index] = parameters[index]

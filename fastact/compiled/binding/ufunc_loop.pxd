@@ -52,7 +52,7 @@ cdef inline void describe_call(
     for index in range(first_output + loop.output_count):
         if not inputs <= index < first_output:
             slot = index if index < inputs else outputs + index - first_output
-            job.operands[slot] = Operand(data[index], <const ptrdiff_t *>&steps[index])
+            job.operands[slot] = Operand(data[index], <ptrdiff_t *>&steps[index], loop.storage)
             call.pointers[slot] = data[index]
             contiguous &= steps[index] == size or count == 1
 

@@ -30,6 +30,11 @@ cdef inline vec row_length(Row row) noexcept:
 
 cdef inline vec entry_at(Row row, Entries operand, vec wanted) noexcept:
     cdef const Layout* layout = row.block.layout
+    cdef Storage own = layout.storages[operand.slot]
+    if unlikely(own != operand.storage):
+        return load_converted_at(group_start(row, operand.slot), operand.along,
+                                 layout.next[operand.slot], own, row.block.count,
+                                 layout.row_length, operand.storage, wanted)
     return load_at(group_start(row, operand.slot), operand.along, layout.next[operand.slot],
                    row.block.count, layout.row_length, operand.storage, wanted)
 
@@ -54,6 +59,10 @@ cdef inline vec read_per_row(Row row, int slot, Storage storage, vec spare) noex
     """Lanes without a row get `spare`."""
     cdef char* address = group_start(row, slot)
     cdef ptrdiff_t stride = row.block.layout.next[slot]
+    cdef Storage own = row.block.layout.storages[slot]
+    if unlikely(own != storage):
+        return where(rows_at_hand(row),
+                     load_converted(address, stride, own, row.block.count, storage), spare)
     if stride == 0 or row.block.count == 1:
         return where(rows_at_hand(row), load_repeated(address, storage), spare)
     return where(rows_at_hand(row), load_some(address, stride, storage, rows_at_hand(row)), spare)
@@ -61,9 +70,11 @@ cdef inline vec read_per_row(Row row, int slot, Storage storage, vec spare) noex
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:
     cdef const Layout* layout = row.block.layout
-    cdef Storage storage = NATIVE if DOUBLE else layout.job.result_storage
+    cdef Storage own = layout.storages[slot], storage = NATIVE if DOUBLE else own
     cdef ptrdiff_t stride = layout.next[slot] if row.block.count > 1 else item_bytes(storage)
-    if row.block.count == LANES and stride == <ptrdiff_t>item_bytes(storage):
+    if unlikely(own != NATIVE and own != layout.job.storage):
+        store_converted(group_start(row, slot), stride, own, row.block.count, value)
+    elif row.block.count == LANES and stride == <ptrdiff_t>item_bytes(storage):
         store(group_start(row, slot), storage, value, False)
     else:
         store_some(group_start(row, slot), stride, storage, rows_at_hand(row), value)

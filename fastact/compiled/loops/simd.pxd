@@ -64,3 +64,10 @@ cdef extern from "simd/across.h":
     vec label_positions "lanes::label_positions"(const Job*, char* labels)
     vec load_at "lanes::load_at"(char*, ptrdiff_t along, ptrdiff_t next, size_t count,
                                  size_t length, Storage, vec positions)
+    vec load_converted "lanes::load_converted"(char*, ptrdiff_t stride, Storage own, size_t count,
+                                               Storage)
+    void store_converted "lanes::store_converted"(char*, ptrdiff_t stride, Storage own,
+                                                  size_t count, vec)
+    vec load_converted_at "lanes::load_converted_at"(char*, ptrdiff_t along, ptrdiff_t next,
+                                                     Storage own, size_t count, size_t length,
+                                                     Storage, vec positions)

@@ -21,10 +21,6 @@ cdef extern from "loops.h":
         bint streaming, backwards
         const double* parameters
 
-    ctypedef struct Grid:
-        char* data
-        ptrdiff_t along, next
-
     ctypedef struct Algorithm
     ctypedef struct Block
 
@@ -34,6 +30,7 @@ cdef extern from "loops.h":
         ptrdiff_t along[MAX_OPERANDS]
         ptrdiff_t next[MAX_OPERANDS]
         ptrdiff_t next_group[MAX_OPERANDS]
+        Storage storages[MAX_OPERANDS]
         bint across, has_repeats
         unsigned extras
         ptrdiff_t ahead
@@ -83,6 +80,13 @@ cdef extern from "loops.h":
                           size_t rows, size_t columns) noexcept
         const Algorithm** algorithms
 
+    ctypedef void (*Converter)(char* to, const char* source, size_t count) noexcept
+
+    ctypedef struct Conversions:
+        Converter** casts
+        Converter* swaps
+
+    const Conversions** conversion_variants
     const SpanLoops*** elementwise_variants
     const RowLoops*** row_variants
 

@@ -113,28 +113,18 @@ cdef inline size_t kept_bytes(const RowPlan* plan) noexcept:
     return whole_lines(plan.groups * plan.height * length * plan.real_bytes)
 
 
-cdef inline void copy_rows(const RowPlan* plan, Grid to, Grid source, size_t rows, size_t columns,
-                           ptrdiff_t size) noexcept:
-    if size == <ptrdiff_t>plan.real_bytes:
-        if source.along == to.next == size:
-            if plan.loops.transpose(to.data, to.along, source.data, source.next, rows, columns):
-                return
-        elif source.next == to.along == size:
-            if plan.loops.transpose(to.data, to.next, source.data, source.along, columns, rows):
-                return
-    copy_grid(to, source, rows, columns, size)
-
-
-cdef inline void copy_block(const RowPlan* plan, const Block* block, int k, char* to,
-                            const Layout* to_layout, char* source,
-                            const Layout* source_layout) noexcept:
+cdef inline void copy_block(const Block* block, int k, char* to, const Layout* to_layout,
+                            char* source, const Layout* source_layout) noexcept:
     """Groups, rows and entries are three axes. Where two of them merge, one copy does."""
     cdef Grid a = Grid(to, to_layout.along[k], to_layout.next[k])
     cdef Grid b = Grid(source, source_layout.along[k], source_layout.next[k])
     cdef ptrdiff_t a_outer = to_layout.next_group[k], b_outer = source_layout.next_group[k]
     cdef ptrdiff_t rows = block.count, columns = block.length
     cdef ptrdiff_t outer = block.groups if a_outer else 1
-    if outer > 1 and plan.sizes[k] in (a_outer, b_outer):  # the groups make the better columns
+    cdef Storage a_type = to_layout.storages[k], b_type = source_layout.storages[k]
+    if outer > 1 and (a_outer == <ptrdiff_t>stored_bytes(a_type)
+                      or b_outer == <ptrdiff_t>stored_bytes(b_type)):
+        # The groups make the better columns.
         a.along, a_outer, b.along, b_outer = a_outer, a.along, b_outer, b.along
         columns, outer = outer, columns
     if a_outer == rows * a.next and b_outer == rows * b.next:
@@ -142,7 +132,7 @@ cdef inline void copy_block(const RowPlan* plan, const Block* block, int k, char
     elif a_outer == columns * a.along and b_outer == columns * b.along:
         columns, outer = columns * outer, 1
     for _ in range(outer):
-        copy_rows(plan, a, b, rows, columns, plan.sizes[k])
+        move_grid(a, a_type, b, b_type, rows, columns)
         a.data += a_outer
         b.data += b_outer
 
@@ -157,15 +147,14 @@ cdef inline void enter_buffers(Block* block, const RowPlan* plan, char* buffers,
             block.onward[k] = homes[k] - block.data[k]
             if k < plan.kernel.first_output and wanted >> k & 1:
                 block.onward[k] += plan.next_block[k]
-                copy_block(plan, block, k, block.data[k], &plan.in_buffers, homes[k],
-                           &plan.in_memory)
+                copy_block(block, k, block.data[k], &plan.in_buffers, homes[k], &plan.in_memory)
 
 
 cdef inline void leave_buffers(const Block* block, const RowPlan* plan, char** homes,
                                unsigned written) noexcept:
     for k in range(plan.kernel.first_output, plan.kernel.operand_count):
         if (plan.scattered & written) >> k & 1:
-            copy_block(plan, block, k, homes[k], &plan.in_memory, block.data[k], &plan.in_buffers)
+            copy_block(block, k, homes[k], &plan.in_memory, block.data[k], &plan.in_buffers)
 
 
 cdef inline bint is_worth_keeping(const RowPlan* plan, const Kept* kept) noexcept:

@@ -1,9 +1,10 @@
-# Strided copies, by which awkward layouts reach the loops through small buffers.
+# Strided copies, by which awkward layouts and other types reach the loops through small buffers.
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fastact.compiled.loops.work cimport Grid
+from fastact.compiled.jobs cimport Grid, Storage, stored_bytes
+from fastact.compiled.loops.work cimport RowLoops, active_isa, row_variants
 
 cdef enum:
     STAGE_BYTES = 8192  # of one operand's buffer
@@ -19,6 +20,10 @@ cdef extern from "simd/shuffles.h":
     void copy_line(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride,
                    size_t count)
     void transpose_square(void* to, ptrdiff_t to_stride, void* source, ptrdiff_t source_stride)
+
+cdef extern from "jobs.h":
+    void converted_copy "convert_grid"(Grid to, Storage, Grid source, Storage, size_t rows,
+                                       size_t columns)
 
 
 cdef inline char* cell(Grid grid, size_t row, size_t column) noexcept:
@@ -64,12 +69,24 @@ cdef inline void copy_items(Item kind, Grid to, Grid source, size_t rows, size_t
                   <Item*>cell(source, row, 0), source.along, columns)
 
 
+cdef inline bint transposed_in_registers(Grid to, Grid source, size_t rows, size_t columns,
+                                         ptrdiff_t size) noexcept:
+    """The row loops can do that for numbers of 4 or 8 bytes, unless there are too few."""
+    cdef const RowLoops* loops = row_variants[active_isa][size == 8]
+    if source.along == to.next == size:
+        return loops.transpose(to.data, to.along, source.data, source.next, rows, columns)
+    return source.next == to.along == size and loops.transpose(
+        to.data, to.next, source.data, source.along, columns, rows)
+
+
 cdef inline void copy_grid(Grid to, Grid source, size_t rows, size_t columns,
                            size_t size) noexcept:
     cdef size_t row
     if to.along == source.along == <ptrdiff_t>size and (columns >= 4 or rows == 1):
         for row in range(rows):
             memcpy(cell(to, row, 0), cell(source, row, 0), columns * size)
+    elif size >= 4 and transposed_in_registers(to, source, rows, columns, size):
+        return
     elif size == 4:
         copy_items(<uint32_t>0, to, source, rows, columns)
     elif size == 8:
@@ -78,3 +95,12 @@ cdef inline void copy_grid(Grid to, Grid source, size_t rows, size_t columns,
         copy_items(<uint16_t>0, to, source, rows, columns)
     else:
         copy_items(<uint8_t>0, to, source, rows, columns)
+
+
+cdef inline void move_grid(Grid to, Storage to_storage, Grid source, Storage source_storage,
+                           size_t rows, size_t columns) noexcept:
+    """A copy, which converts if the types differ."""
+    if to_storage == source_storage:
+        copy_grid(to, source, rows, columns, stored_bytes(to_storage))
+    else:
+        converted_copy(to, to_storage, source, source_storage, rows, columns)

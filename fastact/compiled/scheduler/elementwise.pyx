@@ -1,5 +1,5 @@
-# Elementwise jobs. The loops take rows of contiguous data. Everything else is packed into buffers
-# for them, so that every element meets the same instructions.
+# Elementwise jobs. The loops take rows of contiguous data of one type. Everything else is packed or
+# converted into buffers for them, so that every element meets the same instructions.
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -23,9 +23,10 @@ ctypedef struct Plan:
     size_t lanes, size
     Storage storage
     const double* parameters
-    bint direct  # every operand is contiguous along a row
+    bint direct  # every operand is contiguous along a row, and has that type
     bint masks_ends, streaming
     char* data[MAX_OPERANDS]
+    Storage storages[MAX_OPERANDS]
     Axes axes
 
 
@@ -85,7 +86,7 @@ cdef void run_staged(const Plan* plan, char** data, size_t rows, size_t columns)
                 buffer += buffer_bytes
                 grid = Grid(data[k], plan.axes.axis[0].strides[k], plan.axes.axis[1].strides[k])
                 parts[k] = Grid(cell(grid, row, column), grid.along, grid.next)
-                if (count == padded and grid.along == size
+                if (count == padded and grid.along == size and plan.storages[k] == plan.storage
                         and (tall == 1 or grid.next == <ptrdiff_t>wide * size)):
                     staged[k] = parts[k].data
                     continue
@@ -96,11 +97,13 @@ cdef void run_staged(const Plan* plan, char** data, size_t rows, size_t columns)
                 if k < outputs and not repeats:
                     if count != padded:  # stray numbers might be slow ones
                         memset(staged[k] + count * size, 0, (padded - count) * size)
-                    copy_grid(Grid(staged[k], size, wide * size), parts[k], tall, wide, size)
+                    move_grid(Grid(staged[k], size, wide * size), plan.storage,
+                              parts[k], plan.storages[k], tall, wide)
             run_span(plan, staged, 1, padded, False)
             for k in range(outputs, operands):
                 if staged[k] != parts[k].data:
-                    copy_grid(parts[k], Grid(staged[k], size, wide * size), tall, wide, size)
+                    move_grid(parts[k], plan.storages[k],
+                              Grid(staged[k], size, wide * size), plan.storage, tall, wide)
             column += wide
         row += tall
 
@@ -198,8 +201,9 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
         promote_longest(&plan.axes, 1)
     plan.direct = True
     for k in range(MAX_OPERANDS):
-        plan.data[k] = job.operands[k].data
-        if plan.data[k] and plan.axes.axis[0].strides[k] != <ptrdiff_t>plan.size:
+        plan.data[k], plan.storages[k] = job.operands[k].data, job.operands[k].storage
+        if plan.data[k] and (plan.axes.axis[0].strides[k] != <ptrdiff_t>plan.size
+                             or plan.storages[k] != job.storage):
             plan.direct = False
     run_plan(&plan)
 
@@ -217,7 +221,7 @@ cdef public void schedule_contiguous(int kernel, Storage storage, Pointers data,
     plan.axes.size = plan.axes.axis[0].length = n
     plan.axes.axis[1].length = 1
     for k in range(MAX_OPERANDS):
-        plan.data[k] = data[k]
+        plan.data[k], plan.storages[k] = data[k], storage
         plan.axes.axis[0].strides[k] = plan.size if plan.data[k] else 0
     if n <= 4 * BLOCK:
         run_panel(&plan, plan.data, 1, n)

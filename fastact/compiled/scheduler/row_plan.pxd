@@ -29,8 +29,8 @@ ctypedef struct RowPlan:
     Axes row, outer
     Layout in_memory, in_buffers  # the loops get the second, which differs for what is `scattered`
     unsigned entries  # the operands that run along the rows
-    unsigned scattered  # those of them whose lanes do not lie side by side
-    ptrdiff_t sizes[MAX_OPERANDS]  # of an element, for those
+    unsigned scattered  # those of them whose lanes do not lie side by side, or have another type
+    ptrdiff_t sizes[MAX_OPERANDS]  # of an element of those, as the loops take it
     ptrdiff_t next_block[MAX_OPERANDS]
     size_t folds  # the lanes that each row has, where they lie across too few rows: see long_rows
     size_t height, groups  # at most: the rows of a group, and the groups of a block
@@ -61,6 +61,10 @@ cdef inline bint is_large(const RowPlan* plan) noexcept:
     return plan.row.size * plan.outer.size * plan.real_bytes >= 1 << 20
 
 
+cdef inline bint is_converted(const Job* job, int slot) noexcept:
+    return job.operands[slot].storage != loop_storage(job, slot)
+
+
 cdef inline size_t count_folds(const RowPlan* plan) noexcept:
     """More than 1 for a few long rows that are interleaved alike in every operand."""
     cdef const Axis* line = &plan.outer.axis[0]
@@ -72,7 +76,8 @@ cdef inline size_t count_folds(const RowPlan* plan) noexcept:
     for k in range(plan.kernel.operand_count):
         if job.operands[k].data and not (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             size = <ptrdiff_t>operand_bytes(job, k)
-            if line.strides[k] != size or row.strides[k] != size * <ptrdiff_t>line.length:
+            if (line.strides[k] != size or row.strides[k] != size * <ptrdiff_t>line.length
+                    or is_converted(job, k)):
                 return 1
     return plan.lanes // line.length
 
@@ -109,12 +114,14 @@ cdef inline size_t find_scattered(RowPlan* plan) noexcept:
     for k in range(plan.kernel.operand_count):
         if not job.operands[k].data or (plan.kernel.per_row | plan.kernel.unused) >> k & 1:
             continue
-        plan.sizes[k] = operand_bytes(job, k)
+        plan.sizes[k] = stored_bytes(loop_storage(job, k))
         repeats = lanes.strides[k] == 0 and (plan.kernel.may_repeat | plan.kernel.masks) >> k & 1
-        plan.in_memory.has_repeats |= repeats
-        if lanes.strides[k] != plan.sizes[k] and lanes.length > 1 and not repeats:
+        if is_converted(job, k) or (
+                lanes.strides[k] != plan.sizes[k] and lanes.length > 1 and not repeats):
             plan.scattered |= 1 << k
             total += plan.sizes[k]
+        else:
+            plan.in_memory.has_repeats |= repeats
     return total
 
 
@@ -192,6 +199,7 @@ cdef inline void describe_memory(RowPlan* plan) noexcept:
     layout.ahead = IN_FLIGHT // (streams if is_large(plan) else 4)
     for k in range(MAX_OPERANDS):
         layout.along[k], layout.next[k] = plan.row.axis[0].strides[k], line.strides[k]
+        layout.storages[k] = layout.job.operands[k].storage
         layout.next_group[k] = (plan.outer.axis[1].strides[k] if plan.spans_lines
                                 else line.strides[k] * <ptrdiff_t>plan.height)
         plan.next_block[k] = layout.next_group[k] * <ptrdiff_t>plan.groups
@@ -206,6 +214,7 @@ cdef inline void describe_buffers(RowPlan* plan) noexcept:
         if not plan.scattered >> k & 1:
             layout.along[k] *= plan.folds
             continue
+        layout.storages[k] = loop_storage(layout.job, k)
         size, groups = plan.sizes[k], plan.groups if layout.next_group[k] else 1
         if not layout.across:
             layout.along[k], layout.next[k] = size, length * size

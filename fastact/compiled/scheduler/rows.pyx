@@ -33,8 +33,10 @@ cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     for k in range(kernel.operand_count):
         block.data[k], block.onward[k] = job.operands[k].data, 0
         layout.along[k], layout.next[k], layout.next_group[k] = stride_of(job, k, along), 0, 0
+        layout.storages[k] = job.operands[k].storage
         given |= (block.data[k] != NULL) << k
-        if block.data[k] and not kernel.per_row >> k & 1 and layout.along[k] != size:
+        if block.data[k] and not kernel.per_row >> k & 1 and (
+                layout.along[k] != size or layout.storages[k] != job.storage):
             return False
     if given & kernel.extras:
         return False
@@ -58,7 +60,7 @@ cdef inline const Job* with_visible_counts(const Job* job, Job* copy, ptrdiff_t*
         strides[axis] = axis == job.ndim - 2
     copy[0] = job[0]
     cdef char* first_row = <char*>(VISIBLE_ORIGIN + keys - queries + 1)
-    copy.operands[<int>VISIBLE_SLOT] = Operand(first_row, strides)
+    copy.operands[<int>VISIBLE_SLOT] = Operand(first_row, strides, STORAGE_U8)
     return copy
 
 

@@ -1,0 +1,100 @@
+// The loops that change the type of contiguous numbers, compiled once for each instruction set.
+#include "loops.h"
+#include "simd/memory.h"
+
+namespace {
+
+// The numbers that one step converts. Its loops have a fixed length, and the compiler vectorises them.
+constexpr int STEP = 32;
+
+struct Boolean { uint8_t bits; };
+struct Float16 { uint16_t bits; };
+struct BFloat16 { uint16_t bits; };
+
+template <class T> constexpr Storage HALF = STORAGE_F32;
+template <> constexpr Storage HALF<Float16> = STORAGE_F16;
+template <> constexpr Storage HALF<BFloat16> = STORAGE_BF16;
+
+template <class To, class From> inline To number(From value) { return To(value); }
+template <class To> inline To number(Boolean value) { return To(int(value.bits != 0)); }
+
+// A float on the way to a 16-bit type.
+template <class From> inline float before_halving(From value) { return number<float>(value); }
+
+// Rounding twice could break a tie that the first rounding made. So this rounds to odd, at 13 bits,
+// which float32 holds exactly even among the subnormal numbers of bfloat16.
+inline float before_halving(double value) {
+    constexpr uint64_t DROPPED = (uint64_t(1) << 40) - 1;
+    uint64_t bits = read<uint64_t>(&value);
+    bits = (bits | ((bits & DROPPED) + DROPPED)) & ~DROPPED;
+    return float(read<double>(&bits));
+}
+
+template <class To, class From>
+inline void convert_step(char *__restrict to, const char *__restrict from) {
+    constexpr bool to_half = HALF<To> != STORAGE_F32, from_half = HALF<From> != STORAGE_F32;
+    if constexpr (!to_half && !from_half) {
+        for (int i = 0; i < STEP; i++)
+            write(to + i * sizeof(To), number<To>(read<From>(from + i * sizeof(From))));
+    } else {
+        float singles[STEP];
+        if constexpr (from_half) {
+            for (int i = 0; i < STEP; i += LANES) write(singles + i, lanes::load(from + 2 * i, HALF<From>));
+        } else {
+            for (int i = 0; i < STEP; i++) singles[i] = before_halving(read<From>(from + i * sizeof(From)));
+        }
+        if constexpr (to_half) {
+            for (int i = 0; i < STEP; i += LANES) {
+                vec value = read<vec>(singles + i);
+                // Rounding to bfloat16 could carry a NaN's payload into its sign.
+                if (HALF<To> == STORAGE_BF16) value = lanes::where(value == value, value, __builtin_nan(""));
+                lanes::store(to + 2 * i, HALF<To>, value, false);
+            }
+        } else {
+            convert_step<To, float>(to, (const char *)singles);
+        }
+    }
+}
+
+template <class Item> inline void swap_step(char *__restrict to, const char *__restrict from) {
+    for (int i = 0; i < STEP; i++) {
+        uint64_t bits = read<Item>(from + i * sizeof(Item));
+        write(to + i * sizeof(Item), Item(sizeof(Item) == 2   ? __builtin_bswap16(bits)
+                                          : sizeof(Item) == 4 ? __builtin_bswap32(bits)
+                                                              : __builtin_bswap64(bits)));
+    }
+}
+
+// The last step overlaps the one before. Fewer numbers than a step are padded.
+template <size_t TO, size_t FROM, void (*step)(char *, const char *)>
+__attribute__((flatten, noinline)) void in_steps(char *to, const char *from, size_t count) {
+    if (count < STEP) {
+        char padded[STEP * FROM] = {}, result[STEP * TO];
+        memcpy(padded, from, count * FROM);
+        step(result, padded);
+        memcpy(to, result, count * TO);
+        return;
+    }
+    for (size_t next = 0; next < count; next += STEP) {
+        size_t first = next + STEP > count ? count - STEP : next;
+        step(to + first * TO, from + first * FROM);
+    }
+}
+
+template <class To, class From>
+constexpr Converter convert = in_steps<sizeof(To), sizeof(From), convert_step<To, From>>;
+template <class Item> constexpr Converter swap = in_steps<sizeof(Item), sizeof(Item), swap_step<Item>>;
+
+}  // namespace
+
+// In the order of `Storage`.
+#define FROM_EACH(To)                                                                              \
+    {convert<To, float>,   convert<To, double>,   convert<To, Float16>, convert<To, BFloat16>,     \
+     convert<To, Boolean>, convert<To, int8_t>,   convert<To, uint8_t>, convert<To, int16_t>,      \
+     convert<To, uint16_t>, convert<To, int32_t>, convert<To, uint32_t>, convert<To, int64_t>,     \
+     convert<To, uint64_t>}
+
+extern "C" const Conversions VARIANT_TABLE = {
+    {FROM_EACH(float), FROM_EACH(double), FROM_EACH(Float16), FROM_EACH(BFloat16)},
+    {swap<uint16_t>, swap<uint32_t>, swap<uint64_t>},
+};
