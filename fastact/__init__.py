@@ -120,6 +120,8 @@ from fastact.functions.gated import (
 from fastact.functions.logaddexp import (
     logaddexp,
     logaddexp_backward,
+    logdiffexp,
+    logdiffexp_backward,
 )
 from fastact.functions.losses import (
     sigmoid_cross_entropy,
@@ -134,6 +136,8 @@ from fastact.functions.rows import (
     hardmax_backward,
     logsumexp,
     logsumexp_backward,
+    softmax_entropy,
+    softmax_entropy_backward,
     sparsemax,
     sparsemax_backward,
 )
@@ -198,6 +202,8 @@ __all__ = [
     "log_softmax_backward_from_output",
     "logaddexp",
     "logaddexp_backward",
+    "logdiffexp",
+    "logdiffexp_backward",
     "logit",
     "logit_backward",
     "logsumexp",
@@ -234,6 +240,8 @@ __all__ = [
     "softmax_backward",
     "softmax_backward_from_output",
     "softmax_cross_entropy",
+    "softmax_entropy",
+    "softmax_entropy_backward",
     "softmin",
     "softmin_backward",
     "softmin_backward_from_output",

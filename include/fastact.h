@@ -1658,6 +1658,36 @@ fastact_status fastact_logaddexp_backward_bf16(
     size_t rows, size_t cols, size_t grad_stride, size_t a_stride, size_t b_stride, size_t da_stride,
     size_t db_stride);
 
+/* logdiffexp: log(exp(a) - exp(b)) */
+fastact_status fastact_logdiffexp_f32(
+    const float *a, const float *b, float *y,
+    size_t rows, size_t cols, size_t a_stride, size_t b_stride, size_t y_stride);
+fastact_status fastact_logdiffexp_f64(
+    const double *a, const double *b, double *y,
+    size_t rows, size_t cols, size_t a_stride, size_t b_stride, size_t y_stride);
+fastact_status fastact_logdiffexp_f16(
+    const uint16_t *a, const uint16_t *b, uint16_t *y,
+    size_t rows, size_t cols, size_t a_stride, size_t b_stride, size_t y_stride);
+fastact_status fastact_logdiffexp_bf16(
+    const uint16_t *a, const uint16_t *b, uint16_t *y,
+    size_t rows, size_t cols, size_t a_stride, size_t b_stride, size_t y_stride);
+fastact_status fastact_logdiffexp_backward_f32(
+    const float *grad, const float *a, const float *b, float *da, float *db,
+    size_t rows, size_t cols, size_t grad_stride, size_t a_stride, size_t b_stride, size_t da_stride,
+    size_t db_stride);
+fastact_status fastact_logdiffexp_backward_f64(
+    const double *grad, const double *a, const double *b, double *da, double *db,
+    size_t rows, size_t cols, size_t grad_stride, size_t a_stride, size_t b_stride, size_t da_stride,
+    size_t db_stride);
+fastact_status fastact_logdiffexp_backward_f16(
+    const uint16_t *grad, const uint16_t *a, const uint16_t *b, uint16_t *da, uint16_t *db,
+    size_t rows, size_t cols, size_t grad_stride, size_t a_stride, size_t b_stride, size_t da_stride,
+    size_t db_stride);
+fastact_status fastact_logdiffexp_backward_bf16(
+    const uint16_t *grad, const uint16_t *a, const uint16_t *b, uint16_t *da, uint16_t *db,
+    size_t rows, size_t cols, size_t grad_stride, size_t a_stride, size_t b_stride, size_t da_stride,
+    size_t db_stride);
+
 /* ==== 6 Along an axis ==========================================================================
  * Buffers have the shape (outer, len, inner), and rows run along the middle axis. For the last
  * axis of an array, inner is 1. scale is finite and positive: 1 / temperature. */
@@ -1769,6 +1799,33 @@ fastact_status fastact_logsumexp_backward_f16(
 fastact_status fastact_logsumexp_backward_bf16(
     const uint16_t *grad, const uint16_t *x, uint16_t *dx,
     size_t outer, size_t len, size_t inner);
+
+/* softmax_entropy: -sum(p * log(p)), where p = softmax(x / temperature). y and grad have the
+ * shape (outer, inner). */
+fastact_status fastact_softmax_entropy_f32(
+    const float *x, float *y,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_f64(
+    const double *x, double *y,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_f16(
+    const uint16_t *x, uint16_t *y,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_bf16(
+    const uint16_t *x, uint16_t *y,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_backward_f32(
+    const float *grad, const float *x, float *dx,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_backward_f64(
+    const double *grad, const double *x, double *dx,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_backward_f16(
+    const uint16_t *grad, const uint16_t *x, uint16_t *dx,
+    size_t outer, size_t len, size_t inner, double temperature);
+fastact_status fastact_softmax_entropy_backward_bf16(
+    const uint16_t *grad, const uint16_t *x, uint16_t *dx,
+    size_t outer, size_t len, size_t inner, double temperature);
 
 /* sparsemax: the probability distribution nearest to x. */
 fastact_status fastact_sparsemax_f32(const float *x, float *y, size_t outer, size_t len, size_t inner);
@@ -1987,6 +2044,32 @@ fastact_status fastact_logsumexp_backward_masked_f16(
 fastact_status fastact_logsumexp_backward_masked_bf16(
     const uint16_t *grad, const uint16_t *x, const uint8_t *mask, uint16_t *dx,
     size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride);
+
+/* softmax_entropy, on one matrix. y and grad hold one element for each row. */
+fastact_status fastact_softmax_entropy_masked_f32(
+    const float *x, const uint8_t *mask, float *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, double temperature);
+fastact_status fastact_softmax_entropy_masked_f64(
+    const double *x, const uint8_t *mask, double *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, double temperature);
+fastact_status fastact_softmax_entropy_masked_f16(
+    const uint16_t *x, const uint8_t *mask, uint16_t *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, double temperature);
+fastact_status fastact_softmax_entropy_masked_bf16(
+    const uint16_t *x, const uint8_t *mask, uint16_t *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, double temperature);
+fastact_status fastact_softmax_entropy_backward_masked_f32(
+    const float *grad, const float *x, const uint8_t *mask, float *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride, double temperature);
+fastact_status fastact_softmax_entropy_backward_masked_f64(
+    const double *grad, const double *x, const uint8_t *mask, double *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride, double temperature);
+fastact_status fastact_softmax_entropy_backward_masked_f16(
+    const uint16_t *grad, const uint16_t *x, const uint8_t *mask, uint16_t *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride, double temperature);
+fastact_status fastact_softmax_entropy_backward_masked_bf16(
+    const uint16_t *grad, const uint16_t *x, const uint8_t *mask, uint16_t *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride, double temperature);
 
 /* ==== 8 With every option ======================================================================
  * As above, and each further matrix has strides like the mask's. bias, temperature, b and sign may
@@ -2222,6 +2305,82 @@ fastact_status fastact_logsumexp_backward_full_f16(
 fastact_status fastact_logsumexp_backward_full_bf16(
     const uint16_t *grad, const uint16_t *x, const uint16_t *b, const uint8_t *mask, uint16_t *dx,
     size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t mask_stride, size_t dx_stride);
+
+/* softmax_entropy */
+fastact_status fastact_softmax_entropy_full_f32(
+    const float *x, const float *temperature, const uint8_t *mask, float *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride);
+fastact_status fastact_softmax_entropy_full_f64(
+    const double *x, const double *temperature, const uint8_t *mask, double *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride);
+fastact_status fastact_softmax_entropy_full_f16(
+    const uint16_t *x, const float *temperature, const uint8_t *mask, uint16_t *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride);
+fastact_status fastact_softmax_entropy_full_bf16(
+    const uint16_t *x, const float *temperature, const uint8_t *mask, uint16_t *y,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride);
+fastact_status fastact_softmax_entropy_backward_full_f32(
+    const float *grad, const float *x, const float *temperature, const uint8_t *mask, float *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride);
+fastact_status fastact_softmax_entropy_backward_full_f64(
+    const double *grad, const double *x, const double *temperature, const uint8_t *mask, double *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride);
+fastact_status fastact_softmax_entropy_backward_full_f16(
+    const uint16_t *grad, const uint16_t *x, const float *temperature, const uint8_t *mask, uint16_t *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride);
+fastact_status fastact_softmax_entropy_backward_full_bf16(
+    const uint16_t *grad, const uint16_t *x, const float *temperature, const uint8_t *mask, uint16_t *dx,
+    size_t rows, size_t cols, size_t x_stride, size_t mask_stride, size_t dx_stride);
+
+/* logsumexp of x + bias, on `batch` matrices. bias may be NULL, and -inf in it leaves an entry out.
+ * x has a batch stride too. dx is also the gradient of bias, before any sum over what is shared.
+ * With x_stride and bias_batch_stride 0, this is a matrix product in log space:
+ * y[i][j] = log(sum over k of exp(x[i][k] + bias[j][k])). */
+fastact_status fastact_logsumexp_bias_f32(
+    const float *x, const float *b, const float *bias, const uint8_t *mask, float *y, float *sign,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t x_batch_stride, size_t b_batch_stride, size_t bias_batch_stride,
+    size_t mask_batch_stride);
+fastact_status fastact_logsumexp_bias_f64(
+    const double *x, const double *b, const double *bias, const uint8_t *mask, double *y, double *sign,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t x_batch_stride, size_t b_batch_stride, size_t bias_batch_stride,
+    size_t mask_batch_stride);
+fastact_status fastact_logsumexp_bias_f16(
+    const uint16_t *x, const uint16_t *b, const uint16_t *bias, const uint8_t *mask, uint16_t *y,
+    uint16_t *sign,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t x_batch_stride, size_t b_batch_stride, size_t bias_batch_stride,
+    size_t mask_batch_stride);
+fastact_status fastact_logsumexp_bias_bf16(
+    const uint16_t *x, const uint16_t *b, const uint16_t *bias, const uint8_t *mask, uint16_t *y,
+    uint16_t *sign,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t x_batch_stride, size_t b_batch_stride, size_t bias_batch_stride,
+    size_t mask_batch_stride);
+fastact_status fastact_logsumexp_backward_bias_f32(
+    const float *grad, const float *x, const float *b, const float *bias, const uint8_t *mask, float *dx,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t dx_stride, size_t x_batch_stride, size_t b_batch_stride,
+    size_t bias_batch_stride, size_t mask_batch_stride);
+fastact_status fastact_logsumexp_backward_bias_f64(
+    const double *grad, const double *x, const double *b, const double *bias, const uint8_t *mask,
+    double *dx,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t dx_stride, size_t x_batch_stride, size_t b_batch_stride,
+    size_t bias_batch_stride, size_t mask_batch_stride);
+fastact_status fastact_logsumexp_backward_bias_f16(
+    const uint16_t *grad, const uint16_t *x, const uint16_t *b, const uint16_t *bias, const uint8_t *mask,
+    uint16_t *dx,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t dx_stride, size_t x_batch_stride, size_t b_batch_stride,
+    size_t bias_batch_stride, size_t mask_batch_stride);
+fastact_status fastact_logsumexp_backward_bias_bf16(
+    const uint16_t *grad, const uint16_t *x, const uint16_t *b, const uint16_t *bias, const uint8_t *mask,
+    uint16_t *dx,
+    size_t batch, size_t rows, size_t cols, size_t x_stride, size_t b_stride, size_t bias_stride,
+    size_t mask_stride, size_t dx_stride, size_t x_batch_stride, size_t b_batch_stride,
+    size_t bias_batch_stride, size_t mask_batch_stride);
 
 /* ==== 9 Losses =================================================================================
  * Loss and gradient in one call. logits and dlogits have the shape (rows, classes), and losses

@@ -59,6 +59,8 @@ def example_calls():
         ),
         ("logaddexp_backward", {"grad": grad, "a": x, "b": up}, {}),
         ("logsumexp", {"x": x, "b": up}, {"return_sign": True}),
+        ("logsumexp", {"x": x, "bias": per_column}, {"axis": 0}),
+        ("softmax_entropy", {"x": x, "where": where}, {"temperature": 0.7}),
     ]
 
 

@@ -56,6 +56,9 @@ def random_call(function, rng, max_ndim=3):
         else:
             arrays[operand.name], axes[operand.name] = np.asarray(values), own
 
+    if function.name.startswith("logdiffexp"):
+        arrays["a"], arrays["b"] = abs(arrays["a"]) + 0.1, -abs(arrays["b"])
+        arrays = {name: np.asarray(array) for name, array in arrays.items()}
     if is_soft:
         weights = np.exp(arrays["labels"]) * arrays.get("where", True)
         arrays["labels"] = weights / weights.sum(options["axis"], keepdims=True).clip(1e-9)

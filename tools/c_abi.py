@@ -41,8 +41,11 @@ class Entry:
     gives_total: bool = False  # of a loss
 
     def __post_init__(self) -> None:
-        arrays = self.function.scalars_or_arrays  # C has those as arrays alone
-        self.parameters = [p.name for p in self.function.parameters if p.name not in arrays]
+        # C takes these as arrays alone, unless that leaves no way to pass one number.
+        arrays = self.function.scalars_or_arrays
+        names, given = [p.name for p in self.function.parameters], {o.name for o in self.operands}
+        self.parameters = [name for name in names if name not in arrays]
+        self.parameters = self.parameters or [name for name in names if name not in given]
 
     @property
     def kernel(self) -> Kernel:
@@ -146,16 +149,18 @@ def _dense(function: Function) -> Entry:
     return entry
 
 
-def _on_matrices(function: Function, operands: list[Operand], section: str) -> Entry:
-    """Only a causal mask needs to know where one matrix ends and the next begins."""
-    batched = "causal" in function.scalars
-    sizes = ("batch",) * batched + ("rows", "cols")
-    entry = Entry(f"{function.name}_{section}", section, function, operands, sizes, (2,))
-    entry.options, entry.nullable = {"causal": "int"} if batched else {}, True
+def _on_matrices(function: Function, operands: list[Operand], suffix: str) -> Entry:
+    """A causal mask needs to know where one matrix ends and the next begins. So does a product."""
+    is_causal, is_product = "causal" in function.scalars, any(o.own_symbol for o in operands)
+    sizes = ("batch",) * (is_causal or is_product) + ("rows", "cols")
+    section = "product" if is_product else suffix
+    entry = Entry(f"{function.name}_{suffix}", section, function, operands, sizes, (2,))
+    entry.options, entry.nullable = {"causal": "int"} if is_causal else {}, True
     for operand in operands:
         (entry.add_dense if operand.extent is Extent.ROW else entry.add_strided)(operand)
     for operand in operands:
-        if batched and operand.optional and operand.extent is Extent.ENTRY:  # it may be shared
+        may_be_shared = operand.optional or (is_product and operand.role is Role.PRINCIPAL)
+        if "batch" in sizes and may_be_shared and operand.extent is Extent.ENTRY:
             entry.strides.append(f"{entry.c_name(operand)}_batch_stride")
             entry.add(operand, "batched", f"{entry.c_name(operand)}_stride", entry.strides[-1])
     return entry
@@ -167,8 +172,11 @@ def _rowwise(function: Function) -> Iterator[Entry]:
     masked = [operand for operand in operands if operand.kind is Kind.MASK or not operand.optional]
     if function.mask:
         yield _on_matrices(function, masked, "masked")
+    every = (function.signed or function).operands
     if masked != operands:
-        yield _on_matrices(function, list((function.signed or function).operands), "full")
+        yield _on_matrices(function, [o for o in every if not o.own_symbol], "full")
+    for operand in (operand for operand in every if operand.own_symbol):
+        yield _on_matrices(function, list(every), operand.name)
 
 
 def _loss(function: Function) -> Iterator[Entry]:

@@ -44,14 +44,18 @@ def curves() -> Iterator[tuple[str, Curves]]:
     for name in ("softmax", "log_softmax", "softmin", "sparsemax", "hardmax"):
         slope = getattr(fastact, f"{name}_backward")([1.0, 0.0], rows)
         yield name, ("", X, getattr(fastact, name)(rows)[:, 0], slope[:, 0])
-    slope = fastact.logsumexp_backward(1.0, rows)
-    yield "logsumexp", ("", X, fastact.logsumexp(rows), slope[:, 0])
+    for name in ("logsumexp", "softmax_entropy"):
+        slope = getattr(fastact, f"{name}_backward")(1.0, rows)
+        yield name, ("", X, getattr(fastact, name)(rows), slope[:, 0])
     loss, slope = fastact.softmax_cross_entropy(rows, np.zeros(len(X), int), reduction="none")
     yield "softmax_cross_entropy", ("", X, loss, slope[:, 0])
     loss, slope = fastact.sigmoid_cross_entropy(X, np.ones_like(X), reduction="none")
     yield "sigmoid_cross_entropy", ("target=1", X, loss, slope)
     slope, _ = fastact.logaddexp_backward(1.0, X, 1.0)
     yield "logaddexp", ("b=1", X, fastact.logaddexp(X, 1.0), slope)
+    above = X[X > 1.02]
+    slope, _ = fastact.logdiffexp_backward(1.0, above, 1.0)
+    yield "logdiffexp", ("b=1", above, fastact.logdiffexp(above, 1.0), slope)
 
 
 def with_gaps(y: NDArray) -> NDArray:

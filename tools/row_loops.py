@@ -9,7 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from catalogue import FORMS, Extent, Kernel, Kind, Operand, Parameter
+from catalogue import FORMS, Extent, Kernel, Kind, Operand, Parameter, Role
 
 # By its path, because importing fastact needs a backend, which the build has yet to make.
 passes = SimpleNamespace(
@@ -141,7 +141,8 @@ class Program:
             own = f"read_per_row(row, {self.slot(operand)}, NATIVE, 1.0)"
             own += f" * job.parameters[{names.index(varying)}]"
             if parameter.dividend:
-                own = f"tempered(job.parameters[{names.index(parameter.dividend)}], {own})"
+                values = {name: f"job.parameters[{k}]" for k, name in enumerate(names)}
+                own = f"tempered({values.get(parameter.dividend, '1.0')}, {own})"
             return f"{own} if unlikely(block.data[{self.slot(operand)}] != NULL) else {usual}"
         return usual
 
@@ -159,9 +160,14 @@ class Program:
         is_attention = self.kernel.name == "softmax"
         general = [Copy(across, ANY_EXTRAS, True, has_halves=None) for across in (False, True)]
         plain = [Copy(across=False), Copy(across=True, has_repeats=repeats)]
+        is_common = self.kernel.is_common and not any(operand.selects for operand in self.given)
+        # A bias that broadcasts with x is as common down the columns as along the rows.
+        peers = [o for o in self.kernel.extras if o.role is Role.PEER and not o.selects]
+        for peer in peers * is_common:
+            plain += [Copy(across, f"1 << {self.slot(peer)}", across) for across in (False, True)]
         if not overlaps:
             return plain + [Copy(True, ANY_EXTRAS)] * is_attention + general
-        if not self.kernel.is_common or any(operand.selects for operand in self.given):
+        if not is_common:
             return plain[:1]
         single = [*(self.slot(operand) for operand in self.kernel.extras), "VISIBLE_SLOT"]
         masked = [Copy(False, f"1 << {slot}") for slot in single] * is_attention

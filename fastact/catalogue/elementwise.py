@@ -77,18 +77,20 @@ def _gated(name: str, activation: str) -> tuple[Function, Function]:
     )
 
 
-def _logaddexp() -> tuple[Function, Function]:
+def _of_two_logarithms(
+    name: str, doc: str, poles: str = "", identity: float | None = None
+) -> tuple[Function, Function]:
     a, b = X._replace(name="a"), Operand("b", Role.PEER, doc="It and a broadcast together.")
     slopes = gradient("a"), gradient("b")
-    forward = Kernel("logaddexp", (a, b, Y), smooth=True, identity=-inf)
-    backward = Kernel("logaddexp_backward", (GRAD, a, b, *slopes), smooth=True)
-    doc = (
-        "The gradients of `logaddexp`: ``(da, db)``, each of the arguments' broadcast shape.\n\n"
-        "Where a and b are both -inf, both are 0, as in `logsumexp_backward`."
+    forward = Kernel(name, (a, b, Y), smooth=True, identity=identity)
+    backward = Kernel(f"{name}_backward", (GRAD, a, b, *slopes), smooth=True)
+    backward_doc = (
+        f"The gradients of `{name}`: ``(da, db)``, each of the arguments' broadcast shape.\n\n"
+        f"Where a and b are both -inf, both are 0, as in `logsumexp_backward`. {poles}"
     )
     return (
-        Function(forward.name, "logaddexp", forward, "``log(exp(a) + exp(b))``, without overflow."),
-        Function(backward.name, "logaddexp", backward, doc),
+        Function(name, "logaddexp", forward, doc),
+        Function(backward.name, "logaddexp", backward, backward_doc.strip()),
     )
 
 
@@ -110,7 +112,16 @@ def _functions() -> dict[str, Function]:
         (CHANNEL_AXIS,),
     )
     found |= {f.name: f for gate in GATES.items() for f in _gated(*gate)}
-    found |= {f.name: f for f in _logaddexp()}
+    sums = _of_two_logarithms(
+        "logaddexp", "``log(exp(a) + exp(b))``, without overflow.", identity=-inf
+    )
+    differences = _of_two_logarithms(
+        "logdiffexp",
+        "``log(exp(a) - exp(b))``, without overflow or cancellation.\n\n"
+        "It is -inf where a equals b, also at -inf. It is NaN where b > a, or both are +inf.",
+        poles="Where they are equal and finite, both are infinite, unless `grad` is 0.",
+    )
+    found |= {f.name: f for f in sums + differences}
 
     whole = X._replace(halves=("up", "gate"))
     found["glu"] = _on_halves(

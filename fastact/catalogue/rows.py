@@ -34,11 +34,12 @@ ADDITIVE_MASK = Operand(
     doc="An additive mask or a position bias, which broadcasts. -inf leaves an entry out. A mask of"
     " booleans or integers belongs in `where`.",
 )
+TEMPERATURE = Parameter(
+    "temperature", 1.0, Domain.NONNEGATIVE, doc="At 0, the maxima share their row equally."
+)
 SCALING = (
     Parameter("scale", 1.0, Domain.POSITIVE),
-    Parameter(
-        "temperature", 1.0, Domain.NONNEGATIVE, doc="At 0, the maxima share their row equally."
-    ),
+    TEMPERATURE,
     Parameter("sharpness", None, Domain.POSITIVE, dividend="scale"),
 )
 TEMPERATURES = Operand(
@@ -115,25 +116,58 @@ def _logsumexp() -> Iterator[Function]:
         selects="logsumexp_with_factors",
         doc="Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.",
     )
+    bias = ADDITIVE_MASK._replace(
+        role=Role.PEER,
+        shifts="1",
+        own_symbol=True,
+        doc="Added to x in the same pass, and broadcasts with x and b. -inf leaves an entry out.",
+    )
     y = Y._replace(extent=Extent.ROW)
     sign = Operand("sign", Role.OUTPUT, Extent.ROW, optional=True)
     signed = _along(
         Axis.SEVERAL,
-        row_kernel("logsumexp", X, b, WHERE, y, sign, is_common=True),
-        "``log(sum(b * exp(x)))`` along `axis`, without overflow.\n\n"
+        row_kernel("logsumexp", X, b, bias, WHERE, y, sign, is_common=True),
+        "``log(sum(b * exp(x + bias)))`` along `axis`, without overflow or temporaries.\n\n"
         "A row with nothing left gives -inf, and a negative sum NaN.",
         KEEPDIMS,
     )
-    yield replace(signed, own_operands=(X, b, WHERE, y), signed=signed)
+    yield replace(signed, own_operands=(X, b, bias, WHERE, y), signed=signed)
     b = b._replace(selects="logsumexp_backward_with_factors")
-    operands = GRAD._replace(extent=Extent.ROW), FORWARD_INPUT, b, WHERE, DX
+    operands = GRAD._replace(extent=Extent.ROW), FORWARD_INPUT, b, bias, WHERE, DX
     complete = _along(
         Axis.SEVERAL,
         row_kernel("logsumexp_backward", *operands, gradient("b", optional=True)),
-        "The gradient of `logsumexp` with respect to x. Without b, it is ``grad * softmax(x)``.",
+        "The gradient of `logsumexp` with respect to x, and to bias, in their broadcast shape.\n\n"
+        "Without b, it is ``grad * softmax(x + bias)``.",
         KEEPDIMS,
     )
     yield replace(complete, own_operands=operands, complete=complete)
+
+
+def _softmax_entropy() -> Iterator[Function]:
+    parameters = TEMPERATURE, Parameter("sharpness", None, Domain.POSITIVE, dividend="1")
+
+    def function(name: str, doc: str, *operands: Operand, **fields: Any) -> Function:
+        *inputs, output = operands
+        operands = *inputs, TEMPERATURES, WHERE, output
+        kernel = row_kernel(name, *operands, parameters=parameters, **fields)
+        return _along(Axis.SEVERAL, kernel, doc, KEEPDIMS)
+
+    yield function(
+        "softmax_entropy",
+        "``-sum(p * log(p))`` along `axis`, where ``p = softmax(x / temperature)``.\n\n"
+        "It keeps its digits when one entry takes nearly all. A row with nothing left gives 0.",
+        X,
+        Y._replace(extent=Extent.ROW),
+        is_common=True,
+    )
+    yield function(
+        "softmax_entropy_backward",
+        "The gradient of `softmax_entropy` with respect to x. It is 0 for an entry left out.",
+        GRAD._replace(extent=Extent.ROW),
+        FORWARD_INPUT,
+        DX,
+    )
 
 
 _Z = "along `axis`, where ``z = (x * scale + bias) / temperature``."
@@ -148,6 +182,7 @@ FUNCTIONS = (
         factor="-scale",
     ),
     *_logsumexp(),
+    *_softmax_entropy(),
     _along(
         Axis.ONE,
         row_kernel("sparsemax", X, Y),

@@ -90,6 +90,7 @@ class Operand(NamedTuple):
     additive: bool = False  # a plain sum over its row, so the sums over parts of a row add up
     shifts: str = ""  # it is added to the principal times this: "1", a parameter, or minus one
     selects: str = ""  # the row algorithm that takes the kernel's own place if this is given
+    own_symbol: bool = False  # C's "_full" entry was released without it, so another one takes it
     halves: tuple[str, ...] = ()  # the kernel's operands that this array holds, along `axis`
     doc: str = ""
 

@@ -112,3 +112,21 @@ def logaddexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
     leads: mask = a == high
     da = chain(grad, where(leads, larger, ratio * larger))
     return da, chain(grad, where(leads, ratio * larger, larger))
+
+
+@cython.cfunc
+def logdiffexp(a: vec, b: vec) -> vec:
+    """a + log(1 - exp(b - a)). Rounding a - b matters only where the second term is about -exp."""
+    tail = log1mexp(where(a == b, 0.0, a - b))
+    return fma(-lost_from_sum(a, -b), at_least(tail, -1.0), a) + tail
+
+
+@cython.cfunc
+def logdiffexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
+    """da = grad / (1 - e) and db = -e da, where e = exp(b - a)."""
+    impossible: mask = (a == -INFINITY) & (b == -INFINITY)  # as in `logaddexp`, they get 0
+    gap = where(impossible, INFINITY, a - b)
+    e, rest = decay_and_rest(gap)
+    lost = e * lost_from_sum(a, -b)
+    da = over_pole(where(impossible, 0.0, grad), rest + lost, gap)
+    return da, chain(da, lost - e)

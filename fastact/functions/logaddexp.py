@@ -9,6 +9,8 @@ from fastact.protocol import Array, OutPair, Pair
 
 _logaddexp = way_in("logaddexp")
 _logaddexp_backward = way_in_to_pair("logaddexp_backward")
+_logdiffexp = way_in("logdiffexp")
+_logdiffexp_backward = way_in_to_pair("logdiffexp_backward")
 
 
 def logaddexp(
@@ -58,3 +60,55 @@ def logaddexp_backward(
         Receives the results. Either entry may be None.
     """
     return _logaddexp_backward(grad, a, b, out)
+
+
+def logdiffexp(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: ArrayLike | None = None,
+) -> Array:
+    """``log(exp(a) - exp(b))``, without overflow or cancellation.
+
+    It is -inf where a equals b, also at -inf. It is NaN where b > a, or both are +inf.
+
+    Parameters
+    ----------
+    a
+        Floats keep their type. Integers and booleans become float64.
+    b
+        It and a broadcast together.
+    out
+        Receives the result, and is returned. It may be an input.
+
+    See Also
+    --------
+    logdiffexp_backward
+    """
+    return _logdiffexp(a, b, out)
+
+
+def logdiffexp_backward(
+    grad: ArrayLike,
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    out: OutPair | None = None,
+) -> Pair:
+    """The gradients of `logdiffexp`: ``(da, db)``, each of the arguments' broadcast shape.
+
+    Where a and b are both -inf, both are 0, as in `logsumexp_backward`. Where they are equal and
+    finite, both are infinite, unless `grad` is 0.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output. It broadcasts.
+    a
+        Floats keep their type. Integers and booleans become float64.
+    b
+        It and a broadcast together.
+    out
+        Receives the results. Either entry may be None.
+    """
+    return _logdiffexp_backward(grad, a, b, out)

@@ -13,6 +13,8 @@ from fastact.protocol import Array, OutPair
 _logsumexp = way_in("logsumexp")
 _signed_logsumexp = way_in_to_pair("logsumexp", "signed")
 _logsumexp_backward = way_in("logsumexp_backward")
+_softmax_entropy = way_in("softmax_entropy")
+_softmax_entropy_backward = way_in("softmax_entropy_backward")
 _sparsemax = way_in("sparsemax")
 _sparsemax_backward = way_in("sparsemax_backward")
 _hardmax = way_in("hardmax")
@@ -24,12 +26,13 @@ def logsumexp(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     b: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     keepdims: bool = False,
     return_sign: bool = False,
     out: ArrayLike | OutPair | None = None,
 ) -> Any:
-    """``log(sum(b * exp(x)))`` along `axis`, without overflow.
+    """``log(sum(b * exp(x + bias)))`` along `axis`, without overflow or temporaries.
 
     A row with nothing left gives -inf, and a negative sum NaN.
 
@@ -41,6 +44,8 @@ def logsumexp(
         The axes that a row spans. None means all. Labelled arrays also take names.
     b
         Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.
+    bias
+        Added to x in the same pass, and broadcasts with x and b. -inf leaves an entry out.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     keepdims
@@ -55,8 +60,8 @@ def logsumexp(
     logsumexp_backward
     """
     if return_sign is not False and flag("logsumexp", "return_sign", return_sign):
-        return _signed_logsumexp(x, b, where, axis, keepdims, out)
-    return _logsumexp(x, b, where, axis, keepdims, out)
+        return _signed_logsumexp(x, b, bias, where, axis, keepdims, out)
+    return _logsumexp(x, b, bias, where, axis, keepdims, out)
 
 
 def logsumexp_backward(
@@ -65,11 +70,14 @@ def logsumexp_backward(
     axis: int | str | tuple[int | str, ...] | None = -1,
     *,
     b: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
     where: ArrayLike | None = None,
     keepdims: bool = False,
     out: ArrayLike | None = None,
 ) -> Array:
-    """The gradient of `logsumexp` with respect to x. Without b, it is ``grad * softmax(x)``.
+    """The gradient of `logsumexp` with respect to x, and to bias, in their broadcast shape.
+
+    Without b, it is ``grad * softmax(x + bias)``.
 
     Parameters
     ----------
@@ -81,6 +89,8 @@ def logsumexp_backward(
         The axes that a row spans. None means all. Labelled arrays also take names.
     b
         Multiplies each exp(x), and broadcasts with x. 0 leaves an entry out.
+    bias
+        Added to x in the same pass, and broadcasts with x and b. -inf leaves an entry out.
     where
         False or 0 leaves an entry out, whatever it holds. It broadcasts.
     keepdims
@@ -88,7 +98,76 @@ def logsumexp_backward(
     out
         Receives the result, and is returned. It may be an input.
     """
-    return _logsumexp_backward(grad, x, b, where, axis, keepdims, out)
+    return _logsumexp_backward(grad, x, b, bias, where, axis, keepdims, out)
+
+
+def softmax_entropy(
+    x: ArrayLike,
+    axis: int | str | tuple[int | str, ...] | None = -1,
+    *,
+    temperature: ArrayLike = 1.0,
+    where: ArrayLike | None = None,
+    keepdims: bool = False,
+    out: ArrayLike | None = None,
+) -> Array:
+    """``-sum(p * log(p))`` along `axis`, where ``p = softmax(x / temperature)``.
+
+    It keeps its digits when one entry takes nearly all. A row with nothing left gives 0.
+
+    Parameters
+    ----------
+    x
+        Floats keep their type. Integers and booleans become float64.
+    axis
+        The axes that a row spans. None means all. Labelled arrays also take names.
+    temperature
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
+    where
+        False or 0 leaves an entry out, whatever it holds. It broadcasts.
+    keepdims
+        Keep the summed axes, with length 1.
+    out
+        Receives the result, and is returned. It may be an input.
+
+    See Also
+    --------
+    softmax_entropy_backward
+    """
+    return _softmax_entropy(x, None, where, temperature, axis, keepdims, out)
+
+
+def softmax_entropy_backward(
+    grad: ArrayLike,
+    x: ArrayLike,
+    axis: int | str | tuple[int | str, ...] | None = -1,
+    *,
+    temperature: ArrayLike = 1.0,
+    where: ArrayLike | None = None,
+    keepdims: bool = False,
+    out: ArrayLike | None = None,
+) -> Array:
+    """The gradient of `softmax_entropy` with respect to x. It is 0 for an entry left out.
+
+    Parameters
+    ----------
+    grad
+        The gradient of the forward's output, to which it broadcasts.
+    x
+        The forward's input.
+    axis
+        The axes that a row spans. None means all. Labelled arrays also take names.
+    temperature
+        At 0, the maxima share their row equally. Must be finite and not negative. An array of
+        length 1 along `axis` gives each row its own.
+    where
+        False or 0 leaves an entry out, whatever it holds. It broadcasts.
+    keepdims
+        Keep the summed axes, with length 1.
+    out
+        Receives the result, and is returned. It may be an input.
+    """
+    return _softmax_entropy_backward(grad, x, None, where, temperature, axis, keepdims, out)
 
 
 def sparsemax(

@@ -52,7 +52,12 @@ SOFTMAX_OPTIONS = (
         ("log_softmax_backward_from_output", f"(grad, y, {SOFTMAX_OPTIONS})"),
         (
             "logsumexp",
-            "(x, axis=-1, *, b=None, where=None, keepdims=False, return_sign=False, out=None)",
+            "(x, axis=-1, *, b=None, bias=None, where=None, keepdims=False, return_sign=False,"
+            " out=None)",
+        ),
+        (
+            "softmax_entropy",
+            "(x, axis=-1, *, temperature=1.0, where=None, keepdims=False, out=None)",
         ),
         ("softcap", "(x, cap, *, out=None, bias=None)"),
         ("glu", "(x, axis=-1, *, out=None)"),

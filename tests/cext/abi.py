@@ -60,7 +60,8 @@ class Entry(NamedTuple):
     def nullable(self):
         if "loss" in self.arguments:
             return set(self.buffers[2:])
-        return {"mask", *["bias", "temperature", "b", "sign"] * self.name.endswith("_full")}
+        has_all = self.name.endswith("_full") or "x_batch_stride" in self.arguments
+        return {"mask", *["bias", "temperature", "b", "sign"] * has_all}
 
     @property
     def outputs(self):
@@ -89,9 +90,8 @@ class Entry(NamedTuple):
         if buffer in per_column and f"{buffer}_stride" not in self.arguments:
             return [size for size in self.sizes if size in ("channels", "cols", "classes")]
         per_row = ["labels", "sample_weight", "temperature", "sign"]
-        per_row += ["losses"] * ("softmax" in self.name) + ["y", "grad"] * (
-            "logsumexp" in self.name
-        )
+        per_row += ["losses"] * ("softmax" in self.name)
+        per_row += ["y", "grad"] * bool(re.search("logsumexp|softmax_entropy", self.name))
         if buffer in per_row:
             return [size for size in self.sizes if size not in ("len", "cols", "classes")]
         return self.sizes

@@ -110,7 +110,7 @@ def _tolerance(entry, values):
         return 16, 10  # when cold, one entry takes its row, and terms of grad / temperature cancel
     if _works_on_rows(entry):
         return 128, np.abs(values[np.isfinite(values)]).max(initial=0)  # sums that can cancel
-    if re.match("logaddexp|softplus_inverse", entry.name):
+    if re.match("logaddexp|logdiffexp|softplus_inverse", entry.name):
         return 14, 1
     slope_crosses_zero = re.match("(gelu|geglu|silu|swi|mish|hard_swish).*backward", entry.name)
     return 14, 0.25 if slope_crosses_zero or "hard_sigmoid" in entry.name else 0

@@ -37,6 +37,7 @@ def test_every_kernel_is_declared_for_every_type():
     names = {kernel.name for kernel in KERNELS}
     names |= {kernel.name for kernel in ROW_KERNELS}
     names |= {f"{kernel.name}_bias" for kernel in KERNELS if "bias" in kernel.slots}
+    names |= {"logsumexp_bias", "logsumexp_backward_bias"}
     names |= {"prelu_backward_bias", *(f"{k.name}_full" for k in ROW_KERNELS if "where" in k.slots)}
     names |= {
         f"{k.name}_masked" for k in ROW_KERNELS if "where" in k.slots and "labels" not in k.slots

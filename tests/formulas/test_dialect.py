@@ -97,7 +97,8 @@ def plain_python():
 )
 def test_formulas_run_as_plain_python(kernel, plain_python):
     for x in 0.9 if kernel.name.startswith(ONLY_POSITIVE) else -2.5, 0.3:
-        arguments = [x] * len(kernel.inputs) + [0.25, 0.75][: len(kernel.parameters)]
+        arguments = [x, x - 0.1, x - 0.2][: len(kernel.inputs)]
+        arguments += [0.25, 0.75][: len(kernel.parameters)]
         expected = getattr(fastact, kernel.name)(*arguments)
         assert plain_python[kernel.name](*arguments) == pytest.approx(expected, rel=1e-14)
 

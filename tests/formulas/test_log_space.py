@@ -1,4 +1,6 @@
-"""logaddexp, logsumexp with factors, and the edges of the functions that have a domain."""
+"""logaddexp, logdiffexp, logsumexp with factors or a bias, and the edges of each domain."""
+
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import pytest
 import fastact
 from oracle import rows
 from oracle.activations import sigmoid, softplus
-from oracle.arithmetic import cast, widen
+from oracle.arithmetic import cast, finfo, widen
 from oracle.samples import whole_range
 from oracle.ulp import Expected
 
@@ -56,10 +58,55 @@ def test_logaddexp_at_special_values_is_numpys(dtype):
     np.testing.assert_array_equal((da + db).astype(float), total)
 
 
+@pytest.mark.variant
+@np.errstate(all="ignore")
+def test_logdiffexp_over_the_whole_range(dtype, rng):
+    x = whole_range(dtype, 40_000, rng)
+    x = x[np.isfinite(x.astype(float))]
+    gaps = rng.random(x.shape) * rng.choice([1e-30, 1e-3, 1, 3, 20, 120, 800], x.shape)
+    tails = -np.log(-np.expm1(-gaps))
+    hardest = tails * rng.uniform(0, 2, x.shape)  # a is about as large as what b takes from it
+    wide = x.astype(float)
+    for pair in (x, rng.permutation(x)), (x, wide - gaps), (0 * x, x), (hardest, hardest - gaps):
+        b, a = cast(np.sort([cast(each, dtype).astype(float) for each in pair], 0), dtype)
+        a, b = a[a > b], b[a > b]
+        gap = widen(a) - widen(b)
+        e, rest = np.exp(-gap), -np.expm1(-gap)
+        tail = np.where(gap < 1, np.log(rest), np.log1p(-e))
+        Expected(widen(a) + tail, 4, abs(widen(a)) - tail).check(fastact.logdiffexp(a, b))
+        for got, slope in zip(fastact.logdiffexp_backward(1.0, a, b), (1, -e), strict=True):
+            Expected(slope / rest, 6).check(got)
+
+
+@pytest.mark.variant
+def test_logdiffexp_at_its_edges(dtype):
+    top = float(finfo(dtype).max)
+    a, b, value, da, db = np.transpose(
+        [
+            (2, 2, -inf, inf, -inf),
+            (0, -0.0, -inf, inf, -inf),
+            (-0.0, 0, -inf, inf, -inf),
+            (-inf, -inf, -inf, 0, 0),
+            (-3, -inf, -3, 1, 0),
+            (top, -top, top, 1, 0),
+            (inf, top, inf, 1, 0),
+            (inf, -inf, inf, 1, 0),
+            *[(*pair, nan, nan, nan) for pair in [(1, 2), (-inf, 0), (0, inf), (inf, inf)]],
+            *[(*pair, nan, nan, nan) for pair in [(nan, 0), (0, nan), (nan, -inf), (inf, nan)]],
+        ]
+    )
+    a, b = cast(a, dtype), cast(b, dtype)
+    np.testing.assert_array_equal(fastact.logdiffexp(a, b).astype(float), value)
+    np.testing.assert_array_equal(np.float64(fastact.logdiffexp_backward(1.0, a, b)), [da, db])
+    unneeded = np.float64(fastact.logdiffexp_backward(0.0, a, b))
+    np.testing.assert_array_equal(unneeded, [np.where(np.isnan(value), nan, 0)] * 2)
+
+
 @pytest.mark.parametrize("grad", [1, -2, inf, nan])
 def test_two_impossible_events_get_no_gradient(grad, dtype):
     pair = cast([-inf, -inf], dtype)
     assert fastact.logaddexp_backward(grad, *pair) == (0, 0)
+    assert fastact.logdiffexp_backward(grad, *pair) == (0, 0)
     assert fastact.logsumexp_backward(grad, pair).tolist() == [0, 0]
 
 
@@ -127,3 +174,65 @@ def test_x_broadcasts_to_the_factors(rng):
     check_with_factors(rng.normal(size=6), rng.random((4, 6)))
     assert fastact.logsumexp([0.0, 0.0], b=2, return_sign=True) == (pytest.approx(np.log(4)), 1)
     assert fastact.logsumexp([-inf], return_sign=True) == (-inf, 0)
+
+
+def check_with_bias(x, bias, axis=-1):
+    z = np.moveaxis(rows.biased(*np.broadcast_arrays(x, bias)), axis, -1)
+    y = fastact.logsumexp(x, axis, bias=bias, keepdims=True)
+    rows.logsumexp(z).check(np.moveaxis(y, axis, -1), f"{x.shape} + {bias.shape}")
+    grad = cast(np.random.default_rng(1).normal(size=y.shape), x.dtype)
+    dx = fastact.logsumexp_backward(grad, x, axis, bias=bias, keepdims=True)
+    expected = rows.logsumexp_backward(np.moveaxis(grad, axis, -1), z, z != -inf)
+    expected.check(np.moveaxis(dx, axis, -1), f"{x.shape} + {bias.shape}")
+
+
+@pytest.mark.variant
+@pytest.mark.parametrize(
+    ("shape", "bias_shape", "axis"),
+    [
+        ((90, 3), (3,), 1),
+        ((203, 150), (150,), 1),  # the two halves of Sinkhorn's step
+        ((150, 203), (150, 1), 0),
+        ((150, 203), (203,), 0),
+        ((40, 70), (40, 1), 1),
+        ((2, 70_001), (2, 70_001), 1),
+        ((9, 1, 50), (37, 50), 2),  # matrix products
+        ((9, 50, 1), (50, 37), 1),
+        ((1, 1), (5, 40), 1),
+    ],
+)
+def test_logsumexp_with_a_bias(shape, bias_shape, axis, dtype, rng):
+    x, bias = cast(rng.normal(0, 5, shape), dtype), cast(rng.normal(-100, 5, bias_shape), dtype)
+    x.flat[1::997], bias.flat[2::499] = -inf, -inf
+    check_with_bias(x, bias, axis)
+    check_with_bias(x, np.asfortranarray(bias), axis)
+
+
+@pytest.mark.variant
+def test_an_infinitely_low_bias_hides_whatever_x_and_b_hold(dtype):
+    x = cast([[0, nan, inf, 1], [nan, 0, 0, 1], [inf, 0, 0, 1], [-inf, nan, 0, -inf]], dtype)
+    b, bias = cast([[2, inf, nan, -1], [1, -inf, -inf, -2]], dtype)
+    check_with_bias(x, bias)
+    seen, kept = x[0, ::3] + bias[::3], b[::3]
+    assert fastact.logsumexp(x[0], b=b, bias=bias) == fastact.logsumexp(seen, b=kept)
+    first, last = fastact.logsumexp_backward(1.0, seen, b=kept)
+    assert fastact.logsumexp_backward(1.0, x[0], b=b, bias=bias).tolist() == [first, 0, 0, last]
+
+
+def test_x_the_factors_and_the_bias_broadcast_together(rng):
+    x, b, bias = (np.float32(rng.normal(size=s)) for s in [(3, 1, 1, 40), (4, 1, 40), (5, 1)])
+    expected, sign = rows.logsumexp_with_factors(*np.broadcast_arrays(x + bias, b))
+    y, got = fastact.logsumexp(x, b=b, bias=bias, keepdims=True, return_sign=True)
+    expected.check(y)
+    np.testing.assert_array_equal(got, sign)
+
+
+def test_a_matrix_product_needs_no_temporary(rng):
+    a, b = np.float32(rng.random((2, 100, 100)))
+    fastact.logsumexp(np.log(a)[:, None], bias=np.log(b).T)  # which may compile
+    tracemalloc.start()
+    product = fastact.logsumexp(np.log(a)[:, None], bias=np.log(b).T)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_allclose(np.exp(product), a @ b, 1e-5)
+    assert peak < 10 * a.nbytes

@@ -65,9 +65,13 @@ def test_row_references_agree_with_mpmath(rng):
     x, grad = rng.normal(0, 5, (2, 9))
     weights = np.array([mp.exp(v) for v in x])
     total, p, g = weights.sum(), weights / weights.sum(), grad.astype(object)
+    log_p = np.array([mp.log(v) for v in p])
+    entropy = -(p * log_p).sum()
     for expected, true in [
         (rows.softmax(x), p),
-        (rows.log_softmax(x), np.array([mp.log(v) for v in p])),
+        (rows.softmax_entropy(x), np.array([entropy])),
+        (rows.softmax_entropy_backward(grad[:1], x), -g[0] * p * (log_p + entropy)),
+        (rows.log_softmax(x), log_p),
         (rows.logsumexp(x), np.array([mp.log(total)])),
         (rows.softmax_backward(grad, x), (np.diag(p) - np.outer(p, p)) @ g),
         (rows.log_softmax_backward(grad, x), g - p * mp.fsum(grad)),

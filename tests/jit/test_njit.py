@@ -124,6 +124,8 @@ def test_operands_with_one_value_per_row(x):
             lambda x, w, axis: fastact.prelu(x, w, axis=axis), cube, x[0, : cube.shape[axis]], axis
         )
     agree(lambda x: fastact.logsumexp(x, 0, keepdims=True), x)
+    agree(lambda x: fastact.logsumexp(x[:, None], bias=x), x)
+    agree(lambda x, t: fastact.softmax_entropy(x, temperature=t), x, abs(x[:, :1]))
 
 
 @pytest.mark.parametrize("real", [np.float32, np.float64])

@@ -130,6 +130,37 @@ def logsumexp_backward(grad, x, keep=True):
 
 
 @quietly
+def biased(x, bias):
+    """x + bias, rounded to the compute type. A bias of -inf leaves its entry out."""
+    real = compute_type(x.dtype)
+    return np.where(bias == -np.inf, -np.inf, x.astype(real) + bias.astype(real))
+
+
+@quietly
+def _surprises(row):
+    """-log(p), but 0 where p is."""
+    return np.where(row.d == np.inf, 0, row.d + row.log_total)
+
+
+def softmax_entropy(x, scale=1, keep=True):
+    """With the last axis kept. A probability counts unless it underflows altogether."""
+    row = Distribution(x, scale, keep)
+    terms = row.p * _surprises(row)
+    underflows = row.p < np.finfo(compute_type(x.dtype)).smallest_subnormal
+    return Expected(_sum(terms), BOUND, slack=_sum(np.where(underflows, terms, 0)))
+
+
+@quietly
+def softmax_entropy_backward(grad, x, scale=1, keep=True):
+    row = Distribution(x, scale, keep)
+    d, g = np.where(row.d == np.inf, 0, row.d), scale * _wide(grad)
+    mean = _sum(row.p * d)  # -log(p) - H is d - mean, in which the log of the total has cancelled
+    slack = abs(g) * (row.flushed * (d + mean) + row.p * _sum(row.flushed * d))
+    size = row.kept(abs(g) * row.p * (d + mean))
+    return Expected(row.kept(g * row.p * (d - mean)), BOUND, size, slack)
+
+
+@quietly
 def _terms_with_factors(x, b):
     """The distribution of the entries that count, and b exp(x - top) in two parts."""
     row = Distribution(x, keep=b != 0)

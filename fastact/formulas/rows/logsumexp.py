@@ -1,24 +1,34 @@
-"""logsumexp, whose gradient is softmax. With factors b, its sum may have either sign."""
+"""logsumexp of z = x + bias, whose gradient is softmax. With factors b, its sum has either sign."""
 
 import cython
 
 if not cython.compiled:
     from fastact.formulas.exp import exp_parts, reduce_by_ln2, stepped_decay, wide_ldexp
     from fastact.formulas.log import log
+    from fastact.formulas.rows.logits import unless_left_out
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.weights import *
 
 
+@cython.cfunc
+def biased_entry(x: Entries, bias: Entries, i: Step) -> vec:
+    """z, which is -inf for an entry left out."""
+    z = unmasked_entry(x, i)
+    return unless_left_out(bias, i, z + unmasked_entry(bias, i) if is_given(bias) else z, -INFINITY)
+
+
 @row_algorithm
-def logsumexp(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[vec, vec]:
-    """m + log(sum(exp(x - m))), where m = max(x); and the sign of the sum. b is not given."""
-    # m = max(x)
+def logsumexp(
+    row: Row, x: Entries, b: Entries, bias: Entries, with_its_sign: bool
+) -> tuple[vec, vec]:
+    """m + log(sum(exp(z - m))), where m = max(z); and the sign of the sum. b is not given."""
+    # m = max(z)
     with each_entry(row) as i:
-        z = entry(x, i, -INFINITY)
+        z = biased_entry(x, bias, i)
         top = row_max(z)
     shift: Shift = shift_for(top, 1.0)
 
-    # sum(exp(x - m)), with the maxima apart
+    # sum(exp(z - m)), with the maxima apart
     with each_entry(row) as i:
         w = weight(z, shift)
         maxima = row_count(z == top)
@@ -28,14 +38,16 @@ def logsumexp(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[ve
 
 
 @row_algorithm
-def logsumexp_of_lone_row(row: Row, x: Entries, b: Entries, with_its_sign: bool) -> tuple[vec, vec]:
+def logsumexp_of_lone_row(
+    row: Row, x: Entries, b: Entries, bias: Entries, with_its_sign: bool
+) -> tuple[vec, vec]:
     """The same for a 1-D array in `@njit` code, which is mostly too short to repay a `Shift`."""
-    # m = max(x)
+    # m = max(z)
     with each_entry(row) as i:
-        z = entry(x, i, -INFINITY)
+        z = biased_entry(x, bias, i)
         top = row_max(z)
 
-    # sum(exp(x - m)), with the maxima apart
+    # sum(exp(z - m)), with the maxima apart
     with each_entry(row) as i:
         gap = top - z
         r, _, key = reduce_by_ln2(gap, -TOP_KEY)  # which multiplies by TOP_WEIGHT
@@ -48,16 +60,16 @@ def logsumexp_of_lone_row(row: Row, x: Entries, b: Entries, with_its_sign: bool)
 
 @row_algorithm
 def logsumexp_backward(
-    row: Row, grad: vec, x: Entries, b: Entries, dx: Entries, db: Entries
+    row: Row, grad: vec, x: Entries, b: Entries, bias: Entries, dx: Entries, db: Entries
 ) -> None:
-    """dx = grad * softmax(x). b is not given."""
-    # m = max(x)
+    """dx = grad * softmax(z). b is not given."""
+    # m = max(z)
     with each_entry(row) as i:
-        z = entry(x, i, -INFINITY)
+        z = biased_entry(x, bias, i)
         top = row_max(z)
     shift: Shift = shift_for(top, 1.0)
 
-    # w = exp(x - m), and its sum
+    # w = exp(z - m), and its sum
     with each_entry(row) as i:
         w = weight(z, shift)
         total = row_sum_of_finite(w)
@@ -65,19 +77,24 @@ def logsumexp_backward(
 
     # dx = grad * w / sum(w)
     with each_entry(row) as i:
-        put(dx, i, if_present(i, chain(grad, probability(w, shares)), 0.0))
+        put(dx, i, unless_left_out(bias, i, chain(grad, probability(w, shares)), 0.0))
 
 
 # ---- With factors ----
 #
-# A term b exp(x - m) may be in range where neither factor is, and may lead although x lies far
+# A term b exp(z - m) may be in range where neither factor is, and may lead although z lies far
 # below m. So it is put together from mantissas and exponents, and divided by 2**k, the size of the
 # leading term.
 
 
 @cython.cfunc
-def counted_logit(x: Entries, b: Entries, i: Step) -> vec:
-    return where(entry(b, i, 0.0) == 0.0, -INFINITY, unmasked_entry(x, i))
+def factor_at(b: Entries, bias: Entries, i: Step) -> vec:
+    return unless_left_out(bias, i, unmasked_entry(b, i), 0.0)
+
+
+@cython.cfunc
+def counted_logit(x: Entries, b: Entries, bias: Entries, i: Step) -> vec:
+    return where(unmasked_entry(b, i) == 0.0, -INFINITY, biased_entry(x, bias, i))
 
 
 @cython.cfunc
@@ -107,30 +124,30 @@ def scaled_term(z: vec, factor: vec, shift: Shift, leading: vec) -> vec:
 
 
 @cython.cfunc
-def share_of_factor(x: vec, top: vec, leading: vec, total: vec) -> vec:
-    """exp(x - m) / 2**k over the sum of the scaled terms. Where b is 0, x may lie above m."""
-    gap = clip(where(x == top, 0.0, x - top), -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT)
+def share_of_factor(z: vec, top: vec, leading: vec, total: vec) -> vec:
+    """exp(z - m) / 2**k over the sum of the scaled terms. Where b is 0, z may lie above m."""
+    gap = clip(where(z == top, 0.0, z - top), -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT)
     p, n = exp_parts(gap)
-    p = fma(p, clip(lost_from_sum(x, -top), -0.5, 0.5), p)  # what rounding took from the gap
+    p = fma(p, clip(lost_from_sum(z, -top), -0.5, 0.5), p)  # what rounding took from the gap
     octaves = clip(n - leading, -1.25 * LDEXP_REACH, 1.25 * LDEXP_REACH)
-    return where(x == -INFINITY, 0.0, wide_ldexp(p * (TOP_WEIGHT / total), octaves))
+    return where(z == -INFINITY, 0.0, wide_ldexp(p * (TOP_WEIGHT / total), octaves))
 
 
 @row_algorithm
 def logsumexp_with_factors(
-    row: Row, x: Entries, b: Entries, with_its_sign: bool
+    row: Row, x: Entries, b: Entries, bias: Entries, with_its_sign: bool
 ) -> tuple[vec, vec]:
-    """m + k log(2) + log(sum(b exp(x - m) / 2**k)), and the sign of the sum."""
-    # m = max(x), where b is not 0; and max(|b|)
+    """m + k log(2) + log(sum(b exp(z - m) / 2**k)), and the sign of the sum."""
+    # m = max(z), where b is not 0; and max(|b|)
     with each_entry(row) as i:
-        z = counted_logit(x, b, i)
+        z = counted_logit(x, b, bias, i)
         top = row_max(z)
-        largest = row_max(fabs(entry(b, i, 0.0)))
+        largest = row_max(fabs(factor_at(b, bias, i)))
     shift: Shift = shift_for(top, 1.0)
 
     # The sum for k = 0, with the terms at the maximum apart
     with each_entry(row) as i:
-        term = entry(b, i, 0.0) * weight(z, shift)
+        term = factor_at(b, bias, i) * weight(z, shift)
         at_top = row_sum_of_finite(where(z == top, term, 0.0))
         rest = row_sum_of_finite(where(z == top, 0.0, term))
 
@@ -138,13 +155,13 @@ def logsumexp_with_factors(
     leading: vec = 0.0
     is_extreme: mask = (largest > 16777216.0) | ((fabs(at_top + rest) < 1.0) & (top > -LARGEST))
     if any_lane(is_extreme):
-        # k = max(log2(|b| exp(x - m)))
+        # k = max(log2(|b| exp(z - m)))
         with each_entry(row) as i:
-            log2_of_largest = row_max(log2_of_term(z, entry(b, i, 0.0), top))
+            log2_of_largest = row_max(log2_of_term(z, factor_at(b, bias, i), top))
         leading = where(is_extreme, leading_octave(log2_of_largest), 0.0)
 
         with each_entry(row) as i:
-            scaled = scaled_term(z, entry(b, i, 0.0), shift, leading)
+            scaled = scaled_term(z, factor_at(b, bias, i), shift, leading)
             scaled_at_top = row_sum(where(z == top, scaled, 0.0))
             scaled_rest = row_sum(where(z == top, 0.0, scaled))
         at_top = where(is_extreme, scaled_at_top, at_top)
@@ -158,27 +175,28 @@ def logsumexp_with_factors(
 
 @row_algorithm
 def logsumexp_backward_with_factors(
-    row: Row, grad: vec, x: Entries, b: Entries, dx: Entries, db: Entries
+    row: Row, grad: vec, x: Entries, b: Entries, bias: Entries, dx: Entries, db: Entries
 ) -> None:
-    """dx = grad * b exp(x) / S and db = grad * exp(x) / S, where S = sum(b exp(x))."""
-    # m = max(x), where b is not 0
+    """dx = grad * b exp(z) / S and db = grad * exp(z) / S, where S = sum(b exp(z))."""
+    # m = max(z), where b is not 0
     with each_entry(row) as i:
-        z = counted_logit(x, b, i)
+        z = counted_logit(x, b, bias, i)
         top = row_max(z)
     shift: Shift = shift_for(top, 1.0)
 
-    # k = max(log2(|b| exp(x - m)))
+    # k = max(log2(|b| exp(z - m)))
     with each_entry(row) as i:
-        log2_of_largest = row_max(log2_of_term(z, entry(b, i, 0.0), top))
+        log2_of_largest = row_max(log2_of_term(z, factor_at(b, bias, i), top))
     leading = leading_octave(log2_of_largest)
 
-    # The terms b exp(x - m) / 2**k, and their sum
+    # The terms b exp(z - m) / 2**k, and their sum
     with each_entry(row) as i:
-        term = scaled_term(z, entry(b, i, 0.0), shift, leading)
+        term = scaled_term(z, factor_at(b, bias, i), shift, leading)
         total = row_sum(term)
 
-    # dx = grad * term / sum, and db = grad * exp(x - m) / 2**k / sum
+    # dx = grad * term / sum, and db = grad * exp(z - m) / 2**k / sum
     with each_entry(row) as i:
         if is_given(db):
-            put(db, i, chain(grad, share_of_factor(entry(x, i, -INFINITY), top, leading, total)))
+            share = share_of_factor(biased_entry(x, bias, i), top, leading, total)
+            put(db, i, chain(grad, share))
         put(dx, i, where(term == 0.0, 0.0, grad * (term / total)))

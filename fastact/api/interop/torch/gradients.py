@@ -54,7 +54,8 @@ def of_inputs(
     elif function.saves:
         results = _from_output(function, grad, saved, rest)
     elif forms := BACKWARDS.get(function):
-        results = way_into(forms[-1 if wants_others else 0])(grad, *saved, *rest)
+        wants_all = wants_others and True in wanted[1 : len(forms[-1].outputs)]
+        results = way_into(forms[-1 if wants_all else 0])(grad, *saved, *rest)
     else:
         raise no_second_derivative(function.name)
     # They come in the order of the inputs, which begins with the principal.
