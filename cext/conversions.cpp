@@ -1,11 +1,13 @@
 // The loops that change the type of contiguous numbers, compiled once for each instruction set.
+#include <type_traits>
+
 #include "loops.h"
 #include "simd/memory.h"
 
 namespace {
 
 // The numbers that one step converts. Its loops have a fixed length, and the compiler vectorises them.
-constexpr int STEP = 32;
+constexpr int STEP = 64;
 
 struct Boolean { uint8_t bits; };
 struct Float16 { uint16_t bits; };
@@ -14,45 +16,45 @@ struct BFloat16 { uint16_t bits; };
 template <class T> constexpr Storage HALF = STORAGE_F32;
 template <> constexpr Storage HALF<Float16> = STORAGE_F16;
 template <> constexpr Storage HALF<BFloat16> = STORAGE_BF16;
+template <class T> constexpr bool IS_HALF = HALF<T> != STORAGE_F32;
 
-template <class To, class From> inline To number(From value) { return To(value); }
-template <class To> inline To number(Boolean value) { return To(int(value.bits != 0)); }
+template <class From> inline From value_of(From number) { return number; }
+inline int8_t value_of(Boolean flag) { return flag.bits != 0; }
 
-// A float on the way to a 16-bit type.
-template <class From> inline float before_halving(From value) { return number<float>(value); }
-
-// Rounding twice could break a tie that the first rounding made. So this rounds to odd, at 13 bits,
-// which float32 holds exactly even among the subnormal numbers of bfloat16.
-inline float before_halving(double value) {
+// Rounding twice could break a tie that the first rounding made. So on its way to 16 bits, a double is
+// rounded to odd, at 13 bits, which float32 holds even among the subnormal numbers of bfloat16.
+inline double rounded_to_odd(double value) {
     constexpr uint64_t DROPPED = (uint64_t(1) << 40) - 1;
     uint64_t bits = read<uint64_t>(&value);
     bits = (bits | ((bits & DROPPED) + DROPPED)) & ~DROPPED;
-    return float(read<double>(&bits));
+    return read<double>(&bits);
 }
 
-template <class To, class From>
-inline void convert_step(char *__restrict to, const char *__restrict from) {
-    constexpr bool to_half = HALF<To> != STORAGE_F32, from_half = HALF<From> != STORAGE_F32;
-    if constexpr (!to_half && !from_half) {
-        for (int i = 0; i < STEP; i++)
-            write(to + i * sizeof(To), number<To>(read<From>(from + i * sizeof(From))));
+template <class To, class From, bool TO_ODD = false>
+inline void cast_step(char *__restrict to, const char *__restrict from) {
+    _Pragma("GCC unroll 1") for (int i = 0; i < STEP; i++) {
+        auto value = value_of(read<From>(from + i * sizeof(From)));
+        if constexpr (TO_ODD) value = rounded_to_odd(value);
+        write(to + i * sizeof(To), To(value));
+    }
+}
+
+// The 16-bit types go by way of float32.
+template <class To, class From> inline void convert_step(char *to, const char *from) {
+    if constexpr (!IS_HALF<To> && !IS_HALF<From>) {
+        cast_step<To, From>(to, from);
     } else {
-        float singles[STEP];
-        if constexpr (from_half) {
-            for (int i = 0; i < STEP; i += LANES) write(singles + i, lanes::load(from + 2 * i, HALF<From>));
-        } else {
-            for (int i = 0; i < STEP; i++) singles[i] = before_halving(read<From>(from + i * sizeof(From)));
+        constexpr bool reads = IS_HALF<From> || std::is_same_v<From, float>;
+        constexpr bool writes = IS_HALF<To> || std::is_same_v<To, float>;
+        char singles[STEP * sizeof(float)];
+        if constexpr (!reads) cast_step<float, From, std::is_same_v<From, double>>(singles, from);
+        _Pragma("GCC unroll 8") for (int i = 0; i < STEP; i += LANES) {
+            vec value = lanes::load(reads ? from + i * sizeof(From) : singles + i * sizeof(float), HALF<From>);
+            // Rounding to bfloat16 could carry a NaN's payload into its sign.
+            if (HALF<To> == STORAGE_BF16) value = lanes::where(value == value, value, __builtin_nan(""));
+            lanes::store(writes ? to + i * sizeof(To) : singles + i * sizeof(float), HALF<To>, value, false);
         }
-        if constexpr (to_half) {
-            for (int i = 0; i < STEP; i += LANES) {
-                vec value = read<vec>(singles + i);
-                // Rounding to bfloat16 could carry a NaN's payload into its sign.
-                if (HALF<To> == STORAGE_BF16) value = lanes::where(value == value, value, __builtin_nan(""));
-                lanes::store(to + 2 * i, HALF<To>, value, false);
-            }
-        } else {
-            convert_step<To, float>(to, (const char *)singles);
-        }
+        if constexpr (!writes) cast_step<To, float>(to, singles);
     }
 }
 
