@@ -34,14 +34,44 @@ double pairwise_sum(const char *terms, ptrdiff_t count, bool are_doubles) {
     return sums[0] + rest;
 }
 
-/* For a loss without an axis: one long row is quickest, unless weights make it start anew. */
+/* Of the axes that are not yet along the rows, the one with the logits' least stride, or -1. */
+static int next_axis(const Job *job) {
+    const ptrdiff_t *strides = job->operands[kernels[job->kernel].leader].strides;
+    int next = -1;
+    for (int axis = 0; axis < job->ndim; axis++) {
+        if (job->shape[axis] == 1 || job->row_axes >> axis & 1) continue;
+        if (next < 0 || llabs(strides[axis]) <= llabs(strides[next])) next = axis;
+    }
+    return next;
+}
+
+static bool axes_merge(const Job *job, int inner, int outer) {
+    for (const Operand *each = job->operands; each < job->operands + MAX_OPERANDS; each++)
+        if (each->data && each->strides[outer] != each->strides[inner] * job->shape[inner]) return false;
+    return true;
+}
+
+static int longest_axis(const Job *job) {
+    int longest = 0;
+    for (int axis = 1; axis < job->ndim; axis++)
+        if (job->shape[axis] >= job->shape[longest]) longest = axis;
+    return longest;
+}
+
+/* For a loss without an axis. A long row is quickest, so it goes on until some operand must start
+ * anew. If that is soon, there would be nearly as many sums as entries. */
 static void choose_rows(Job *job) {
-    bool weighted = false;
-    for (unsigned slots = kernels[job->kernel].extras; slots; slots &= slots - 1)
-        weighted |= job->operands[__builtin_ctz(slots)].data != NULL;
+    enum { SHORT_ROW = 16 };
+    ptrdiff_t length = 1;
     job->row_axes = 0;
-    for (int axis = job->ndim - 1; axis >= 0 && !(weighted && job->row_axes); axis--)
-        job->row_axes |= (uint64_t)(job->shape[axis] != 1) << axis;
+    for (int inner = -1, axis; (axis = next_axis(job)) >= 0; inner = axis) {
+        if (inner >= 0 && !axes_merge(job, inner, axis)) {
+            if (length < SHORT_ROW) job->row_axes = (uint64_t)1 << longest_axis(job);
+            return;
+        }
+        job->row_axes |= (uint64_t)1 << axis;
+        length *= job->shape[axis];
+    }
 }
 
 static ptrdiff_t count_rows(const Job *job) {
@@ -73,6 +103,9 @@ void tally_rows(const Job *job, char *terms) {
     ptrdiff_t strides[MAX_DIMS];
     put_sums_in(&tally, terms, strides);
     tally.kernel = kernels[job->kernel].tally;
+    /* It reads no logits, so targets for each entry had better decide the order of the work. */
+    const Kernel *kernel = &kernels[tally.kernel];
+    if (!kernel->indices) tally.operands[kernel->leader] = tally.operands[kernel->leader + 1];
     run_job(&tally);
 }
 

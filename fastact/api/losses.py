@@ -1,6 +1,7 @@
 """What a loss adds to a row function: a tally of its targets first, and the reduction after."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastact.catalogue import Axis, Extent, Kernel, Kind
 from fastact.protocol import Array, Rows
 
 _INT64 = np.iinfo(np.int64)
+_SHORT_ROW = 16  # entries
 _ROUNDING = 2.0**-10  # how far outside [0, 1] the tallies let a target or a probability lie
 
 
@@ -26,8 +28,9 @@ def compute(call: Call, is_scaled: bool = False) -> list[Array]:
     scalable = weights_in_divisor(function, call) if may_scale else []
     if check_values(bound, scalable) >= USUAL_WEIGHT:
         return _on_scaled_weights(bound, scalable)
-    rows = Rows(geometry.rows.axes, ignore_index=_ignore_index(bound))
     given = spread_inputs(bound)
+    axes = _chosen_rows(bound, given) if function.axis is Axis.NONE else geometry.rows.axes
+    rows = Rows(axes, ignore_index=_ignore_index(bound))
     operands = given | _indices(bound, given, rows.ignore_index)
     sums = np.empty([1 if a in rows.axes else n for a, n in enumerate(geometry.shape)], real)
     operands[function.kernel.row_results[0].name] = sums
@@ -39,7 +42,7 @@ def compute(call: Call, is_scaled: bool = False) -> list[Array]:
 
     divisor = run((function.tally or function).kernel, [])
     if not math.isfinite(divisor):
-        raise ValueError(f"{call.name}: {_fault(bound, given, sums)}")
+        raise ValueError(f"{call.name}: {_fault(bound, given, axes, sums)}")
     if not function.tally:  # then it is the tally, and only the divisor is wanted
         return [np.asarray(divisor)]
     if scalable and not 1 / USUAL_WEIGHT < divisor < USUAL_WEIGHT:
@@ -76,6 +79,24 @@ def _on_scaled_weights(bound: Bound, names: list[str]) -> list[Array]:
     return compute(call.with_arrays(**scaled), is_scaled=True)
 
 
+def _chosen_rows(bound: Bound, given: dict[str, Array]) -> tuple[int, ...]:
+    """For a loss without an axis, as `choose_rows` does in cext/abi/loss.c."""
+    shape, out = bound.geometry.shape, bound.call.out[-1]
+    axes = [axis for axis in reversed(range(len(shape))) if shape[axis] != 1]
+    axes.sort(key=lambda axis: abs(given[bound.call.function.principal].strides[axis]))
+    arrays = [*given.values(), *[out] * (isinstance(out, np.ndarray) and out.shape == shape)]
+
+    def stride(array: Array, axis: int) -> int:
+        return array.strides[axis] if array.shape[axis] != 1 else 0
+
+    for count, (inner, outer) in enumerate(pairwise(axes), 1):
+        if any(a.size and stride(a, outer) != stride(a, inner) * shape[inner] for a in arrays):
+            is_short = math.prod(shape[axis] for axis in axes[:count]) < _SHORT_ROW
+            longest = max(axes, key=lambda axis: (shape[axis], axis))
+            return (longest,) if is_short else tuple(sorted(axes[:count]))
+    return tuple(sorted(axes))
+
+
 def _ignore_index(bound: Bound) -> int | None:
     name, given = bound.call.name, bound.call.options.get("ignore_index")
     if given is None:
@@ -102,7 +123,7 @@ def _indices(bound: Bound, given: dict[str, Array], ignore_index: int | None) ->
     return {operand.name: np.where(fits, indices, -2 if ignore_index == -1 else -1)}
 
 
-def _fault(bound: Bound, given: dict[str, Array], terms: Array) -> str:
+def _fault(bound: Bound, given: dict[str, Array], axes: tuple[int, ...], terms: Array) -> str:
     """What is wrong with the first row whose tally is NaN."""
     geometry = bound.geometry
     operand = geometry.function.inputs[1]
@@ -110,21 +131,21 @@ def _fault(bound: Bound, given: dict[str, Array], terms: Array) -> str:
     if not np.isnan(terms).any():
         return overflow
     first = np.unravel_index(np.isnan(terms).argmax(), terms.shape)
-    index: Any = [slice(None) if a in geometry.rows.axes else int(i) for a, i in enumerate(first)]
+    index: Any = [slice(None) if a in axes else int(i) for a, i in enumerate(first)]
 
     def row(name: str) -> Array:
         return np.ravel(np.broadcast_to(given.get(name, True), geometry.shape)[*index])
 
     if operand.kind is Kind.INDEX:
         label = given[operand.name][first].item()
-        return _bad_label(label, geometry.shape[geometry.rows.axes[0]])
+        return _bad_label(label, geometry.shape[axes[0]])
     with np.errstate(all="ignore"):
         values = row(operand.name)[row("where") & (row("sample_weight") != 0)].astype(float)
         if geometry.function.axis is Axis.NONE:
             bad = values[~((values >= -_ROUNDING) & (values <= 1 + _ROUNDING))]
             return _bad_target(bad[0]) if bad.size else overflow  # of weights with both signs
         place = [i for i in index if isinstance(i, int)]
-        return _bad_probabilities(values, place, geometry.rows.axes[0], "where" in given)
+        return _bad_probabilities(values, place, axes[0], "where" in given)
 
 
 def _bad_probabilities(values: Array, row: list[int], axis: int, is_masked: bool) -> str:
