@@ -149,6 +149,29 @@ LOSS_CASES = [
     *grid(SIGMOID_LOSS, shape=IMAGES[:1], axis=[1], weighted=EITHER),
     *grid(SIGMOID_LOSS, shape=[(100_000, 1)], dtype=["float64"]),
 ]
+MIXED_SHAPES = [(64, 1000), (6553, 10), (8, 32_000), (2 * K, 2 * K)]
+MIXED_PRECISION = [
+    *grid(SIGMOID_LOSS, dtype=["float16"], beside=["float32"], shape=MIXED_SHAPES),
+    *grid(SOFTMAX_LOSS, dtype=["float16"], beside=["float32"], shape=MIXED_SHAPES, soft=[True]),
+    *grid(["softmax"], into=["float16"], shape=MIXED_SHAPES),
+]
+MIXED = [
+    replace(case, shape=shape)
+    for shape in MIXED_SHAPES[::3]
+    for case in (
+        *grid(COMMON, dtype=NARROW, beside=["float32"], bias=[True]),
+        *grid(COMMON, dtype=NARROW, beside=["float32"], direction=["backward"]),
+        *grid(COMMON, dtype=NARROW, into=["float32"]),
+        *grid(SIGMOID_LOSS, dtype=NARROW, beside=["bool", "int64"]),
+        *grid(["sigmoid", "softmax"], dtype=["int8"], into=["float32"]),
+    )
+]
+TWO_ORDERS = grid(
+    SIGMOID_LOSS,
+    shape=[*MIXED_SHAPES, (1000, 1000), (32, 20, 400)],
+    layout=["Fortran"],
+    others=["beside C order"],
+)
 ALONE = [
     *grid(SOFTMAX_LOSS, shape=BATCHES[2:], alone=[True]),
     *grid(SOFTMAX_LOSS, shape=IMAGES, axis=[1], alone=[True]),
@@ -268,6 +291,12 @@ _SUITES = (
     Suite("16-bit-large", "16-bit types against float32, 25M elements",
           grid(COMMON, dtype=NARROW, shape=[LARGE], direction=BOTH),
           worst=1.6, rivals=("as-float32",)),
+    Suite("mixed-precision", "float16 logits with float32 targets, and softmax into float16",
+          MIXED_PRECISION, worst=1.5, rivals=("torch",), beside=("jax", "onnxruntime")),
+    Suite("mixed", "16-bit floats beside float32, booleans and integers; int8 into float32", MIXED,
+          worst=1.2),
+    Suite("two-orders", "A binary loss on Fortran logits and C targets, against both in C order",
+          TWO_ORDERS, worst=1 / 3, rivals=("in-c-order",), beside=()),
     Suite("small-tensors", "Tensors under 4K elements, against PyTorch",
           held(COMMON, "tensor", shapes=ANY_SIZE[:2]),
           worst=1 / 1.5, subject="held", rivals=("its-own",), beside=()),

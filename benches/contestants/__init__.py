@@ -47,6 +47,7 @@ YARDSTICKS = {
     "serial": "python_api:serial",
     "in-pieces": "python_api:in_pieces",
     "as-float32": "python_api:as_float32",
+    "in-c-order": "python_api:in_c_order",
     "unmasked": "python_api:unmasked",
     "plain-values": "python_api:plain_values",
     "kernel": "c_api:kernel_alone",

@@ -117,6 +117,11 @@ def as_float32(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(bound(wider, operands.make(wider)), checked=False)
 
 
+def in_c_order(case: Case, data: Operands) -> Iterator[Call]:
+    plain = replace(case, layout="", others="")
+    yield Call(bound(plain, operands.make(plain)), checked=False)
+
+
 def unmasked(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(bound(replace(case, mask="", bias=False), data), checked=False)
 
