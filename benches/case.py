@@ -13,7 +13,8 @@ ELEMENTWISE = tuple(ACTIVATION)
 SOFTMAX_FAMILY = ("softmax", "log_softmax", "softmin", "logsumexp")
 ROWWISE = tuple(name for name in ROW_KERNEL if f"{name}_backward" in ROW_KERNEL)
 LOSSES = ("softmax_cross_entropy", "sigmoid_cross_entropy")
-FUNCTIONS = (*(name for name in FUNCTION if "_backward" not in name), "geglu_tanh")
+_DENSE = [name for name in FUNCTION if not name.startswith("segment_")]  # see segments.py
+FUNCTIONS = (*(name for name in _DENSE if "_backward" not in name), "geglu_tanh")
 SMOOTH_ELEMENTWISE = tuple(activation.name for activation in ACTIVATIONS if activation.smooth)
 SMOOTH = (*SMOOTH_ELEMENTWISE, *SOFTMAX_FAMILY)
 

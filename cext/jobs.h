@@ -55,7 +55,7 @@ typedef struct {
     uint8_t operand_count, first_output, leader, parameter_count;
     /* Sets of operands, with a bit for each slot. */
     uint16_t per_row, columns, masks, indices, wide, nonnegative, unused, extras, may_repeat;
-    bool smooth, counts_positions, gives_logarithms;
+    bool smooth, counts_positions, gives_logarithms, takes_probabilities;
     int tally; /* of a loss: an index into `kernels` */
     Domain domains[MAX_PARAMETERS];
 } Kernel;
@@ -106,8 +106,14 @@ typedef struct {
 void convert_grid(Grid to, Storage to_storage, Grid source, Storage source_storage, size_t rows,
                   size_t columns);
 
+typedef int64_t Offset __attribute__((aligned(1)));
+
 /* These check nothing: see abi/checks.h. Data needs no alignment, and a job may be empty. */
 void run_job(const Job *job);
+/* Segment i of the one row axis, from offsets[i] to offsets[i + 1], is a row. An operand with a value
+ * per row has one for each segment along that axis. No optional operand is given, and the others have
+ * the job's storage. */
+void run_segments(const Job *job, const Offset *offsets, size_t count);
 /* The short way for an elementwise kernel on contiguous operands, of which there are MAX_OPERANDS. */
 void run_contiguous(int kernel, Storage storage, char *const *data, size_t n,
                     const double *parameters);

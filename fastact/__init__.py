@@ -141,6 +141,16 @@ from fastact.functions.rows import (
     sparsemax,
     sparsemax_backward,
 )
+from fastact.functions.segments import (
+    segment_log_softmax,
+    segment_log_softmax_backward,
+    segment_log_softmax_backward_from_output,
+    segment_logsumexp,
+    segment_logsumexp_backward,
+    segment_softmax,
+    segment_softmax_backward,
+    segment_softmax_backward_from_output,
+)
 from fastact.functions.softmax import (
     log_softmax,
     log_softmax_backward,
@@ -221,6 +231,14 @@ __all__ = [
     "relu_backward_from_output",
     "relu_squared",
     "relu_squared_backward",
+    "segment_log_softmax",
+    "segment_log_softmax_backward",
+    "segment_log_softmax_backward_from_output",
+    "segment_logsumexp",
+    "segment_logsumexp_backward",
+    "segment_softmax",
+    "segment_softmax_backward",
+    "segment_softmax_backward_from_output",
     "selu",
     "selu_backward",
     "selu_backward_from_output",

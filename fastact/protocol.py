@@ -29,6 +29,7 @@ class Rows(NamedTuple):
     axes: tuple[int, ...] = ()  # that a row spans, ascending. With none, each entry is a row
     causal: bool = False
     ignore_index: int | None = None
+    offsets: Array | None = None  # contiguous int64. They cut the one axis into segments, the rows
 
 
 class Backend(Protocol):
@@ -38,6 +39,7 @@ class Backend(Protocol):
         """The operands broadcast to the kernel's leader, and outputs do so only along a row.
 
         An operand with one value per row has length 1 along the row. An empty row gets one too.
+        On segments, it has one for each, and all operands are required ones, of one type.
         """
 
     def total(self, terms: Array) -> float:

@@ -25,8 +25,9 @@ def _kind_of(function):
     return function.axis, function.kernel.rowwise, operands
 
 
-# The first function of each kind.
-KINDS = [*{_kind_of(function): function for function in reversed(FUNCTIONS)}.values()][::-1]
+# The first function of each kind. Segments have a rule of their own, and not the placements.
+_PLACED = [function for function in FUNCTIONS if function.axis is not Axis.SEGMENTS]
+KINDS = [*{_kind_of(function): function for function in reversed(_PLACED)}.values()][::-1]
 
 
 class EnumeratedCall(NamedTuple):

@@ -25,6 +25,8 @@ def random_call(function, rng, max_ndim=3):
     ndim = int(rng.integers(1, max_ndim + 1))
     shape = tuple(int(n) for n in rng.choice([2, 4, 4, 6], ndim))  # equal ones hide a transposition
     options, row_axes = _options(function, ndim, rng)
+    if function.axis is Axis.SEGMENTS:
+        return _on_segments(function, shape, options, rng)
     if is_soft := function.soft and rng.random() < 0.5:
         function, options = function.soft, options | {"ignore_index": None}
 
@@ -62,6 +64,25 @@ def random_call(function, rng, max_ndim=3):
     if is_soft:
         weights = np.exp(arrays["labels"]) * arrays.get("where", True)
         arrays["labels"] = weights / weights.sum(options["axis"], keepdims=True).clip(1e-9)
+    return RandomCall(function.name, arrays, options, axes)
+
+
+def _on_segments(function, shape, options, rng):
+    """The axis of the offsets, or of the segments, is none of x's."""
+    axis, count = options["axis"] % len(shape), 3
+    ids = rng.integers(count, size=shape[axis])
+    ids = np.sort(ids) if rng.random() < 0.5 else ids
+    if rng.random() < 0.6:
+        arrays, axes = {"segment_ids": ids}, {"segment_ids": [axis]}
+        options |= {"num_segments": count} if "num_segments" in function.scalars else {}
+    else:
+        arrays, axes = {"offsets": np.sort(ids).searchsorted(range(count + 1))}, {"offsets": [None]}
+    for operand in (operand for operand in function.inputs if operand.kind is Kind.FLOAT):
+        own = [None if a == axis and operand.extent is Extent.ROW else a for a in range(len(shape))]
+        if operand.role is not Role.PRINCIPAL and rng.random() < 0.3:
+            own = own[rng.integers(len(own)) :]
+        values = rng.normal(0, 2, [count if a is None else shape[a] for a in own])
+        arrays[operand.name], axes[operand.name] = values, own
     return RandomCall(function.name, arrays, options, axes)
 
 

@@ -51,6 +51,7 @@ SCHEDULING = [
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
 LOOPS = "row_loops", "elementwise_loops"
+COPYING_LOOPS = {"conversion_loops": "cext/conversions.cpp", "ragged_loops": "cext/ragged.cpp"}
 SCHEDULERS = sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx"))
 
 
@@ -75,9 +76,9 @@ def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
                 flags += ["-fno-tree-vectorize"]  # wide copies of pointers just stored would stall
                 objects += [toolchain.compile(recipe, name, flags, "variant.cpp", f"{module}.cpp")]
     for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
-        flags = [*CPLUSPLUS, "-O3", *isa_flags, *variant_flags("conversion_loops", isa, 32)]
-        source = ROOT / "cext/conversions.cpp"
-        objects += [toolchain.compile(recipe, f"conversion_loops_{isa}_f32", flags, source)]
+        for module, source in COPYING_LOOPS.items():
+            flags = [*CPLUSPLUS, "-O3", *isa_flags, *variant_flags(module, isa, 32)]
+            objects += [toolchain.compile(recipe, f"{module}_{isa}_f32", flags, ROOT / source)]
     for source in SCHEDULERS:
         objects += [toolchain.compile(recipe, source.stem, SCHEDULING, f"{source.stem}.cpp")]
     sources = [*ROOT.glob("cext/*/*.c"), *ROOT.glob("cext/*/*.cpp")]

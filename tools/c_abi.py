@@ -12,7 +12,7 @@ from typing import Any
 from catalogue import Axis, Extent, Fit, Function, Kernel, Kind, Operand, Role
 
 TYPES = {"f32": "float", "f64": "double", "f16": "uint16_t", "bf16": "uint16_t"}
-_OWN_TYPES = {Kind.MASK: "uint8_t", Kind.INDEX: "int64_t"}
+_OWN_TYPES = {Kind.MASK: "uint8_t", Kind.INDEX: "int64_t", Kind.PARTITION: "int64_t"}
 _STORAGES = {
     Kind.FLOAT: "storage",
     Kind.WIDE: "compute_storage(storage)",
@@ -54,6 +54,17 @@ class Entry:
     @property
     def row_axes_set(self) -> str:
         return " | ".join(_AXES[axis] for axis in self.row_axes) or "0"
+
+    @property
+    def family(self) -> str:
+        """The name of the forward function, or of its kernel."""
+        name = self.name if self.section == "segments" else self.kernel.name
+        return name.partition("_backward")[0]
+
+    @property
+    def shape(self) -> tuple[str, ...]:
+        """Of the job, which has three axes."""
+        return ("1", "1", *self.sizes[:3])[-3:]
 
     def c_name(self, operand: Operand) -> str:
         return "mask" if operand.kind is Kind.MASK else self.renamed.get(operand.name, operand.name)
@@ -149,6 +160,18 @@ def _dense(function: Function) -> Entry:
     return entry
 
 
+def _segments(function: Function) -> Entry:
+    operands = [o for o in function.operands if not o.optional or o.name == "offsets"]
+    sizes = "outer", "len", "inner", "segments"
+    entry = Entry(function.name, "segments", function, operands, sizes, (1,))
+    for operand in operands:
+        if operand.extent is Extent.ROW:
+            entry.add(operand, "by_segment", "segments")
+        elif operand.kind is Kind.FLOAT:
+            entry.add_dense(operand)
+    return entry
+
+
 def _on_matrices(function: Function, operands: list[Operand], suffix: str) -> Entry:
     """A causal mask needs to know where one matrix ends and the next begins. So does a product."""
     is_causal, is_product = "causal" in function.scalars, any(o.own_symbol for o in operands)
@@ -225,3 +248,4 @@ def entries(forms: tuple[Function, ...]) -> Iterator[Entry]:
             yield from _loss(function)
         else:
             yield from (_rowwise if function.kernel.rowwise else _elementwise)(function)
+    yield from (_segments(form) for form in forms if form.axis is Axis.SEGMENTS)

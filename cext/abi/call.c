@@ -13,6 +13,7 @@ const char *fastact_status_string(fastact_status status) {
     case FASTACT_BAD_PARAMETER: return "a parameter or a weight is outside its domain";
     case FASTACT_BAD_LABEL: return "a label or a target is out of range";
     case FASTACT_NO_MEMORY: return "out of memory";
+    case FASTACT_BAD_OFFSETS: return "the offsets do not start at 0, never fall, and end at len";
     }
     return "unknown status";
 }

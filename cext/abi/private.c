@@ -1,6 +1,7 @@
 #include "private.h"
 
 #include "runtime/runtime.h"
+#include "runtime/schedulers.h"
 #include "runtime/system.h"
 
 __attribute__((visibility("default"))) const Library fastact_private_library = {
@@ -11,6 +12,9 @@ __attribute__((visibility("default"))) const Library fastact_private_library = {
     .pairwise_sum = pairwise_sum,
     .run_job = run_job,
     .run_contiguous = run_contiguous,
+    .run_segments = run_segments,
+    .are_offsets = are_offsets,
+    .find_changes = find_changes,
     .isa = fastact_isa,
     .environment_error = fastact_environment_error,
     .is_memory_limited = system_is_memory_limited,

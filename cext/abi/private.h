@@ -7,6 +7,7 @@
 #pragma once
 #include "checks.h"
 #include "loss.h"
+#include "by_segment.h"
 
 typedef struct {
     bool (*check_parameters)(int, Storage, double *);
@@ -16,6 +17,9 @@ typedef struct {
     double (*pairwise_sum)(const char *, ptrdiff_t, bool);
     void (*run_job)(const Job *);
     void (*run_contiguous)(int, Storage, char *const *, size_t, const double *);
+    void (*run_segments)(const Job *, const Offset *, size_t);
+    bool (*are_offsets)(const Offset *, size_t, size_t);
+    ptrdiff_t (*find_changes)(const void *, size_t, size_t, size_t, int64_t *);
     const char *(*isa)(void);
     const char *(*environment_error)(void);
     bool (*is_memory_limited)(void);

@@ -45,6 +45,10 @@ void run_job(const Job *job) {
     ROUNDING_TO_NEAREST((job->kernel < FIRST_ROW_KERNEL ? schedule_elementwise : schedule_rows)(job))
 }
 
+void run_segments(const Job *job, const Offset *offsets, size_t count) {
+    ROUNDING_TO_NEAREST(schedule_segments(job, offsets, count))
+}
+
 void run_contiguous(int kernel, Storage storage, char *const *data, size_t n,
                     const double *parameters) {
     ROUNDING_TO_NEAREST(schedule_contiguous(kernel, storage, data, n, parameters))

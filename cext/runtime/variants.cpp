@@ -1,5 +1,6 @@
 // Where the scheduler finds the loops, by instruction set and then by precision.
 #include "loops.h"
+#include "ragged.h"
 
 #if defined(__x86_64__)
 #define VARIANTS(variant, loops) {variant(loops, generic), {}, variant(loops, avx2), variant(loops, avx512)}
@@ -24,4 +25,6 @@ DEFINE(elementwise_variants, elementwise_loops, SpanLoops)
 DEFINE(row_variants, row_loops, RowLoops)
 DECLARE(conversion_loops, Conversions, f32)
 const Conversions *const conversion_variants[ISA_COUNT] = VARIANTS(ONE, conversion_loops);
+DECLARE(ragged_loops, RaggedLoops, f32)
+const RaggedLoops *const ragged_variants[ISA_COUNT] = VARIANTS(ONE, ragged_loops);
 }

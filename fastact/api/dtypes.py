@@ -58,6 +58,11 @@ def as_array(function: str, name: str, value: Any) -> Array:
         advice = ""
         if name == "labels" and array.dtype.kind in "OSTU":
             advice = ". For class names, pass the logits as a pandas data frame with those columns"
+        if name == "segment_ids":
+            raise TypeError(
+                f"{function}: {name} must hold integers, not {found}. For other labels, pass a"
+                " pandas series"
+            )
         raise TypeError(
             f"{function}: {name} must be float16, bfloat16, float32, float64, integer or boolean,"
             f" not {found}{advice}"

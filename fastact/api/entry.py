@@ -5,10 +5,10 @@ from functools import cache, partial
 from typing import Any, cast
 
 from fastact import dispatch
-from fastact.api import interop, losses
+from fastact.api import interop, losses, segments
 from fastact.api.call import Call, Results
 from fastact.api.compute import bind, execute
-from fastact.catalogue import FUNCTION, Function
+from fastact.catalogue import FUNCTION, Axis, Function
 from fastact.protocol import Array, Pair
 
 
@@ -53,7 +53,10 @@ def as_call(function: Function, *arguments: Any) -> Call:
 def proceed(call: Call) -> Results:
     if adapter := interop.find_adapter(call):
         return adapter(call, resume)
-    results = losses.compute(call) if call.function.is_loss else execute(bind(call))
+    if call.function.axis is Axis.SEGMENTS:
+        results = segments.compute(call)
+    else:
+        results = losses.compute(call) if call.function.is_loss else execute(bind(call))
     return tuple(map(_delivered, results, call.out))
 
 

@@ -5,12 +5,13 @@ A length may be NaN, as Dask's unknown ones are. It then fits any other.
 
 from collections.abc import Mapping
 from functools import lru_cache
+from math import nan
 from typing import Any, NamedTuple
 
 from numpy.exceptions import AxisError
 
 from fastact.api import scalars
-from fastact.catalogue import Axis, Extent, Fit, Function, Operand, Role
+from fastact.catalogue import Axis, Extent, Fit, Function, Kind, Operand, Role
 from fastact.catalogue.placement import Place, fits, is_whole, lengths, place_operands, same_length
 from fastact.catalogue.placement import Placement as Placement
 from fastact.catalogue.placement import Shape as Shape
@@ -56,6 +57,8 @@ def lay_out(
     function: Function, shapes: dict[str, Shape], options: Mapping[str, Any], remember: bool = True
 ) -> Geometry:
     """Lengths that are a compiler's symbols cannot be remembered."""
+    if function.axis is Axis.SEGMENTS:
+        return _lay_out_segments(function, shapes, options)
     work_out = _lay_out if remember else _lay_out.__wrapped__
     if not function.options:
         return work_out(function, tuple(shapes.items()))
@@ -121,6 +124,66 @@ def _lay_out(
             result_shapes.append(lengths(placement, shape if operand.halves else job_shape))
     rows = Rows(_row_axes(function, axes, shape, shapes, arrays), causal)
     return Geometry(function, shape, arrays, tuple(results), tuple(result_shapes), rows, halved)
+
+
+def segmented_axis(function: Function, options: Mapping[str, Any], ndim: int) -> int:
+    return _one_axis(function, scalars.integer(function.name, "axis", options["axis"]), ndim)
+
+
+def _lay_out_segments(
+    function: Function, shapes: dict[str, Shape], options: Mapping[str, Any]
+) -> Geometry:
+    """An axis of offsets or of segments is none of x's, so its place is None, at any length."""
+    name, shape = function.name, shapes[function.principal]
+    axis, every = segmented_axis(function, options, len(shape)), tuple(range(len(shape)))
+    if ("segment_ids" in shapes) == ("offsets" in shapes):
+        raise TypeError(f"{name}: pass either segment_ids or offsets")
+    count = _count_segments(name, shapes.get("offsets"), options.get("num_segments"))
+    whole: dict[Extent, tuple[Placement, Shape]] = {
+        Extent.ENTRY: (every, shape),
+        Extent.ROW: (
+            tuple(None if a == axis else a for a in every),
+            tuple(count if a == axis else n for a, n in enumerate(shape)),
+        ),
+    }
+    arrays: dict[str, Placement] = {"offsets": (None,)} if "offsets" in shapes else {}
+    if (own := shapes.get("segment_ids")) is not None:
+        kept = tuple(axis if a == axis else None for a in every)  # as xarray's come
+        arrays["segment_ids"] = placement = kept if len(own) == len(shape) else (axis,)
+        if len(own) != len(placement) or not all(map(same_length, own, lengths(placement, shape))):
+            raise ValueError(
+                f"{name}: segment_ids must have the shape {(shape[axis],)}, an id for each entry"
+                f" along axis {axis}, not {own}"
+            )
+    for operand in (operand for operand in function.inputs if operand.kind is not Kind.PARTITION):
+        own, (room, wanted) = shapes[operand.name], whole[operand.extent]
+        pairs = zip(own[::-1], wanted[::-1], strict=False)
+        if len(own) > len(wanted) or not all(n == 1 or same_length(n, m) for n, m in pairs):
+            advice = ". If the last ids are absent, pass num_segments" * (
+                operand.extent is Extent.ROW and "segment_ids" in shapes
+            )
+            raise ValueError(
+                f"{name}: {operand.name} of shape {own} does not broadcast to {wanted}{advice}"
+            )
+        arrays[operand.name] = room[len(room) - len(own) :]
+    result, result_shape = whole[function.outputs[0].extent]
+    return Geometry(function, shape, arrays, (result,), (result_shape,), Rows((axis,)), None)
+
+
+def _count_segments(name: str, offsets: Shape | None, given: Any) -> Any:
+    """From the shape of `offsets`, or from `num_segments`. NaN if only the ids can tell."""
+    if given is not None and (given := scalars.integer(name, "num_segments", given)) < 0:
+        raise ValueError(f"{name}: num_segments must not be negative, but is {given}")
+    if offsets is None:
+        return nan if given is None else given
+    if len(offsets) != 1 or offsets[0] == 0:
+        raise ValueError(
+            f"{name}: offsets must be 1-D, and hold one number more than there are segments, not"
+            f" be of shape {offsets}"
+        )
+    if given is not None and not same_length(given, offsets[0] - 1):
+        raise ValueError(f"{name}: num_segments is {given}, but offsets has {offsets[0] - 1}")
+    return offsets[0] - 1
 
 
 def _misfit(

@@ -53,9 +53,10 @@ def parameter_values(
     """The kernel's parameters as it sees them, which is rounded to the compute type."""
     values = [
         value
-        if type(value := options[p.name]) is float
+        if type(value := options.get(p.name, p.default)) is float
         else real_number(function.name, p.name, value)
-        for p in function.parameters
+        for p in function.kernel.parameters
+        if not p.dividend
     ]
     return _seen(function, array("d", values).tobytes(), dtype)  # as floats, -0.0 would equal 0.0
 

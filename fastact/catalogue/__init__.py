@@ -7,7 +7,7 @@ reference pages all come from here. The build reads it too, so it imports nothin
 import copyreg
 from dataclasses import replace
 
-from . import elementwise, losses, rows
+from . import elementwise, losses, rows, segments
 from .activations import ACTIVATION, ACTIVATIONS, BACKWARD_ULP, FORWARD_ULP, GATES
 from .schema import (
     MAX_POSITIONS,
@@ -42,7 +42,7 @@ __all__ = [
     "Role",
 ]
 
-FUNCTIONS = elementwise.FUNCTIONS + rows.FUNCTIONS + losses.FUNCTIONS
+FUNCTIONS = elementwise.FUNCTIONS + rows.FUNCTIONS + losses.FUNCTIONS + segments.FUNCTIONS
 FUNCTION = {function.name: function for function in FUNCTIONS}
 
 # With the forms that their arguments can select.

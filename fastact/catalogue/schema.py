@@ -69,6 +69,7 @@ class Kind(Enum):
     WIDE = auto()  # of its compute type, on which it has no say
     MASK = auto()  # bool: False leaves an entry out
     INDEX = auto()  # int64: a position in the row
+    PARTITION = auto()  # integers that say where segments lie. No kernel sees them
 
 
 class Operand(NamedTuple):
@@ -119,6 +120,7 @@ class Kernel:
     smooth: bool = False  # needs exp, log or erf
     counts_positions: bool = False  # so MAX_POSITIONS applies
     gives_logarithms: bool = False  # so an entry that `causal` hides gets -inf, not 0
+    takes_probabilities: bool = False  # as its principal, where 0 then weighs nothing, not -inf
     is_common: bool = False  # a row kernel that gets more copies, each tuned for one case
     alias_of: str = ""  # the formula, if it has another name
     identity: float | None = None  # where its ufunc starts a reduction, which may go in any order
@@ -207,6 +209,7 @@ class Axis(Enum):
     SEVERAL = auto()  # likewise, or a tuple of them, or None for all
     HALVES = auto()  # the axis along which arrays with `halves` are cut
     CHANNELS = auto()  # that of a 1-D per-row operand. Rows span all that it broadcasts over
+    SEGMENTS = auto()  # the axis that is cut into rows. A per-row operand has one value for each
 
 
 class Option(NamedTuple):
@@ -291,7 +294,9 @@ class Function:
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(p for p in self.kernel.parameters if not p.dividend)
+        """Those that are arguments. On segments, a kernel's parameters keep their defaults."""
+        own = () if self.axis is Axis.SEGMENTS else self.kernel.parameters
+        return tuple(p for p in own if not p.dividend)
 
     @cached_property
     def scalars(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ cdef extern from "jobs.h" nogil:
     ctypedef struct Kernel:
         int operand_count, first_output, leader
         unsigned per_row, columns, masks, wide, unused, extras, may_repeat
-        bint smooth, counts_positions, gives_logarithms
+        bint smooth, counts_positions, gives_logarithms, takes_probabilities
 
     ctypedef struct Operand:
         char* data
@@ -36,6 +36,7 @@ cdef extern from "jobs.h" nogil:
         char* data
         ptrdiff_t along, next
 
+    ctypedef int64_t Offset
     ctypedef char** Pointers "char *const *"
 
     const Kernel* kernels

@@ -14,7 +14,7 @@ from fastact import numba_side
 from fastact.catalogue import Kernel
 from fastact.jit import threads
 from fastact.jit.compiler import c_function
-from fastact.jit.loops import elementwise, rows
+from fastact.jit.loops import elementwise, rows, segments
 from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, runs_in_table, simplify, table, walk
 from fastact.jit.machine import ISA
 from fastact.jit.tracer.memory import load
@@ -45,6 +45,8 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
     if rows.causal:
         queries, keys = np.shape(operands[kernel.leader])[-2:]  # type: ignore[arg-type]
         operands = [*operands, np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]]
+    elif rows.offsets is not None:
+        operands = [*operands, None, rows.offsets[0, ...]]
     layouts: list[Any] = []
     identities = []
     for operand in operands:
@@ -55,10 +57,21 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
             identities.append(id(operand))
     function, pack, tables, items, size = _plan(kernel, rows.axes, *layouts)
     packed = pack(*identities, *parameters, rows.ignore_index is not None, rows.ignore_index or 0)
-    if size < 2 * threads.ELEMENTS_PER_THREAD:
+    if rows.offsets is not None:
+        _share_segments(partial(function, packed, tables), rows.offsets, size)
+    elif size < 2 * threads.ELEMENTS_PER_THREAD:
         function(packed, tables, 0, items)
     else:
         threads.share(partial(function, packed, tables), items, size)
+
+
+def _share_segments(run_range: Callable[[int, int], None], offsets: Array, size: int) -> None:
+    """Threads share out the entries, and each takes the segments that start among its own."""
+
+    def task(begin: int, end: int) -> None:
+        run_range(*offsets[:-1].searchsorted((begin, end)).tolist())
+
+    threads.share(task, int(offsets[-1]) + 1, size)
 
 
 def total(terms: Array) -> float:
@@ -87,7 +100,7 @@ def cap_threads(most: int) -> int:
 
 @lru_cache(1024)
 def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
-    names = [*(operand.key for operand in kernel.operands), "visible"]
+    names = [*(operand.key for operand in kernel.operands), "visible", "offsets"]
     present = {name: layout for name, layout in zip(names, described, strict=False) if layout}
     codes = {name: dtype.char for name, (dtype, _, _) in present.items()}
     codes |= {parameter.name: "d" for parameter in kernel.parameters}
@@ -97,6 +110,7 @@ def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
     axes = broadcast_axes(layouts[leader][0], layouts)
     if kernel.rowwise:
         along = simplify((a for i, a in enumerate(axes) if i in row_axes), len(codes), leader)
+        along = [axes[row_axes[0]]] if "offsets" in codes else along
         items = simplify((a for i, a in enumerate(axes) if i not in row_axes), len(codes), leader)
         row_table = [rows.lanes_go_across(codes, leader, along[0], items[0]), *table(along)]
     else:
@@ -124,12 +138,15 @@ def _function(kernel: Kernel, named_codes: Codes) -> Function:
     def emit(packed: Value, tables: Value, begin: Value, end: Value) -> None:
         places = [packed + 8 * i for i in range(len(codes))]
         origins = *(load(load(place) + _DATA_FIELD) for place in places[:arrays]), *places[arrays:]
+        items = runs_in_table(tables + 8 * (1 + load(tables)), len(codes))
         if kernel.rowwise:
             along = runs_in_table(tables + 16, len(codes))
+            if "offsets" in codes:
+                return segments.run(kernel, codes, origins, along.strides, items, begin, end)
             loop = rows.make_loop(kernel, codes, load(tables + 8) != 0, along)
         else:
             loop = partial(elementwise.loop, kernel, codes)
-        walk(origins, runs_in_table(tables + 8 * (1 + load(tables)), len(codes)), begin, end, loop)
+        return walk(origins, items, begin, end, loop)
 
     label = [
         kernel.name,

@@ -59,6 +59,11 @@ SOFTMAX_OPTIONS = (
             "softmax_entropy",
             "(x, axis=-1, *, temperature=1.0, where=None, keepdims=False, out=None)",
         ),
+        ("segment_softmax", "(x, segment_ids=None, *, offsets=None, axis=0, out=None)"),
+        (
+            "segment_logsumexp",
+            "(x, segment_ids=None, *, offsets=None, num_segments=None, axis=0, out=None)",
+        ),
         ("softcap", "(x, cap, *, out=None, bias=None)"),
         ("glu", "(x, axis=-1, *, out=None)"),
         ("swiglu_backward", "(grad, gate, up, *, out=None)"),

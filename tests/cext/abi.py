@@ -9,7 +9,7 @@ import numpy as np
 import fastact
 
 DTYPES = {"f32": np.float32, "f64": np.float64, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
-SIZES = ("n", "batch", "outer", "rows", "len", "channels", "cols", "classes", "inner")
+SIZES = ("n", "batch", "outer", "rows", "len", "channels", "cols", "classes", "inner", "segments")
 
 # Valid everywhere, and unlike the defaults and each other, so that a mix-up shows.
 PARAMETERS = {
@@ -85,7 +85,11 @@ class Entry(NamedTuple):
         return np.dtype(types.get(kind, DTYPES[self.suffix]))
 
     def axes(self, buffer):
-        """The names of the sizes that make up a buffer's shape."""
+        """The names of the sizes that make up a buffer's shape. `offsets` has one more element."""
+        if "segments" in self.sizes:
+            is_by_segment = buffer in ("y", "grad") and "logsumexp" in self.name
+            middle = "segments" if is_by_segment else "len"
+            return ["segments"] if buffer == "offsets" else ["outer", middle, "inner"]
         per_column = "bias", "weight", "dweight", "pos_weight"
         if buffer in per_column and f"{buffer}_stride" not in self.arguments:
             return [size for size in self.sizes if size in ("channels", "cols", "classes")]

@@ -20,7 +20,7 @@ enum { MAX_BUFFERS = 7, ARENA_BYTES = 1 << 28, GUARD_BYTES = 1 << 16 };
 typedef enum { AFTER_A_GUARD, BEFORE_A_GUARD, MISALIGNED, PLACEMENTS } Placement;
 
 typedef struct {
-    size_t n, batch, rows, cols, classes, stride, outer, len, channels, inner;
+    size_t n, batch, rows, cols, classes, stride, outer, len, channels, inner, segments;
 } Shape;
 
 static char *arenas[MAX_BUFFERS];
@@ -53,6 +53,14 @@ static void *first_class(int slot, size_t bytes, Shape s, const void *one, size_
     return data;
 }
 
+/* Each segment is longer than the one before, and the first may be empty. */
+static void *offsets(int slot, Shape s) {
+    char *data = place(slot, (s.segments + 1) * sizeof(int64_t));
+    for (size_t i = 0; i <= s.segments; i++)
+        memcpy(data + i * sizeof(int64_t), &(int64_t){s.len * i * i / (s.segments * s.segments)}, sizeof(int64_t));
+    return data;
+}
+
 static void *output(int slot, size_t bytes, const char *type) {
     outputs[slot].type = type;
     outputs[slot].bytes = bytes;
@@ -70,9 +78,9 @@ typedef struct {
 /* The length goes along the rows, then across few and many of them. */
 static Shape shape(int which, size_t n) {
     const Shape shapes[] = {
-        {n, 2, 3, n, n, n + 1, 2, n, n, 1},
-        {n, 1, n, 3, 3, 3, n, 3, 3, 1},
-        {n, 1, 1, n, 3, n, 2, 3, 3, n},
+        {n, 2, 3, n, n, n + 1, 2, n, n, 1, 5},
+        {n, 1, n, 3, 3, 3, n, 3, 3, 1, 2},
+        {n, 1, 1, n, 3, n, 2, 3, 3, n, 2},
     };
     return shapes[which];
 }

@@ -55,6 +55,8 @@ def _argument(entry, name):
         return "NULL"
     if name not in entry.buffers:
         return "s.rows * s.stride" if name.endswith("_batch_stride") else "s.stride"
+    if name == "offsets":
+        return f"offsets({entry.buffers.index(name)}, s)"
     axes = [f"s.{axis}" for axis in entry.axes(name)]
     count = " * ".join(axes)
     if f"{name}_stride" in entry.arguments:
@@ -76,7 +78,7 @@ def _source():
         yield f"    return {entry.symbol}({arguments});\n}}"
     yield "static const Entry ENTRIES[] = {"
     for entry in ENTRIES:
-        yield f'    {{"{entry.symbol}", {len(entry.sizes)}, try_{entry.symbol}}},'
+        yield f'    {{"{entry.symbol}", {len(entry.sizes[:3])}, try_{entry.symbol}}},'
     yield "    {0}};"
 
 

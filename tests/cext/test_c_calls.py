@@ -13,7 +13,7 @@ from programs import needs_library
 
 pytestmark = needs_library
 
-SIZES = {"n": 77, "batch": 2, "outer": 2, "rows": 5, "inner": 3}
+SIZES = {"n": 77, "batch": 2, "outer": 2, "rows": 5, "inner": 3, "segments": 5}
 SIZES |= dict.fromkeys(("len", "channels", "cols", "classes"), 21)
 SIZE_MAX = 2**64 - 1
 ENTRY = {entry.symbol.removeprefix("fastact_"): entry for entry in ENTRIES}
@@ -46,7 +46,10 @@ class Call:
             width = shape[-1]
             if f"{name}_stride" in entry.arguments:
                 self.values[f"{name}_stride"] = shape[-1] = width + 1 + number
-            if name == "labels":
+            if name == "offsets":
+                width += 1
+                data = self.values["len"] * np.arange(width) ** 2 // (width - 1) ** 2
+            elif name == "labels":
                 data = np.resize([0, -100, self.values["classes"] - 1, 0], shape)
             elif name == "mask":
                 data = rng.choice([int("targets" in entry.buffers), 1, 1, 255], shape)
@@ -101,7 +104,7 @@ def python_results(entry, arrays, **changes):
         inputs["pos_weight"] = inputs["pos_weight"][:, None]
         inputs["sample_weight"] = inputs["sample_weight"][:, None]
     for key in list(inputs):
-        if key == "bias" or key in entry.nullable - {"mask"}:
+        if key in ("bias", "offsets") or key in entry.nullable - {"mask"}:
             options[key] = inputs.pop(key)
     if "mask" in inputs:
         options["where"] = inputs.pop("mask") != 0
@@ -209,7 +212,7 @@ def test_sizes_and_strides_that_overflow_are_refused(lib, entries):
         for name in [name for name, kind in entry.arguments.items() if kind == "size_t"]:
             for size in (SIZE_MAX, 2**63):
                 call.assert_returns(lib, lib.FASTACT_BAD_SIZE, **{name: size})
-        each = 2 ** math.ceil(62 / len(entry.sizes))
+        each = 2 ** math.ceil(62 / len(entry.sizes[:3]))
         call.assert_returns(lib, lib.FASTACT_BAD_SIZE, **dict.fromkeys(entry.sizes, each))
 
 
@@ -226,6 +229,16 @@ def test_parameters_are_judged_as_in_python(lib, entries):
                 call.assert_returns(lib, lib.FASTACT_BAD_PARAMETER, **{name: value})
             else:
                 assert call(lib, **{name: value}) == lib.FASTACT_OK, (entry.symbol, name, value)
+
+
+@pytest.mark.parametrize("segments", [4, 5])
+@pytest.mark.parametrize("value", [-1, 22, 2**63 - 1, -(2**63)])
+def test_a_bad_offset_is_refused_wherever_it_stands(lib, segments, value):
+    entries = ENTRY["segment_softmax_f32"], ENTRY["segment_logsumexp_backward_f64"]
+    for entry, place in itertools.product(entries, range(segments + 1)):
+        call = Call(entry, segments=segments)
+        call.arrays["offsets"][place] = value
+        call.assert_returns(lib, lib.FASTACT_BAD_OFFSETS)
 
 
 @pytest.mark.parametrize("label", [-1, SIZES["classes"], 2**32, -(2**63)])

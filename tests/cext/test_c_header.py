@@ -8,7 +8,7 @@ import pytest
 
 import fastact
 from abi import DTYPES, ENTRIES, declarations
-from fastact.catalogue import KERNELS, ROW_KERNELS
+from fastact.catalogue import FUNCTIONS, KERNELS, ROW_KERNELS
 from programs import HERE, ROOT, needs_library, require, run
 
 HEADER = Path(fastact.get_include(), "fastact.h")
@@ -37,6 +37,7 @@ def test_every_kernel_is_declared_for_every_type():
     names = {kernel.name for kernel in KERNELS}
     names |= {kernel.name for kernel in ROW_KERNELS}
     names |= {f"{kernel.name}_bias" for kernel in KERNELS if "bias" in kernel.slots}
+    names |= {function.name for function in FUNCTIONS if function.module == "segments"}
     names |= {"logsumexp_bias", "logsumexp_backward_bias"}
     names |= {"prelu_backward_bias", *(f"{k.name}_full" for k in ROW_KERNELS if "where" in k.slots)}
     names |= {

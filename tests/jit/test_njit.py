@@ -157,6 +157,7 @@ def compiled_call(call):
 def each_function(keep):
     """Compiling them all takes minutes, so the default tests take one of each kind."""
     kinds = {(f.module, f.axis, f.operands): f for f in reversed(FUNCTIONS)}.values()
+    kinds = [f for f in kinds if f.module != "segments"]  # they have a file of their own
     marks = {f: () if f in kinds else pytest.mark.thorough for f in FUNCTIONS if keep(f)}
     return [pytest.param(f, marks=mark, id=f.name) for f, mark in marks.items()]
 

@@ -16,12 +16,13 @@ from fastact.api.dtypes import FLOAT64, DType, cast, is_python_number, is_whole,
 from fastact.api.geometry import Geometry, Placement, spread
 from fastact.api.losses import as_tally
 from fastact.api.scalars import real_number
-from fastact.catalogue import Kind, Operand, Role
+from fastact.catalogue import Axis, Kind, Operand, Role
 
 
 def run(call: Call, proceed: Proceed) -> Results:
     if any(out is not None for out in call.out):
         raise TypeError(f"{call.name}: out is not supported with Dask arrays, which are lazy")
+    call = _with_number_of_segments(call)
     geometry = call.geometry()
     lazy = {
         operand: _as_lazy(value)
@@ -39,7 +40,8 @@ def run(call: Call, proceed: Proceed) -> Results:
         and is_whole(array.dtype)
     ]
     stand_ins |= {operand.name: stand_ins[operand.name].tolist() for operand in listed}
-    samples = proceed(call.with_arrays(**stand_ins))
+    uncounted = dict.fromkeys(call.options.keys() & {"num_segments"})
+    samples = proceed(call.with_arrays(**stand_ins).with_options(**uncounted))
     lazy |= {
         o: da.asanyarray(cast(np.asarray(call.arrays[o.name]), samples[0].dtype)) for o in listed
     }
@@ -66,6 +68,17 @@ def run(call: Call, proceed: Proceed) -> Results:
     )
 
 
+def _with_number_of_segments(call: Call) -> Call:
+    """Unless the ids are lazy too, the result's length need not be unknown."""
+    ids = call.arrays.get("segment_ids")
+    if ids is None or isinstance(ids, da.Array) or call.options.get("num_segments", 0) is not None:
+        return call
+    ids = np.ma.filled(ids, 0)
+    if ids.dtype.kind not in "iu":
+        return call
+    return call.with_options(num_segments=int(ids.max(initial=0)) + 1 if ids.size else 0)
+
+
 def _as_lazy(value: Any) -> Any:
     return value if isinstance(value, da.Array) else da.asanyarray(np.asanyarray(value))
 
@@ -79,7 +92,9 @@ def _sample(operand: Operand, array: Any, geometry: Geometry) -> Any:
     shape = [
         2 if a in coupled and n != 1 else 1 for a, n in zip(placement, array.shape, strict=True)
     ]
-    sample = np.full(shape, operand.kind is not Kind.INDEX).astype(array.dtype)
+    sample = np.full(shape, operand.kind not in (Kind.INDEX, Kind.PARTITION)).astype(array.dtype)
+    if operand.name == "offsets":
+        sample = np.array([0, 1], array.dtype)
     if operand.distribution:
         sample.flat[1:] = 0
     return np.ma.array(sample) if np.ma.isMaskedArray(array._meta) else sample
@@ -138,6 +153,9 @@ def _result(call: Call, geometry: Geometry, bundle: Any, index: int, sample: Any
     chunks = [c if axis in along else (1,) * len(c) for axis, c in enumerate(bundle.chunks)]
     if geometry.halved is not None and not operand.halves:
         chunks[geometry.halved] = (bundle.shape[geometry.halved] // 2,)
+    if call.function.axis is Axis.SEGMENTS:
+        (axis,) = geometry.rows.axes
+        chunks[axis] = (geometry.result_shapes[index][axis],)
     meta = meta_from_array(np.asanyarray(sample), geometry.ndim)
     result = bundle.map_blocks(getitem, index, chunks=tuple(chunks), meta=meta)
 

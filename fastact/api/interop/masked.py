@@ -7,7 +7,7 @@ import numpy as np
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.dtypes import as_mask, as_operands, cast
 from fastact.api.geometry import Geometry, Placement, Shape, spread
-from fastact.catalogue import Extent, Role
+from fastact.catalogue import Axis, Extent, Role
 from fastact.protocol import Array
 
 
@@ -20,8 +20,12 @@ def run(call: Call, proceed: Proceed) -> Results:
     }
     if masks and any(out is not None and not np.ma.isMaskedArray(out) for out in call.out):
         raise TypeError(f"{call.name}: out must be a masked array, since an input is")
-    mask = _union(geometry, masks)
     plain = call.converted(np.ma.MaskedArray, np.ma.getdata)
+    if call.function.axis is Axis.SEGMENTS:
+        result, mask = _on_segments(plain, proceed, geometry, masks)
+        is_masked = masks or np.ma.isMaskedArray(call.out[0])
+        return (_with_mask(result, mask, call.out[0], call.x) if is_masked else result,)
+    mask = _union(geometry, masks)
     results = proceed(_leave_out(plain, geometry, masks, mask) if mask.any() else plain)
     return tuple(
         _with_mask(result, _result_mask(mask, placement, shape, geometry), out, call.x)
@@ -31,6 +35,37 @@ def run(call: Call, proceed: Proceed) -> Results:
             results, geometry.results, geometry.result_shapes, call.out, strict=True
         )
     )
+
+
+def _on_segments(
+    call: Call, proceed: Proceed, geometry: Geometry, masks: dict[str, Array]
+) -> tuple[Array, Array]:
+    """The result and its mask. An entry with a masked id belongs to no segment."""
+    function, masks = call.function, {name: mask for name, mask in masks.items() if mask.any()}
+    if "offsets" in masks:
+        raise ValueError(f"{call.name}: offsets must have no masked entries")
+    if not masks:
+        (result,) = proceed(call)
+        return result, np.zeros(result.shape, bool)
+    if "segment_ids" in masks:
+        ids = np.where(masks["segment_ids"], False, call.arrays["segment_ids"])
+        call = call.with_arrays(segment_ids=ids)
+
+    def on_numbers(**arrays: Array) -> Array:
+        result: Array = proceed(call.with_arrays(**arrays)._replace(out=(None,)))[0]
+        return result
+
+    zeros = np.broadcast_to(np.float32(0), geometry.shape)
+    for name in (o.name for o in function.inputs if o.extent is Extent.ROW and o.name in masks):
+        # The function itself spreads a segment's gradient over its entries.
+        spread_out = on_numbers(**{name: masks.pop(name), function.principal: zeros})
+        masks[function.principal] = masks.get(function.principal, False) | (spread_out != 0)
+    mask = _union(geometry, masks)
+    (result,) = proceed(_leave_out(call, geometry, masks, mask))
+    if function.outputs[0].extent is Extent.ENTRY:
+        return result, np.broadcast_to(mask, result.shape)
+    has_nothing_left = on_numbers(x=np.where(mask, -np.inf, zeros)) == -np.inf
+    return result, has_nothing_left & (on_numbers(x=zeros) > -np.inf)
 
 
 def _union(geometry: Geometry, masks: dict[str, Array]) -> Array:
@@ -64,7 +99,8 @@ def _leave_out(call: Call, geometry: Geometry, masks: dict[str, Array], mask: Ar
         return call.with_arrays(**{name: where & ~mask})
     # Without a mask of its own, a function is linear in its other inputs, and -inf weighs nothing.
     arrays, dtype = as_operands(function, call.arrays)
-    nothing = 0 if any(operand.additive for operand in function.outputs) else -np.inf
+    is_linear = function.kernel.takes_probabilities or any(o.additive for o in function.outputs)
+    nothing = 0 if is_linear else -np.inf
     return call.with_arrays(
         **{
             o.name: np.where(

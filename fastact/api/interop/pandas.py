@@ -8,6 +8,7 @@ import pandas as pd
 from fastact import dispatch
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.geometry import Placement, Shape
+from fastact.api.interop.groups import with_numbered_groups
 from fastact.api.interop.labels import are_names, positions, with_class_positions
 from fastact.catalogue import Kind
 from fastact.protocol import Array
@@ -19,6 +20,7 @@ def run(call: Call, proceed: Proceed) -> Results:
     if any(isinstance(out, _LABELLED) for out in call.out):
         raise TypeError(f"{call.name}: out cannot be a pandas object, whose memory may be shared")
     call = call.with_axis_names({"index": 0, "columns": 1})
+    call, groups = with_numbered_groups(call)
     geometry = call.geometry()
     operands = {operand.name: operand for operand in geometry.function.inputs}
     labels: dict[int | None, Any] = {}  # by axis of x; the first operand to have some decides
@@ -42,6 +44,7 @@ def run(call: Call, proceed: Proceed) -> Results:
         elif isinstance(given, _LABELLED):
             _check_unambiguous(call, name, classes)
     results = proceed(plain)
+    labels[None] = groups  # of an axis of segments
 
     def labelled(result: Any, placement: Placement, shape: Shape) -> Any:
         if len(shape) not in (1, 2):

@@ -29,12 +29,14 @@ def run(call: Call, proceed: Proceed) -> Results:
         if isinstance(value, pd.Series | pd.DataFrame):
             raise TypeError(f"{call.name}: to align with a DataArray, {name} must be one too")
 
+    if isinstance(offsets := call.arrays.get("offsets"), xr.DataArray):  # along no dimension of x
+        call = call.with_arrays(offsets=offsets.data)
     labelled = {name: a for name, a in call.principal_first() if isinstance(a, xr.DataArray)}
     dims = _dimensions(call, labelled)
     if dims is None:
         return call.deliver(*proceed(call.converted(xr.DataArray, lambda array: array.data)))
     call = call.with_axis_names({dim: axis for axis, dim in enumerate(dims)})
-    call = _with_axis_of_classes(call, labelled, dims)
+    call = _with_axis_of_segments(_with_axis_of_classes(call, labelled, dims), labelled, dims)
     per_row = {o.name for o in call.function.inputs if o.extent is Extent.ROW}
     weight = next((labelled[name] for name in per_row & labelled.keys()), None)
     if call.function.axis is Axis.CHANNELS and weight is not None:
@@ -138,6 +140,16 @@ def _with_axis_of_classes(call: Call, labelled: Labelled, dims: list[Hashable]) 
                     )
                 return call.with_options(axis=lacking[0])
     return call
+
+
+def _with_axis_of_segments(call: Call, labelled: Labelled, dims: list[Hashable]) -> Call:
+    """It is the dimension of their ids."""
+    own: Any = labelled["segment_ids"].dims if "segment_ids" in labelled else ()
+    if len(own) != 1 or own[0] not in dims:
+        return call
+    if call.options["axis"] not in (0, axis := dims.index(own[0]), axis - len(dims)):
+        raise ValueError(f"{call.name}: segment_ids lies along {own[0]!r}, and not along axis")
+    return call.with_options(axis=axis)
 
 
 def _stripped(call: Call, labelled: Labelled, dims: list[Hashable]) -> Call:

@@ -1,6 +1,7 @@
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int64_t
 
-from fastact.compiled.jobs cimport Job, Pointers, Storage
+from fastact.compiled.jobs cimport Job, Offset, Pointers, Storage
 
 cdef extern from "abi/private.h" nogil:
     ctypedef struct LossOptions:
@@ -15,6 +16,10 @@ cdef extern from "abi/private.h" nogil:
         void (*run_job)(const Job*) noexcept nogil
         void (*run_contiguous)(
             int kernel, Storage, Pointers data, size_t n, const double* parameters) noexcept nogil
+        void (*run_segments)(const Job*, const Offset* offsets, size_t count) noexcept nogil
+        bint are_offsets(const Offset* offsets, size_t count, size_t length)
+        ptrdiff_t find_changes(const void* ids, size_t size, size_t first, size_t last,
+                               int64_t* changes)
         const char* isa()
         const char* environment_error()
         bint is_memory_limited()

@@ -26,27 +26,32 @@ def run(kernel, operands, parameters, rows):
     leader = operands[kernel.leader]
     cdef bint described = storage_of(leader) != NO_STORAGE
     begin(&draft, LOOP_INDEX[kernel], leader, storage_of(leader))
+    axes, draft.job.causal, ignore_index, offsets = rows
+    for axis in axes:
+        draft.job.row_axes |= axis_bit(axis)
     for slot, array in enumerate(operands):
         if array is not None:
-            described &= add_broadcast(&draft, slot, array)
+            is_by_segment = offsets is not None and slot in kernel.per_row
+            described &= add_broadcast(&draft, slot, array, draft.job.row_axes * is_by_segment)
     if not described:
         raise RuntimeError(f"{kernel.name} was handed operands that break the backend protocol")
     for index, value in enumerate(parameters):
         draft.job.parameters[index] = value
-    axes, draft.job.causal, ignore_index = rows
     draft.job.ignores, draft.job.ignore_index = ignore_index is not None, ignore_index or 0
-    for axis in axes:
-        draft.job.row_axes |= axis_bit(axis)
-    run_draft(&draft, &library)
+    if offsets is None:
+        run_draft(&draft, &library)
+    else:
+        bounds = <Offset*>(<cnp.ndarray>offsets).data
+        run_draft_by_segment(&draft, bounds, len(offsets) - 1, &library)
 
 
-cdef bint add_broadcast(Draft* draft, int slot, cnp.ndarray array) noexcept:
+cdef bint add_broadcast(Draft* draft, int slot, cnp.ndarray array, AxisSet of_any_length) noexcept:
     """Make the array an operand, if it broadcasts to the job's shape as NumPy means that."""
     cdef int lacking = draft.job.ndim - array.ndim
     for axis in range(draft.job.ndim):
         draft.strides[slot][axis] = 0
         if axis >= lacking and array.shape[axis - lacking] != 1:
-            if array.shape[axis - lacking] != draft.shape[axis]:
+            if array.shape[axis - lacking] != draft.shape[axis] and not of_any_length >> axis & 1:
                 return False
             draft.strides[slot][axis] = array.strides[axis - lacking]
     put_operand(draft, slot, array)

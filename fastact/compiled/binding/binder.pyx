@@ -12,6 +12,7 @@ from fastact.compiled.binding.arrays cimport *
 from fastact.compiled.binding.contiguous cimport run_contiguous, run_on_floats
 from fastact.compiled.binding.conversion cimport as_arrays, cast_few, result_type
 from fastact.compiled.binding.scalars cimport read_parameters
+from fastact.compiled.binding.segmented cimport run_segmented
 from fastact.compiled.binding.signature cimport *
 from fastact.compiled.binding.strided cimport run_strided
 from fastact.compiled.binding.wrappers cimport run_unwrapped, wrapper_of
@@ -100,8 +101,10 @@ cdef object attempt(Signature signature, Arguments arguments):
                 return result
         wrapper = wrapper_of(<object>arguments[signature.at.x])
         if wrapper is None:
-            return run_converted(signature, arguments)
+            return None if signature.has_segments else run_converted(signature, arguments)
         return run_unwrapped(wrapper, signature, arguments, attempt)
+    if signature.has_segments:
+        return run_segmented(signature, arguments, storage)
     if not have_their_types(signature, arguments, storage):
         return run_converted(signature, arguments)
     return run(signature, arguments, (<cnp.ndarray>arguments[signature.at.x]).descr, storage, True)

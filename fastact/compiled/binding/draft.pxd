@@ -55,3 +55,12 @@ cdef inline void run_draft(const Draft* draft, const Library* library) noexcept:
     else:
         with nogil:
             library.run_job(&draft.job)
+
+
+cdef inline void run_draft_by_segment(const Draft* draft, const Offset* offsets, size_t count,
+                                      const Library* library) noexcept:
+    if draft.size < KEEP_GIL_BELOW:
+        library.run_segments(&draft.job, offsets, count)
+    else:
+        with nogil:
+            library.run_segments(&draft.job, offsets, count)

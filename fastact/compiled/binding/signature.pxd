@@ -21,6 +21,7 @@ cdef struct OperandRule:
 # Where some of the arguments stand, or ABSENT.
 cdef struct Positions:
     int x, axis, causal, keepdims, reduction, ignore_index, out
+    int ids, offsets, num_segments
     int array_parameter, scalar_parameter  # both stand for the parameter that may be an array
 
 
@@ -31,7 +32,7 @@ cdef class Signature:
     cdef OperandRule operands[MAX_OPERANDS]  # the inputs, then the outputs
     cdef Positions at
     cdef int kernel, input_count, output_count, parameter_count, argument_count
-    cdef bint is_loss, has_several_axes, has_halves, has_channels
+    cdef bint is_loss, has_several_axes, has_halves, has_channels, has_segments
     cdef bint keeps_axes  # every operand and result has the axes of x
     cdef bint may_be_contiguous  # it is elementwise, with one result and no axis
 

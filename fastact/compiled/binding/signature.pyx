@@ -20,6 +20,7 @@ cdef class Signature:
         self.has_several_axes = function.axis is Axis.SEVERAL
         self.has_halves = function.axis is Axis.HALVES
         self.has_channels = function.axis is Axis.CHANNELS
+        self.has_segments = function.axis is Axis.SEGMENTS
         self.keeps_axes = not (self.has_halves or self.is_loss) and all(
             [operand.extent is Extent.ENTRY or operand.or_scalar for operand in function.operands])
         self.may_be_contiguous = (
@@ -27,7 +28,7 @@ cdef class Signature:
 
 
 cdef OperandRule rule_of(operand, kernel):
-    slots = [kernel.slots[name] for name in operand.halves or [operand.name]]
+    slots = [kernel.slots.get(name, ABSENT) for name in operand.halves or [operand.name]]
     return OperandRule(
         slot=slots[0],
         second_slot=slots[1] if operand.halves else ABSENT,
@@ -57,6 +58,9 @@ cdef Positions positions_of(function):
         reduction=last.get("reduction", ABSENT),
         ignore_index=last.get("ignore_index", ABSENT),
         out=last["out"],
+        ids=last.get("segment_ids", ABSENT),
+        offsets=last.get("offsets", ABSENT),
+        num_segments=last.get("num_segments", ABSENT),
         array_parameter=inputs.get(either, ABSENT),
         scalar_parameter=last.get(either, ABSENT),
     )

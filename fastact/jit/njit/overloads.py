@@ -4,11 +4,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from fastact.catalogue import Function
+from fastact.catalogue import Axis, Function
 from fastact.jit.compiler import define, jitable
 from fastact.jit.njit.arguments import Arguments
 from fastact.jit.njit.helpers import HELPERS
 from fastact.jit.njit.loss_writer import LossWriter
+from fastact.jit.njit.segment_writer import SegmentWriter
 from fastact.jit.njit.sequences import conversion
 from fastact.jit.njit.writer import Writer
 
@@ -34,7 +35,8 @@ def implementation(
             preamble += [f"{parameter.name} = {parameter.default}"]
 
     def written(form: Function, *lines: str, **names: Any) -> Any:
-        writer = (LossWriter if form.is_loss else Writer)(form, arguments)
+        kind = LossWriter if form.is_loss else Writer
+        writer = (SegmentWriter if form.axis is Axis.SEGMENTS else kind)(form, arguments)
         body = [*lines, *writer.lines]
         return define(function.name, str(signature)[1:-1], body, **HELPERS, **writer.names, **names)
 

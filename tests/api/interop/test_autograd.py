@@ -2,6 +2,7 @@
 
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ functional = torch.nn.functional
 
 DIFFERENTIABLE = [function for function in FUNCTIONS if function.is_loss or function in BACKWARDS]
 NO_GRADIENT = {"labels", "targets", "where", "temperature", "sample_weight", "pos_weight"}
+NO_GRADIENT |= {"segment_ids", "offsets"}
 
 
 def leaf(*shape, dtype=torch.float64):
@@ -269,7 +271,8 @@ def test_an_entry_that_is_left_out_takes_no_gradient_and_gives_none(function, ba
 
 @pytest.mark.parametrize("function", [f for f in FUNCTIONS if f.saves], ids=lambda f: f.name)
 def test_a_saved_result_may_not_be_changed_but_its_input_may(function):
-    x, public = leaf(2, 3), getattr(fastact, function.name)
+    segments = {"offsets": [0, 2]} if "offsets" in function.arguments else {}
+    x, public = leaf(2, 3), partial(getattr(fastact, function.name), **segments)
     (expected,) = torch.autograd.grad(public(x)[0, 0], x)
     y = public(hidden := x + 0)
     hidden += 1

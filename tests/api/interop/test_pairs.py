@@ -107,8 +107,8 @@ def test_pairs(first, others):
     refused = []
     for function in functions + [f for f in FUNCTIONS if f.is_loss] * 4:
         call = random_call(function, rng, 2 if "pandas" in (first, others) else 3)
-        # A length of 1 has no labels to align by.
-        repeating = [name for name, array in call.arrays.items() if 1 in array.shape]
+        # A length of 1 has no labels to align by, nor has an axis that x lacks.
+        repeating = [k for k, a in call.arrays.items() if 1 in a.shape or None in call.axes[k]]
         wrapped = {
             name: WRAPPERS[first](array, call.axes[name], rng, False)
             if name == function.principal
@@ -146,7 +146,7 @@ def test_pairs(first, others):
 def test_masks_mean_the_same_beside_other_arrays(function, holder, rng):
     for _ in range(4):
         call = random_call(function, rng)
-        name = rng.choice(list(call.arrays))
+        name = rng.choice([name for name in call.arrays if name != "offsets"])
         masked = np.ma.array(call.arrays[name], mask=rng.random(call.arrays[name].shape) < 0.3)
         if np.shape(call.arrays.get("labels", 0)) == np.shape(call.arrays[function.principal]):
             continue  # what remains of the probabilities would not sum to 1

@@ -16,6 +16,8 @@ def as_one_call(function: Function, info: Any, axes: Sequence[int | None], *argu
     operator, size = schemas.operator(schemas.NAME[function]), info.batch_size
     if function.is_loss or any(operand.kind is Kind.INDEX for operand in function.inputs):
         return one_by_one(operator, info, axes, *arguments)  # a mean or an index is a sample's own
+    if function.axis is Axis.SEGMENTS:
+        return _on_segments(function, info, axes, *arguments)
 
     batches = [_batch_first(value, axis, size) for value, axis in zip(arguments, axes, strict=True)]
     batch = schemas.to_call(function, batches)
@@ -39,6 +41,26 @@ def as_one_call(function: Function, info: Any, axes: Sequence[int | None], *argu
     if isinstance(results, Tensor):
         return results.reshape(shapes[0]), 0
     return tuple(map(Tensor.reshape, results, shapes)), (0,) * len(results)
+
+
+def _on_segments(function: Function, info: Any, axes: Sequence[int | None], *arguments: Any) -> Any:
+    """One call, if all samples have the same segments."""
+    operator, values = schemas.operator(schemas.NAME[function]), list(arguments)
+    floats = [i for i, operand in enumerate(function.inputs) if operand.kind is Kind.FLOAT]
+    if any(axis is not None for i, axis in enumerate(axes) if i not in floats):
+        return one_by_one(operator, info, axes, *arguments)
+    batches = {i: _batch_first(values[i], axes[i], info.batch_size) for i in floats}
+    sample = schemas.to_call(
+        function, [_blank(batches[i]) if i in floats else each for i, each in enumerate(values)]
+    )
+    geometry, sample = fakes.geometry_of(sample), promotion.by_pytorchs_rules(sample)
+    for i, batch in batches.items():
+        lacking = (None,) * (geometry.ndim + 1 - batch.ndim)
+        values[i] = batch[:, *lacking].to(sample.arrays[function.inputs[i].name].dtype)
+    call = schemas.to_call(function, values).with_options(axis=geometry.rows.axes[0] + 1)
+    if "segment_ids" in call.arrays:
+        call = call.with_arrays(segment_ids=call.arrays["segment_ids"].flatten())
+    return operator(*schemas.to_arguments(call)), 0
 
 
 def one_by_one(

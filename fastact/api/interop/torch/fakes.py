@@ -30,6 +30,9 @@ class Unknown(float):
     def __floordiv__(self, divisor: float) -> "Unknown":
         return Unknown(self.symbol // divisor)
 
+    def __sub__(self, other: float) -> "Unknown":
+        return Unknown(self.symbol - other)
+
 
 def geometry_of(call: Call) -> Geometry:
     """Its lengths may be symbols, which `shape_of` gives back."""
@@ -59,6 +62,11 @@ def results(call: Call) -> list[Tensor]:
     geometry, dtype = geometry_of(call), promotion.result_type(call)
     parameter_values(call.function, call.options, FLOAT64 if dtype.itemsize == 8 else FLOAT32)
     wide = promotion.compute_type(dtype)
+    if any(length is nan for shape in geometry.result_shapes for length in shape):
+        raise ValueError(
+            f"{call.name}: under a trace, or on tensors without values, the length of the result"
+            " cannot come from segment_ids. Pass num_segments"
+        )
     return [
         empty_beside(call.x, shape_of(shape), wide if output.kind is Kind.WIDE else dtype)
         for output, shape in zip(call.function.outputs, geometry.result_shapes, strict=True)

@@ -1,0 +1,65 @@
+"""Beside pandas objects, `segment_ids` may be any labels that `groupby` takes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastact.api.call import Call
+from fastact.api.geometry import segmented_axis
+from fastact.api.interop.labels import positions
+from fastact.catalogue import Extent
+
+
+def with_numbered_groups(call: Call) -> tuple[Call, Any]:
+    """The call with a number for each label, and the labels in the order of their numbers.
+
+    The second is None if the ids are numbers already, as they are beside `num_segments`.
+    """
+    keys, x = call.arrays.get("segment_ids"), call.x
+    if keys is None or np.ma.isMaskedArray(keys) or call.options.get("num_segments") is not None:
+        return call, None
+    axis = segmented_axis(call.function, call.options, np.ndim(x))
+    is_labelled = isinstance(x, pd.Series | pd.DataFrame)
+    if not is_labelled and not isinstance(keys, pd.Series):
+        return call, None
+    index = x.axes[axis] if is_labelled else keys.index
+    if hasattr(keys, "__dask_graph__"):  # the result is not lazy either
+        keys = keys.compute()
+    groups = _grouped(call, keys, index)
+    numbers, labels = groups.ngroup().to_numpy(), groups.size().index
+
+    # A missing label leaves its entry out, as in `groupby`.
+    is_missing = ~(numbers >= 0)
+    ids = np.where(is_missing, 0, numbers).astype(np.int64)
+    call = call.with_arrays(
+        segment_ids=np.ma.array(ids, mask=is_missing) if is_missing.any() else ids
+    )
+    if "num_segments" not in call.options:
+        return call, labels
+    for name in (operand.name for operand in call.function.inputs if operand.extent is Extent.ROW):
+        call = call.with_arrays(**{name: _in_order(call, name, labels, axis)})
+    return call.with_options(num_segments=len(labels)), labels
+
+
+def _grouped(call: Call, keys: Any, index: Any) -> Any:
+    for key in keys if isinstance(keys, list) else [keys]:
+        if isinstance(key, pd.Series):  # `groupby` would take labels that it lacks for missing keys
+            positions(call, "segment_ids", key.index, index)
+    try:
+        return pd.Series(0, index).groupby(keys, observed=True)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{call.name}: segment_ids must give a label to each of {len(index)} entries, as for"
+            f" groupby, which says {error!r}. For a column, pass frame[name] and not its name"
+        ) from None
+
+
+def _in_order(call: Call, name: str, labels: Any, axis: int) -> Any:
+    """An operand with a value for each group, in the order of their labels."""
+    value = call.arrays[name]
+    place = axis - (np.ndim(call.x) - np.ndim(value))
+    if not isinstance(value, pd.Series | pd.DataFrame) or place < 0:
+        return value
+    indexer = positions(call, name, value.axes[place], labels)
+    return value if indexer is None else value.take(indexer, axis=place)

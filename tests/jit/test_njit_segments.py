@@ -1,0 +1,33 @@
+"""The functions on segments inside `@njit` code. The thorough tests of test_njit.py try each."""
+
+import numpy as np
+import pytest
+
+import fastact
+
+numba = pytest.importorskip("numba")
+pytestmark = pytest.mark.usefixtures("njit_extension")
+
+
+def test_ids_in_any_order_and_of_any_size(rng):
+    function = numba.njit(lambda x, ids, out: fastact.segment_softmax(x, ids, axis=-1, out=out))
+    x, ids = np.float32(rng.normal(0, 3, (3, 90))), rng.integers(12, size=90)
+    for each in ids, np.sort(ids), ids << 58:
+        expected = fastact.segment_softmax(x, each, axis=1)
+        np.testing.assert_allclose(function(own := x.copy(), each, own), expected, 1e-6)
+    out = np.full_like(x, 7)
+    for each, message in (ids - 1, "must not be negative"), (ids[1:], "length of the axis"):
+        with pytest.raises(ValueError, match=message):
+            function(x, each, out)
+    assert (out == 7).all()
+
+
+def test_offsets_and_their_checks():
+    function = numba.njit(lambda x, offsets: fastact.segment_logsumexp(x, offsets=offsets))
+    x = np.log(np.float32([1, 3, 2, 2, 4]))
+    np.testing.assert_allclose(np.exp(function(x, np.int32([0, 2, 2, 5]))), [4, 0, 8], 1e-6)
+    for offsets in [], [1, 5], [0, 4], [0, 6, 5]:
+        with pytest.raises(ValueError, match="offsets must start at 0, never fall"):
+            function(x, np.int32(offsets))
+    with pytest.raises(numba.TypingError, match="offsets must be a 1-D array of integers"):
+        function(x, x)
