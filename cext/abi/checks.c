@@ -65,8 +65,10 @@ static bool line_within(const char *data, ptrdiff_t stride, ptrdiff_t count, Sto
     return i == count;
 }
 
-/* The same for numbers of another type, as the loops will get them. */
-static bool converted_within(Grid line, Storage own, ptrdiff_t count, Storage storage, Range range) {
+/* The same for numbers of another type, as the loops will get them. Its caller recurses, and so
+ * must not take on its buffer. */
+static __attribute__((noinline)) bool converted_within(Grid line, Storage own, ptrdiff_t count,
+                                                       Storage storage, Range range) {
     enum { AT_ONCE = 512 };
     double room[AT_ONCE];
     Grid buffer = {(char *)room, (ptrdiff_t)item_bytes(storage), 0};

@@ -14,7 +14,7 @@ from numpy import errstate
 cnp.import_array()
 
 cdef enum:
-    SMALL = 1 << 14  # elements. No larger mask or weight is copied
+    SMALL = 1 << 14  # elements. A copy of so few costs nothing
 
 
 cdef list as_arrays(Signature signature, Arguments arguments):
@@ -35,9 +35,13 @@ cdef list as_arrays(Signature signature, Arguments arguments):
 cdef bint cast_few(Signature signature, list values, Arguments arguments,
                    cnp.dtype dtype) except -1:
     """`as_arrays` has made `values` of `arguments`. A job converts them as it goes, but for masks,
-    indices and Python's numbers. A few weights, which it may read many times, are cast here too.
+    indices and Python's numbers. Weights are cast here too, unless each entry has its own: a job
+    would convert them again and again, or a few at a time.
     """
     cdef const OperandRule* rule
+    cdef ptrdiff_t few = SMALL
+    if signature.is_loss and type(values[signature.at.x]) is not float:
+        few = max(few, cnp.PyArray_SIZE(values[signature.at.x]) // 2)
     for index in range(signature.input_count):
         rule, value = &signature.operands[index], values[index]
         if value is None:
@@ -47,7 +51,7 @@ cdef bint cast_few(Signature signature, list values, Arguments arguments,
         elif rule.is_index:
             value = as_indices(value)
         elif rule.is_wide:
-            if type(value) is float or cnp.PyArray_SIZE(value) <= SMALL:
+            if type(value) is float or cnp.PyArray_SIZE(value) <= few:
                 value = as_floats(value, FLOAT32 if dtype.itemsize == 2 else dtype)
         elif type(<object>arguments[index]) in (float, int, bool) and not rule.is_target:
             value = as_floats(value, dtype)
