@@ -12,7 +12,7 @@ from fastact.api.dtypes import FLOAT64, DType, as_operands, compute_type, extrem
 from fastact.api.geometry import Geometry, lay_out, spread
 from fastact.api.memory import allocate, checked_out
 from fastact.api.scalars import checked, parameter_values
-from fastact.catalogue import MAX_POSITIONS, Axis, Domain, Extent, Kind, Operand, Role
+from fastact.catalogue import MAX_POSITIONS, Axis, Domain, Extent, Kind
 from fastact.protocol import Array
 
 
@@ -119,13 +119,8 @@ def _new_result(bound: Bound, index: int) -> Array:
         return (
             np.empty_like(x, dtype, shape=shape) if like is None else allocate(shape, dtype, [like])
         )
-    return allocate(shape, dtype, [bound.arrays[o.name] for o in function.inputs if _orders(o)])
-
-
-def _orders(operand: Operand) -> bool:
-    return (
-        not operand.optional and operand.extent is Extent.ENTRY and operand.role is not Role.TARGET
-    )
+    ordering = [bound.arrays[o.name] for o in function.inputs if o.orders_results]
+    return allocate(shape, dtype, ordering)
 
 
 def _by_slot(geometry: Geometry, named: dict[str, Array]) -> list[Array | None]:

@@ -263,9 +263,8 @@ def _row_axes(
         return tuple(axis for axis in range(len(shape)) if axis not in spanned)
     if not function.kernel.rowwise:
         return ()
-    if named is None:  # as `choose_rows` does in cext/abi/loss.c
-        long = tuple(axis for axis, length in enumerate(shape) if length != 1)
-        return long[-1:] if any(o.name in shapes for o in function.kernel.extras) else long
+    if named is None:  # a loss without an axis, which may cut its one row into shorter ones
+        return tuple(axis for axis, length in enumerate(shape) if length != 1)
     return named
 
 

@@ -100,6 +100,11 @@ class Operand(NamedTuple):
         """A name that no parameter has."""
         return self.name + "_array" * self.or_scalar
 
+    @property
+    def orders_results(self) -> bool:
+        """Whether an input has a say in the memory order of a new result."""
+        return not self.optional and self.extent is Extent.ENTRY and self.role is not Role.TARGET
+
 
 def gradient(name: str, **fields: Any) -> Operand:
     """An output of a backward function. Those come in the order of the forward's inputs."""

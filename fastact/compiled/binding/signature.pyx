@@ -40,8 +40,7 @@ cdef OperandRule rule_of(operand, kernel):
         is_target=operand.role is Role.TARGET,
         floats_only=operand.floats_only,
         is_distribution=operand.distribution,
-        orders_results=(not operand.optional and operand.extent is Extent.ENTRY
-                        and operand.role is not Role.TARGET),
+        orders_results=operand.orders_results,
     )
 
 
