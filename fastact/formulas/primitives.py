@@ -122,7 +122,7 @@ def polynomial(x: vec, coefficients: tuple[float, ...]) -> vec:
 
 
 def lookup(table: tuple[float, ...], key: vec) -> vec:
-    """The entry that the low bits of `key` choose. Only with TABLES."""
+    """The entry that the low bits of `key` choose. Only if STEPPED."""
     return table[int(key / math.ulp(key)) % len(table)]
 
 

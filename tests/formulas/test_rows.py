@@ -99,14 +99,18 @@ def test_rounding_errors_do_not_pile_up_along_a_row(name, dtype):
     check(name, x.T.copy())
 
 
-@for_each(["softmax", "log_softmax"])
+@for_each(["softmax", "log_softmax", "softmax_backward"])
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("length", [7, 64, 256])
 def test_a_directed_search_finds_no_row_beyond_the_bound(name, axis, length, rng):
+    grad = rng.standard_normal(length, np.float32)
+
     def errors(x):
-        y = np.moveaxis(getattr(fastact, name)(np.moveaxis(x, 1, axis).copy(), axis), axis, 1)
-        true = getattr(rows, name)(x).value
-        return (abs(y - true) / np.spacing(abs(true).astype(np.float32))).max(1)
+        arrays = [np.broadcast_to(grad, x.shape), x] if "backward" in name else [x]
+        y = getattr(fastact, name)(*(np.moveaxis(a, 1, axis).copy() for a in arrays), axis)
+        true = getattr(rows, name)(*arrays)
+        size = abs(true.value if true.size is None else true.size).astype(np.float32)
+        return (abs(np.moveaxis(y, axis, 1) - true.value) / np.spacing(size)).max(1)
 
     error, row = worst_row(errors, rng, length, np.float32, rounds=150)
     assert 2 < error <= rows.BOUND, row.tolist()

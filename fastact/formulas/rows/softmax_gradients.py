@@ -25,6 +25,16 @@ def unless_frozen(sharpness: vec) -> vec:
 
 
 @cython.cfunc
+def over_square(a: vec, t: vec) -> vec:
+    """a / t**2, rounded once: a first guess, and a step of Newton's method."""
+    square = t * t
+    inverse = 1.0 / square
+    guess = a * inverse
+    residual = exact_fma(-guess, square, a) - guess * exact_fma(t, t, -square)
+    return fma(residual, inverse, guess)
+
+
+@cython.cfunc
 def counted_entry(operand: Entries, bias: Entries, i: Step, fill: vec) -> vec:
     return unless_left_out(bias, i, unmasked_entry(operand, i), fill)
 
@@ -40,25 +50,31 @@ def probabilities_backward(row: Row, grad: Entries, x: Entries, bias: Entries, d
         top = row_max(z)
     shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
 
-    # w = exp(z - m), and sum(p g) = sum(w g) / sum(w). The error of sum(w) enters dx twice.
+    # w = exp(z - m), and sum(p g) = sum(w g) / sum(w). Their errors all add up in dx.
     with each_entry(row) as i:
-        w = weight(z, shift)
+        w = close_weight(z, shift)
         total = row_sum_closely(w)
-        weighted = row_sum_of_finite(w * counted_entry(grad, bias, i, 0.0))
-    shares: Shares = shares_of(total)
-    mean = weighted / at_least(total, TOP_WEIGHT)
-    room = headroom(mean)
+        weighted = row_sum_closely(w * counted_entry(grad, bias, i, 0.0))
+
+    # Write sum(w) = t 2**k, with t from 1 to 2. Then q = w / 2**k is exact, and p = q / t.
+    total = at_least(total, TOP_WEIGHT)
+    shares: Shares = Shares(each=power_of_two(-exponent(total)), least=shares_of(total).least)
+    t = total * shares.each
+    weighted = weighted * shares.each
+    room = headroom(weighted * t)
     is_wild: bool = any_lane(room != 1.0)  # which a NaN is too
+    offset = over_square(weighted, t)
     if is_wild:
         with each_entry(row) as i:
             shrunk = row_sum(chain(entry(grad, i, 0.0) / LIFT, probability(w, shares)))
-        mean = where(room == 1.0, mean, shrunk)
-    shrink = where(room == 1.0, 1.0, 1.0 / LIFT)
+        offset = where(room == 1.0, offset, shrunk / (t * t))
+    factor = where(room == 1.0, 1.0, 1.0 / LIFT) / t
     slope = unless_frozen(sharpness) * (-room if negated else room)
 
-    # dx = s p (g - mean)
+    # dx = s q (g / t - sum(q g) / t**2), which has two roundings fewer than the textbook form
     with each_entry(row) as i:
-        change = chain(fma(unmasked_entry(grad, i), shrink, -mean), probability(w, shares)) * slope
+        q = probability(w, shares)
+        change = chain(fma(unmasked_entry(grad, i), factor, -offset), q) * slope
         put(dx, i, unless_left_out(bias, i, change, 0.0) if seldom(is_wild) else change)
 
 

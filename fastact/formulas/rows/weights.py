@@ -99,9 +99,15 @@ def reduced_logit(z: vec, shift: Shift) -> tuple[vec, vec]:
 
 
 @cython.cfunc
+def is_weighty(key: vec) -> mask:
+    """A weight that nears the subnormal numbers, which are slow, is taken as 0."""
+    return not_below(key, STEP_ROUNDER + LOG2_SMALLEST + 12.0)
+
+
+@cython.cfunc
 def weight_from(key: vec, r: vec) -> vec:
-    """2**(key - STEP_ROUNDER) * 2**r, or 0 if that nears the subnormal numbers, which are slow."""
-    counts: mask = not_below(key, STEP_ROUNDER + LOG2_SMALLEST + 12.0)
+    """2**(key - STEP_ROUNDER) * 2**r."""
+    counts: mask = is_weighty(key)
     power = stepped_power_if(counts, OCTAVE, key)
     return where(counts, fma(power * r, polynomial(r, EXP2_SERIES), power), 0.0)
 
@@ -110,6 +116,18 @@ def weight_from(key: vec, r: vec) -> vec:
 def weight(z: vec, shift: Shift) -> vec:
     key, r = reduced_logit(z, shift)
     return weight_from(key, r)
+
+
+@cython.cfunc
+def close_weight(z: vec, shift: Shift) -> vec:
+    """The same with half the error, since what rounding took from the table is put back."""
+    if not STEPPED:
+        return weight(z, shift)
+    key, r = reduced_logit(z, shift)
+    counts: mask = is_weighty(key)
+    power = stepped_power_if(counts, OCTAVE, key)
+    growth = fma(r, polynomial(r, EXP2_SERIES), lookup(OCTAVE_ERRORS, key))
+    return where(counts, fma(power, growth, power), 0.0)
 
 
 @cython.cfunc
