@@ -14,18 +14,22 @@ class Datum(NamedTuple):
     top: vec
     coarse: vec
     fine: vec
+    is_intricate: bool  # in any row of the group, m is infinite or one of the others is not 0
 
 
 @cython.cfunc
 def elevation(z: vec, datum: Datum) -> vec:
-    return where(z == datum.top, 0.0, z - datum.top) - datum.coarse - datum.fine
+    if seldom(datum.is_intricate):
+        return where(z == datum.top, 0.0, z - datum.top) - datum.coarse - datum.fine
+    return z - datum.top
 
 
 @cython.cfunc
 def moved_to_just_below(datum: Datum, level: vec, chosen: mask) -> Datum:
     below = level - power_of_two(exponent(fabs(level)) - (48.0 if DOUBLE else 19.0))
     coarse = where(chosen & (datum.coarse == 0.0), below, datum.coarse)
-    return Datum(datum.top, coarse, where(chosen & (datum.coarse != 0.0), below, datum.fine))
+    fine = where(chosen & (datum.coarse != 0.0), below, datum.fine)
+    return Datum(datum.top, coarse, fine, is_intricate=any_lane(chosen))
 
 
 @row_algorithm
@@ -41,15 +45,14 @@ def projection(row: Row, x: Entries, grad: Entries, out: Entries) -> None:
 
     # Newton's method from tau = m - 1: tau <- (sum(x) - 1) / count, over the x above tau. Each
     # round at least quarters the excess times the count, so the limit on rounds is never felt.
-    datum: Datum = Datum(top, 0.0, 0.0)
+    datum: Datum = Datum(top, coarse=0.0, fine=0.0, is_intricate=any_lane(top == INFINITY))
     level: vec = -1.0  # tau, as an elevation
     support: vec = 0.0
     for _ in range(56):
         with each_entry(row) as i:
             height = elevation(z, datum)
-            is_sunk: mask = height <= level
-            count = row_sum(where(is_sunk, 0.0, 1.0))
-            total = row_sum(where(is_sunk, 0.0, height))
+            count = row_count(height > level)
+            total = row_sum_of_finite(where(height <= level, 0.0, height))  # with any NaN
         previous = level
         level = at_least((total - 1.0) / count, previous)
         rising: mask = level > previous
@@ -68,7 +71,7 @@ def projection(row: Row, x: Entries, grad: Entries, out: Entries) -> None:
     if is_given(grad):
         with each_entry(row) as i:
             counts: mask = elevation(z, datum) > level
-            size = row_sum(where(counts, 1.0, 0.0))
+            size = row_count(counts)
             incoming = row_sum(where(counts, unmasked_entry(grad, i), 0.0))
         mean = incoming / size
 
