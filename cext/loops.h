@@ -15,7 +15,7 @@ struct Span {
     const double *parameters;
 };
 
-enum { VEC_BYTES = 64 };  // at most, in a row loop
+enum { VEC_BYTES = 64, TOTAL_BYTES = 2 * VEC_BYTES };  // at most, in a row loop
 
 struct Algorithm;
 struct Block;
@@ -95,6 +95,10 @@ struct RowLoops {
     // See simd/transpose.h.
     bool (*transpose)(char *to, ptrdiff_t to_along, char *source, ptrdiff_t source_next,
                       size_t rows, size_t columns);
+    // See fastact/compiled/loops/merging.pxi.
+    void (*add_piece)(const Pass *, const Block *piece, char *totals, int is_first);
+    void (*settle_pieces)(const Pass *, const Block *whole, char *totals, size_t bundles,
+                          size_t bundle_bytes, size_t folds);
     const Algorithm *const *algorithms;  // for each kernel, the first of those that it chooses from
 };
 

@@ -131,14 +131,14 @@ class Program:
         if slot >= self.kernel.first_output:
             return is_given
         storage = "NATIVE" if source.kind is Kind.WIDE else "storage"
-        return f"read_per_row(row, {slot}, {storage}, 0.0) if {is_given} else <vec>1.0"
+        return f"read_per_row(row, {slot}, {storage}) if {is_given} else <vec>1.0"
 
     def _parameter(self, parameter: Parameter, usual: str) -> str:
         """It may have a value for each row, or be divided by one that has."""
         names = [each.name for each in self.kernel.parameters]
         varying = names[names.index(parameter.name) - bool(parameter.dividend)]
         for operand in (o for o in self.kernel.row_parameters if o.name == varying):
-            own = f"read_per_row(row, {self.slot(operand)}, NATIVE, 1.0)"
+            own = f"read_per_row(row, {self.slot(operand)}, NATIVE)"
             own += f" * job.parameters[{names.index(varying)}]"
             if parameter.dividend:
                 values = {name: f"job.parameters[{k}]" for k, name in enumerate(names)}

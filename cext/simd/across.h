@@ -69,6 +69,14 @@ inline vec lane_in_all(const vec *a, size_t lane) {
     return load_repeated((const char *)a + lane * sizeof(real), NATIVE);
 }
 
+// Lane k gets lane `first + k % period` of a.
+inline vec repeating(vec a, size_t first, size_t period) {
+    Reals lane = __builtin_convertvector(lane_numbers(), Reals);
+    SignedWords turns = __builtin_convertvector((lane + real(0.5)) / real(period), SignedWords);
+    SignedWords sources = lane_numbers() - turns * signed_word(period) + signed_word(first);
+    RETURN_EACH(vec, CHOOSE(a.r[0], sources));
+}
+
 // Positions are the normal numbers in order, so float32 tells far more than 2**24 of them apart.
 constexpr word FIRST_POSITION = word(1) << FRACTION_BITS;
 

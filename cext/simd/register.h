@@ -58,11 +58,14 @@ template <class T> inline void write(void *address, T value) {
 inline Reals splat(real value) { return value - Reals{}; }
 
 // PERMUTE gives each of the template parameters `lane...` the lane of a, or then b, at `source`.
+// CHOOSE takes its sources from a register.
 constexpr auto EACH_LANE = std::make_integer_sequence<int, REGISTER_LANES>();
 #ifdef __clang__
 #define PERMUTE(a, b, source) __builtin_shufflevector(a, b, (source)...)
+#define CHOOSE __builtin_shufflevector
 #else
 #define PERMUTE(a, b, source) __builtin_shuffle(a, b, Words{(source)...})
+#define CHOOSE __builtin_shuffle
 #endif
 
 inline SignedWords lane_numbers() {

@@ -109,7 +109,7 @@ def test_a_directed_search_finds_no_row_beyond_the_bound(name, axis, length, rng
         arrays = [np.broadcast_to(grad, x.shape), x] if "backward" in name else [x]
         y = getattr(fastact, name)(*(np.moveaxis(a, 1, axis).copy() for a in arrays), axis)
         true = getattr(rows, name)(*arrays)
-        size = abs(true.value if true.size is None else true.size).astype(np.float32)
+        size = np.maximum(abs(true.value), true.size).astype(np.float32)
         return (abs(np.moveaxis(y, axis, 1) - true.value) / np.spacing(size)).max(1)
 
     error, row = worst_row(errors, rng, length, np.float32, rounds=150)
@@ -136,6 +136,34 @@ def test_enough_rows_for_the_passes_to_overlap(name, dtype, rng):
 def test_a_few_interleaved_rows(name, dtype, rng):
     for shape in [(9001, 3), (300, 4, 3), (2, 700, 5), (40, 3, 16), (3, 5000, 17)]:
         check(name, logits(rng, shape, dtype), -2, backward=False)
+
+
+@pytest.mark.variant
+@for_each(["softmax", "logsumexp", "sparsemax"])
+@pytest.mark.parametrize("shape", [(29, 41, 5), (2, 4101, 3), (2, 4101, 35), (1, 520, 512)])
+def test_folds_and_strips_keep_each_row_apart(name, shape, rng):
+    """Their rows share lanes or pieces, so each gets a centre of its own, and some a rare value."""
+    x = logits(rng, shape, np.dtype("float32")) + rng.uniform(-50, 50, shape[::2])[:, None]
+    x = x.astype(np.float32)
+    x.flat[rng.integers(x.size, size=2)] = np.nan, 6e4
+    check(name, x, 1)
+
+
+@pytest.mark.parametrize("shape", [(29, 41, 5), (2, 4101, 19)])
+def test_folds_and_strips_give_each_row_its_own_label_and_temperature(shape, rng):
+    x = rng.standard_normal(shape)
+    labels = rng.integers(shape[1], size=shape[::2])
+    temperature = rng.choice([0.5, 1, 2], (shape[0], 1, shape[2]))
+    log_p = rows.log_softmax(np.moveaxis(x / temperature, 1, 2)).value
+    np.testing.assert_allclose(
+        np.moveaxis(fastact.log_softmax(x, 1, temperature=temperature), 1, 2), log_p, rtol=1e-14
+    )
+    losses, dlogits = fastact.softmax_cross_entropy(
+        x / temperature, labels, axis=1, reduction="none"
+    )
+    is_label = np.arange(shape[1]) == labels[..., None]
+    np.testing.assert_allclose(losses, -log_p[is_label].reshape(labels.shape), rtol=1e-14)
+    np.testing.assert_allclose(np.moveaxis(dlogits, 1, 2), np.exp(log_p) - is_label, atol=1e-15)
 
 
 @for_each(FUNCTIONS)

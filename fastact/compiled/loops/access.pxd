@@ -28,15 +28,22 @@ cdef inline vec row_length(Row row) noexcept:
     return <double>row.block.layout.row_length
 
 
+cdef inline vec in_every_lane(Row row, vec values) noexcept:
+    """Lanes without a row repeat the others, so they suit the folds of a row, and are not rare."""
+    return values if row.block.count == LANES else repeating(values, 0, row.block.count)
+
+
 cdef inline vec entry_at(Row row, Entries operand, vec wanted) noexcept:
     cdef const Layout* layout = row.block.layout
     cdef Storage own = layout.storages[operand.slot]
     if unlikely(own != operand.storage):
-        return load_converted_at(group_start(row, operand.slot), operand.along,
-                                 layout.next[operand.slot], own, row.block.count,
-                                 layout.row_length, operand.storage, wanted)
-    return load_at(group_start(row, operand.slot), operand.along, layout.next[operand.slot],
-                   row.block.count, layout.row_length, operand.storage, wanted)
+        found = load_converted_at(group_start(row, operand.slot), operand.along,
+                                  layout.next[operand.slot], own, row.block.count,
+                                  layout.row_length, operand.storage, wanted)
+    else:
+        found = load_at(group_start(row, operand.slot), operand.along, layout.next[operand.slot],
+                        row.block.count, layout.row_length, operand.storage, wanted)
+    return in_every_lane(row, found)
 
 
 cdef inline mask rows_at_hand(Row row) noexcept:
@@ -44,7 +51,6 @@ cdef inline mask rows_at_hand(Row row) noexcept:
 
 
 cdef inline vec read_positions(Row row, int slot) noexcept:
-    """Lanes without a row are ignored."""
     cdef int64_t[LANES] labels
     cdef char* address = group_start(row, slot)
     cdef ptrdiff_t stride = row.block.layout.next[slot], count = row.block.count
@@ -52,20 +58,18 @@ cdef inline vec read_positions(Row row, int slot) noexcept:
         for k in range(<ptrdiff_t>LANES):
             memcpy(&labels[k], address + min(k, count - 1) * stride, sizeof(int64_t))
         address = <char*>&labels[0]
-    return where(rows_at_hand(row), label_positions(row.block.layout.job, address), 0.0)
+    return in_every_lane(row, label_positions(row.block.layout.job, address))
 
 
-cdef inline vec read_per_row(Row row, int slot, Storage storage, vec spare) noexcept:
-    """Lanes without a row get `spare`."""
+cdef inline vec read_per_row(Row row, int slot, Storage storage) noexcept:
     cdef char* address = group_start(row, slot)
     cdef ptrdiff_t stride = row.block.layout.next[slot]
     cdef Storage own = row.block.layout.storages[slot]
     if unlikely(own != storage):
-        return where(rows_at_hand(row),
-                     load_converted(address, stride, own, row.block.count, storage), spare)
+        return in_every_lane(row, load_converted(address, stride, own, row.block.count, storage))
     if stride == 0 or row.block.count == 1:
-        return where(rows_at_hand(row), load_repeated(address, storage), spare)
-    return where(rows_at_hand(row), load_some(address, stride, storage, rows_at_hand(row)), spare)
+        return load_repeated(address, storage)
+    return in_every_lane(row, load_some(address, stride, storage, rows_at_hand(row)))
 
 
 cdef inline void write_per_row(Row row, int slot, vec value) noexcept:

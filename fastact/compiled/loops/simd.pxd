@@ -60,6 +60,7 @@ cdef extern from "simd/across.h":
     vec plain_sums_of_rows "lanes::plain_sums_of_rows"(const vec* rows, size_t count)
     vec maxima_of_rows "lanes::maxima_of_rows"(const vec* rows, size_t count)
     vec lane_in_all "lanes::lane_in_all"(const vec*, size_t lane)
+    vec repeating "lanes::repeating"(vec, size_t first, size_t period)
     vec positions "lanes::positions"(size_t first, int slope)
     vec label_positions "lanes::label_positions"(const Job*, char* labels)
     vec load_at "lanes::load_at"(char*, ptrdiff_t along, ptrdiff_t next, size_t count,

@@ -5,7 +5,7 @@ from fastact.compiled.jobs cimport MAX_OPERANDS, STORAGE_F64, Job, Pointers, Sto
 
 cdef extern from "loops.h":
     enum: MAX_PASSES, MAX_KEPT, MAX_REDUCTIONS, MAX_RECORD_VECS
-    enum: VEC_BYTES, VISIBLE_SLOT, ISA_AVX2, ISA_AVX512
+    enum: VEC_BYTES, TOTAL_BYTES, VISIBLE_SLOT, ISA_AVX2, ISA_AVX512
     const ptrdiff_t VISIBLE_ORIGIN
 
     int active_isa
@@ -78,6 +78,9 @@ cdef extern from "loops.h":
         size_t lanes
         bint (*transpose)(char* to, ptrdiff_t to_along, char* source, ptrdiff_t source_next,
                           size_t rows, size_t columns) noexcept
+        void (*add_piece)(const Pass*, const Block* piece, char* totals, bint is_first) noexcept
+        void (*settle_pieces)(const Pass*, const Block* whole, char* totals, size_t bundles,
+                              size_t bundle_bytes, size_t folds) noexcept
         const Algorithm** algorithms
 
     ctypedef void (*Converter)(char* to, const char* source, size_t count) noexcept

@@ -86,8 +86,8 @@ cdef inline void open_block(Block* block, const RowPlan* plan, char* records) no
     block.layout, block.first_position, block.records = &plan.in_buffers, 0, records
     for k in range(MAX_OPERANDS):
         block.onward[k] = plan.next_block[k]
-        if plan.length > NEAR_STEPS:
-            block.onward[k] = plan.in_buffers.along[k] * NEAR_STEPS // 4
+        if plan.length > NEAR_STEPS or plan.pieces > 1 and plan.folds == 1:
+            block.onward[k] = plan.in_buffers.along[k] * <ptrdiff_t>min(plan.length, 16)
 
 
 cdef inline size_t whole_lines(size_t size) noexcept:
@@ -159,7 +159,9 @@ cdef inline void leave_buffers(const Block* block, const RowPlan* plan, char** h
 
 cdef inline bint is_worth_keeping(const RowPlan* plan, const Kept* kept) noexcept:
     """What the first pass hands on is plain input, unless it was masked, converted or strided."""
-    return (kept.first_pass > 0 or plan.in_memory.across or plan.in_memory.extras != 0
+    cdef bint is_strided = plan.in_memory.across and not plan.scattered and (
+        not is_in_pieces(plan) or is_aliased(plan))
+    return (kept.first_pass > 0 or is_strided or plan.in_memory.extras != 0
             or item_bytes(plan.in_memory.job.storage) != plan.real_bytes)
 
 

@@ -15,19 +15,25 @@ cdef enum:
     BLOCK_BYTES = 16384  # of an operand. More would leave the nearest cache between passes
     BUFFER_ROOM = 16384 - MAX_OPERANDS * LINE  # for a block's buffers, which start on cache lines
     BLOCK_ROOM = 24576  # for those and its records, on a stack that may have only 64 KiB
+    STRIP_ROOM = 12288  # for the records of rows that come in pieces, which need more besides
     IN_FLIGHT = 8192  # what a large job fetches ahead, for all of its arrays together
+    BEYOND_CACHE = 8 << 20  # of an operand, which shares the last cache with the others
     # Entries of a group.
     PIECE = 16384
-    FOLDED_ROW = 3072  # for fewer, transposing costs less than merging the lanes one by one
+    FOLDED_ROW = 125  # fewer fit a buffer, and transposing costs less than merging the lanes
     LONG_ROW = 4 * PIECE  # from here on, threads can share a row
+    # Of a strip.
+    MAX_STRIP_GROUPS = 16
+    STRIP_STEPS = 512  # for all the groups of a piece together
 
 
 ctypedef struct RowPlan:
+    Layout in_memory  # first, so that a stage's block leads back here
+    Layout in_buffers  # the loops get this one, which differs for what is `scattered`
     const Kernel* kernel
     const RowLoops* loops
     size_t lanes, real_bytes
     Axes row, outer
-    Layout in_memory, in_buffers  # the loops get the second, which differs for what is `scattered`
     unsigned entries  # the operands that run along the rows
     unsigned scattered  # those of them whose lanes do not lie side by side, or have another type
     ptrdiff_t sizes[MAX_OPERANDS]  # of an element of those, as the loops take it
@@ -37,6 +43,8 @@ ctypedef struct RowPlan:
     bint spans_lines  # a block takes each of its groups from another line
     bint goes_down_lines  # and the next block takes the same rows of the lines that follow
     size_t blocks_per_line, blocks
+    bint has_strips  # a line's last rows go through their pieces with the block before them
+    size_t steps  # in which a run of a row fills all of its folds
     size_t length, pieces_per_run, pieces  # of a row. It may be several runs along its first axis
 
 
@@ -59,6 +67,17 @@ cdef inline bint is_in_pieces(const RowPlan* plan) noexcept:
 cdef inline bint is_large(const RowPlan* plan) noexcept:
     """Whether an operand is too large for the second-level cache of most CPUs."""
     return plan.row.size * plan.outer.size * plan.real_bytes >= 1 << 20
+
+
+cdef inline bint is_aliased(const RowPlan* plan) noexcept:
+    """Whether a row's entries all fall in a few sets of the caches."""
+    return plan.row.axis[0].strides[plan.kernel.leader] % 2048 == 0
+
+
+cdef inline bint is_interleaved(const RowPlan* plan) noexcept:
+    """Whether the next row is nearer than the next entry."""
+    cdef int x = plan.kernel.leader
+    return magnitude(plan.outer.axis[0].strides[x]) < magnitude(plan.row.axis[0].strides[x])
 
 
 cdef inline bint is_converted(const Job* job, int slot) noexcept:
@@ -86,15 +105,15 @@ cdef inline bint choose_across(RowPlan* plan) noexcept:
     """Whether each row gets a lane. For that, a longer axis may become the line."""
     cdef const Axis* row = &plan.row.axis[0]
     cdef const Axis* line = &plan.outer.axis[0]
-    cdef int x = plan.kernel.leader
-    cdef bint interleaved = magnitude(line.strides[x]) < magnitude(row.strides[x])
-    if plan.folds > 1 or interleaved and 2 * line.length > plan.lanes:
+    if plan.folds > 1 or is_interleaved(plan) and 2 * line.length > plan.lanes:
         return True
     # Below this length, a row's reductions and what it loads for them cost more than transposing
     # it. Algorithms with a result for each row have more of both.
     cdef size_t short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output:
         short_row *= 2
+    if is_interleaved(plan) and line.length > 1:  # they have to be copied either way
+        short_row = max(short_row, divide_up(FOLDED_ROW, line.length))
     if plan.entries and row.length >= short_row:
         return False
     if line.length % plan.lanes and line.length < 4 * plan.lanes:
@@ -136,6 +155,35 @@ cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes)
     return entries
 
 
+cdef inline bint needs_strips(const RowPlan* plan) noexcept:
+    """Whether the caches would fail groups that each went down their whole rows."""
+    cdef size_t size = plan.row.size * plan.outer.size * plan.real_bytes
+    return plan.row.axis[0].length > 32 and (size >= BEYOND_CACHE
+                                             or is_large(plan) and is_aliased(plan))
+
+
+cdef inline size_t most_groups_in_pieces(const RowPlan* plan) noexcept:
+    return min(STRIP_ROOM // plan.in_memory.algorithm.record_bytes, <size_t>MAX_STRIP_GROUPS)
+
+
+cdef inline void cut_into_folds(RowPlan* plan) noexcept:
+    """Each line is a group. The entries that fill no whole step make a last piece."""
+    plan.length = min(plan.steps, PIECE // plan.lanes)
+    plan.pieces_per_run = divide_up(plan.steps, plan.length) + (plan.row.size % plan.folds != 0)
+    plan.groups = min(PIECE // plan.lanes // plan.length, most_groups_in_pieces(plan))
+
+
+cdef inline void cut_into_strips(RowPlan* plan) noexcept:
+    """They are as wide as there is room for, and of nearly equal widths."""
+    cdef size_t rows = plan.outer.axis[0].length, groups = max(rows // plan.lanes, 1)
+    cdef size_t steps = STRIP_STEPS // 4 if is_aliased(plan) else STRIP_STEPS
+    plan.has_strips = rows > plan.lanes and rows % plan.lanes != 0
+    cdef size_t strips = divide_up(groups, most_groups_in_pieces(plan) - plan.has_strips)
+    plan.groups = divide_up(groups, strips)
+    plan.length = min(steps // plan.groups & -4, plan.steps)
+    plan.pieces_per_run = divide_up(plan.steps, plan.length)
+
+
 cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     """Choose the size of a block, and cut the rows into pieces if they are too long for one."""
     cdef bint across = plan.in_memory.across
@@ -146,22 +194,22 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     plan.height = plan.lanes
     if not across:
         # Rows that are interleaved in memory are pulled apart together.
-        if not buffered_bytes or (magnitude(plan.outer.axis[0].strides[plan.kernel.leader])
-                                  >= magnitude(plan.row.axis[0].strides[plan.kernel.leader])):
+        if not buffered_bytes or not is_interleaved(plan):
             plan.height = min(max(entries // length, 1), plan.lanes)
         plan.height = min(plan.height, plan.outer.axis[0].length)
     if plan.outer.size <= 4:  # too few for their passes to overlap
         most = min(most, <size_t>(2 * PIECE))
-    plan.length, plan.pieces_per_run = whole, 1
-    if plan.folds > 1:  # the entries that fill no whole step make a last piece
-        plan.length = min(whole // plan.folds, PIECE // plan.lanes)
-        plan.pieces_per_run = divide_up(whole // plan.folds, plan.length)
-        plan.pieces_per_run += whole % plan.folds != 0
-    elif length * plan.height > most:
+    plan.length, plan.pieces_per_run, plan.groups = whole, 1, 1
+    plan.steps, plan.has_strips = whole // plan.folds, False
+    cdef bint is_too_long = length * plan.height > most
+    if plan.folds > 1:
+        cut_into_folds(plan)
+    elif across and not buffered_bytes and length > 1 and (is_too_long or needs_strips(plan)):
+        cut_into_strips(plan)
+    elif is_too_long:
         plan.length = min(most, <size_t>PIECE) // plan.height & -plan.lanes
         plan.pieces_per_run = divide_up(whole, plan.length)
     plan.pieces = plan.row.size // whole * plan.pieces_per_run if whole else 1
-    plan.groups = 1
     if not is_in_pieces(plan):
         most = (BLOCK_ROOM - MAX_OPERANDS * LINE) // (plan.in_memory.algorithm.record_bytes
                                                       + length * plan.height * buffered_bytes)
@@ -170,17 +218,30 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
         plan.groups = max(min(entries // (length * plan.height), most), 1)
 
 
+cdef inline bint are_lines_interleaved(const RowPlan* plan) noexcept:
+    cdef int x = plan.kernel.leader
+    return magnitude(plan.outer.axis[1].strides[x]) < magnitude(plan.outer.axis[0].strides[x])
+
+
+cdef inline bint should_span_lines(const RowPlan* plan) noexcept:
+    cdef size_t rows = plan.outer.axis[0].length, lines = plan.outer.axis[1].length
+    cdef size_t whole_groups = rows // plan.height
+    if lines == 1 or is_in_pieces(plan):
+        return plan.folds > 1
+    if are_lines_interleaved(plan) if plan.in_memory.across else plan.in_memory.job.causal:
+        return True  # the groups then lie side by side, or see equally far
+    # A short line would have few blocks, and of unequal shapes, whose passes cannot overlap.
+    return (lines > whole_groups // 4 + 1 and whole_groups < 16 * plan.groups
+            and rows % (plan.height * plan.groups) != 0)
+
+
 cdef inline void count_blocks(RowPlan* plan) noexcept:
     cdef size_t rows = plan.outer.axis[0].length, lines = plan.outer.axis[1].length
     cdef size_t whole_groups = rows // plan.height, has_rest = rows % plan.height != 0
-    cdef int x = plan.kernel.leader
-    # A short line would have few blocks, and of unequal shapes, whose passes cannot overlap.
-    plan.spans_lines = lines > whole_groups // 4 + 1 and whole_groups < 16 * plan.groups and (
-        rows % (plan.height * plan.groups) != 0)
-    plan.spans_lines |= lines > 1 and plan.in_memory.job.causal and not plan.in_memory.across
+    plan.spans_lines = should_span_lines(plan)
     # Go in the order of memory or, along the rows, so that blocks of one shape come together.
-    plan.goes_down_lines = plan.spans_lines and (not plan.in_memory.across or (
-        magnitude(plan.outer.axis[1].strides[x]) < magnitude(plan.outer.axis[0].strides[x])))
+    plan.goes_down_lines = plan.spans_lines and (not plan.in_memory.across
+                                                 or are_lines_interleaved(plan))
     if plan.spans_lines:
         plan.groups = min(plan.groups, lines)
         plan.blocks_per_line = whole_groups + has_rest

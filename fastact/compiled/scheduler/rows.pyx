@@ -80,7 +80,7 @@ cdef public void schedule_rows(const Job* job) noexcept:
     plan.in_memory.run_pass, plan.in_buffers.run_pass = run_pass_on_pieces, run_pass_on_group
     if not is_in_pieces(&plan):
         pool_run(run_whole_rows, &plan, plan.blocks, nanoseconds)
-    elif plan.blocks < min(plan.pieces, <size_t>MAX_BUNDLES) // 2:
+    elif plan.blocks < count_bundles(&plan, reductions=1) // 2:
         run_long_rows(&plan, 0, plan.blocks)  # which leaves the threads to the pieces
     else:
         pool_run(run_long_rows, &plan, plan.blocks, nanoseconds)
