@@ -8,7 +8,7 @@ from fastact.compiled.scheduler.copying cimport LINE, cell, copy_grid, flipped, 
 
 cdef enum:
     TILE_BYTES = 4096
-    SHORT_LINE = 32  # numbers. Shorter lines are packed, and converted as one
+    SHORT_LINE = 64  # numbers, as in a step of the loops. Shorter lines are packed into one
     TRANSPOSED_ROWS = 16  # as many as a register has lanes
 
 

@@ -119,7 +119,7 @@ cdef inline void run_bundles(void* context, size_t first, size_t last) noexcept:
         bundle = first + last - 1 - turn if bundles.goes_backwards else turn
         first_piece = plan.pieces * bundle // bundles.count
         for piece in range(first_piece, plan.pieces * (bundle + 1) // bundles.count):
-            run_piece(bundles, piece, records, next_line(room) + RECORD_BYTES,
+            run_piece(bundles, piece, records, next_line(room) + whole_lines(size),
                       bundles.totals + bundle * bundles.total_bytes, piece == first_piece)
 
 

@@ -25,6 +25,7 @@ cdef enum:
     # Of a strip.
     MAX_STRIP_GROUPS = 16
     STRIP_STEPS = 512  # for all the groups of a piece together
+    BUFFERED_STEPS = 16  # of each group, at least
 
 
 ctypedef struct RowPlan:
@@ -74,10 +75,10 @@ cdef inline bint is_aliased(const RowPlan* plan) noexcept:
     return plan.row.axis[0].strides[plan.kernel.leader] % 2048 == 0
 
 
-cdef inline bint is_interleaved(const RowPlan* plan) noexcept:
-    """Whether the next row is nearer than the next entry."""
-    cdef int x = plan.kernel.leader
-    return magnitude(plan.outer.axis[0].strides[x]) < magnitude(plan.row.axis[0].strides[x])
+cdef inline bint is_interleaved(const RowPlan* plan, int slot) noexcept:
+    """Whether the operand's next row is nearer than its next entry."""
+    return (magnitude(plan.outer.axis[0].strides[slot])
+            < magnitude(plan.row.axis[0].strides[slot]))
 
 
 cdef inline bint is_converted(const Job* job, int slot) noexcept:
@@ -101,20 +102,37 @@ cdef inline size_t count_folds(const RowPlan* plan) noexcept:
     return plan.lanes // line.length
 
 
+cdef inline void promote_interleaved(RowPlan* plan) noexcept:
+    """If an operand lies in another order, its innermost axis becomes the line."""
+    cdef Axis* axis = &plan.outer.axis[0]
+    cdef const Axis* row = &plan.row.axis[0]
+    cdef ptrdiff_t size
+    for k in range(plan.kernel.operand_count):
+        if not plan.entries >> k & 1:
+            continue
+        size = operand_bytes(plan.in_memory.job, k)
+        for index in range(plan.outer.count if magnitude(row.strides[k]) > size else 0):
+            if axis[index].strides[k] == size and axis[index].length >= 4:
+                axis[0], axis[index] = axis[index], axis[0]
+                return
+
+
 cdef inline bint choose_across(RowPlan* plan) noexcept:
     """Whether each row gets a lane. For that, a longer axis may become the line."""
     cdef const Axis* row = &plan.row.axis[0]
     cdef const Axis* line = &plan.outer.axis[0]
-    if plan.folds > 1 or is_interleaved(plan) and 2 * line.length > plan.lanes:
+    cdef bint interleaved = is_interleaved(plan, plan.kernel.leader)
+    if plan.folds > 1 or interleaved and 2 * line.length > plan.lanes:
         return True
     # Below this length, a row's reductions and what it loads for them cost more than transposing
     # it. Algorithms with a result for each row have more of both.
     cdef size_t short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output:
         short_row *= 2
-    if is_interleaved(plan) and line.length > 1:  # they have to be copied either way
+    if interleaved and line.length > 1:  # they have to be copied either way
         short_row = max(short_row, divide_up(FOLDED_ROW, line.length))
     if plan.entries and row.length >= short_row:
+        promote_interleaved(plan)
         return False
     if line.length % plan.lanes and line.length < 4 * plan.lanes:
         promote_longest(&plan.outer, 0)
@@ -142,6 +160,14 @@ cdef inline size_t find_scattered(RowPlan* plan) noexcept:
         else:
             plan.in_memory.has_repeats |= repeats
     return total
+
+
+cdef inline bint has_interleaved_rows(const RowPlan* plan) noexcept:
+    """In an operand that is scattered, and does not broadcast."""
+    for k in range(plan.kernel.operand_count):
+        if plan.scattered >> k & 1 and plan.outer.axis[0].strides[k] and is_interleaved(plan, k):
+            return True
+    return False
 
 
 cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes) noexcept:
@@ -173,13 +199,19 @@ cdef inline void cut_into_folds(RowPlan* plan) noexcept:
     plan.groups = min(PIECE // plan.lanes // plan.length, most_groups_in_pieces(plan))
 
 
-cdef inline void cut_into_strips(RowPlan* plan) noexcept:
+cdef inline void cut_into_strips(RowPlan* plan, size_t buffered_bytes) noexcept:
     """They are as wide as there is room for, and of nearly equal widths."""
     cdef size_t rows = plan.outer.axis[0].length, groups = max(rows // plan.lanes, 1)
     cdef size_t steps = STRIP_STEPS // 4 if is_aliased(plan) else STRIP_STEPS
     plan.has_strips = rows > plan.lanes and rows % plan.lanes != 0
-    cdef size_t strips = divide_up(groups, most_groups_in_pieces(plan) - plan.has_strips)
-    plan.groups = divide_up(groups, strips)
+    cdef size_t most = most_groups_in_pieces(plan) - plan.has_strips
+    cdef size_t record_bytes = plan.in_memory.algorithm.record_bytes, step_bytes
+    if buffered_bytes:  # a group needs room for its record and a few steps
+        step_bytes = buffered_bytes * plan.lanes
+        most = max(min(most, BUFFER_ROOM // (record_bytes + BUFFERED_STEPS * step_bytes)), 1)
+    plan.groups = divide_up(groups, divide_up(groups, most))
+    if buffered_bytes:
+        steps = (BUFFER_ROOM - plan.groups * record_bytes) // step_bytes
     plan.length = min(steps // plan.groups & -4, plan.steps)
     plan.pieces_per_run = divide_up(plan.steps, plan.length)
 
@@ -194,7 +226,7 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     plan.height = plan.lanes
     if not across:
         # Rows that are interleaved in memory are pulled apart together.
-        if not buffered_bytes or not is_interleaved(plan):
+        if not has_interleaved_rows(plan):
             plan.height = min(max(entries // length, 1), plan.lanes)
         plan.height = min(plan.height, plan.outer.axis[0].length)
     if plan.outer.size <= 4:  # too few for their passes to overlap
@@ -204,8 +236,8 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     cdef bint is_too_long = length * plan.height > most
     if plan.folds > 1:
         cut_into_folds(plan)
-    elif across and not buffered_bytes and length > 1 and (is_too_long or needs_strips(plan)):
-        cut_into_strips(plan)
+    elif across and length > 1 and (is_too_long or needs_strips(plan) and not buffered_bytes):
+        cut_into_strips(plan, buffered_bytes)
     elif is_too_long:
         plan.length = min(most, <size_t>PIECE) // plan.height & -plan.lanes
         plan.pieces_per_run = divide_up(whole, plan.length)
