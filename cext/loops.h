@@ -92,9 +92,6 @@ struct SpanLoops {
 
 struct RowLoops {
     size_t lanes;
-    // See simd/transpose.h.
-    bool (*transpose)(char *to, ptrdiff_t to_along, char *source, ptrdiff_t source_next,
-                      size_t rows, size_t columns);
     // See fastact/compiled/loops/merging.pxi.
     void (*add_piece)(const Pass *, const Block *piece, char *totals, int is_first);
     void (*settle_pieces)(const Pass *, const Block *whole, char *totals, size_t bundles,

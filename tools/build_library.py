@@ -51,7 +51,11 @@ SCHEDULING = [
 CYTHON_DIRECTIVES = "language_level=3,infer_types=True,cdivision=True,legacy_implicit_noexcept=True"
 
 LOOPS = "row_loops", "elementwise_loops"
-COPYING_LOOPS = {"conversion_loops": "cext/conversions.cpp", "ragged_loops": "cext/ragged.cpp"}
+COPYING_LOOPS = {
+    "conversion_loops": "cext/conversions.cpp",
+    "copy_loops": "cext/copies.cpp",
+    "ragged_loops": "cext/ragged.cpp",
+}
 SCHEDULERS = sorted(ROOT.glob("fastact/compiled/scheduler/*.pyx"))
 
 

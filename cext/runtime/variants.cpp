@@ -1,4 +1,5 @@
 // Where the scheduler finds the loops, by instruction set and then by precision.
+#include "copies.h"
 #include "loops.h"
 #include "ragged.h"
 
@@ -25,6 +26,8 @@ DEFINE(elementwise_variants, elementwise_loops, SpanLoops)
 DEFINE(row_variants, row_loops, RowLoops)
 DECLARE(conversion_loops, Conversions, f32)
 const Conversions *const conversion_variants[ISA_COUNT] = VARIANTS(ONE, conversion_loops);
+DECLARE(copy_loops, Copies, f32)
+const Copies *const copy_variants[ISA_COUNT] = VARIANTS(ONE, copy_loops);
 DECLARE(ragged_loops, RaggedLoops, f32)
 const RaggedLoops *const ragged_variants[ISA_COUNT] = VARIANTS(ONE, ragged_loops);
 }

@@ -1,74 +1,94 @@
-// Rearranging memory with 16-byte shuffles, which every instruction set has.
+// Rearranging items of any size in vector registers.
 #pragma once
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
+#include "register.h"
 
-#include <utility>
+#define UNROLLED _Pragma("GCC unroll 16")
 
 namespace {
 
-// Written so that the compiler vectorises it, given one of the strides as a constant.
-template <class Item>
-inline void copy_line(Item *to, ptrdiff_t to_stride, const Item *from, ptrdiff_t from_stride,
-                      ptrdiff_t count) {
-    typedef Item Unaligned __attribute__((aligned(1), may_alias));
-    auto copy = [count](Unaligned *__restrict to, ptrdiff_t to_step,
-                        const Unaligned *__restrict from, ptrdiff_t from_step)
-                    __attribute__((always_inline)) {
-                        for (ptrdiff_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
-                    };
-    constexpr ptrdiff_t SIZE = sizeof(Item);
-    if (to_stride % SIZE || from_stride % SIZE) {
-        for (ptrdiff_t i = 0; i < count; i++)
-            memcpy((char *)to + i * to_stride, (const char *)from + i * from_stride, SIZE);
-    } else if (to_stride != SIZE) {
-        from_stride == SIZE ? copy(to, to_stride / SIZE, from, 1)
-                            : copy(to, to_stride / SIZE, from, from_stride / SIZE);
-    } else if (from_stride == 0) {
-        copy(to, 1, from, 0);
-    } else if (from_stride == -SIZE) {
-        copy(to, 1, from, -1);
-    } else if (from_stride == 2 * SIZE) {
-        copy(to, 1, from, 2);
-    } else {
-        copy(to, 1, from, from_stride / SIZE);
-    }
-}
+template <class Item, int BYTES> struct Items {
+    typedef Item Vector __attribute__((vector_size(BYTES)));
+    static constexpr int COUNT = BYTES / sizeof(Item);
+    static constexpr int QUAD = 16 / sizeof(Item);  // the lanes among which shuffles are cheapest
 
-// Alternates the lanes of a and b, from the lower or the upper half.
-template <int half, class Line, int... lane>
-inline Line zipped(Line a, Line b, std::integer_sequence<int, lane...>) {
-    constexpr int SIDE = sizeof...(lane);
+    // Each lane gets the lane of a, or then b, that `Source::of` names.
+    template <class Source, int... lane>
+    static Vector shuffled(Vector a, Vector b, std::integer_sequence<int, lane...>) {
 #ifdef __clang__
-    return __builtin_shufflevector(a, b, ((half * SIDE + lane) / 2 + lane % 2 * SIDE)...);
+        return __builtin_shufflevector(a, b, Source::of(lane)...);
 #else
-    return __builtin_shuffle(a, b, Line{((half * SIDE + lane) / 2 + lane % 2 * SIDE)...});
+        return __builtin_shuffle(a, b, Vector{Source::of(lane)...});
 #endif
-}
-
-template <class Item>
-inline void transpose_square(Item *to, ptrdiff_t to_stride, const Item *from,
-                             ptrdiff_t from_stride) {
-    typedef Item Line __attribute__((vector_size(16)));
-    constexpr int SIDE = 16 / sizeof(Item);
-    constexpr auto EACH_LANE = std::make_integer_sequence<int, SIDE>();
-    Line lines[SIDE], mixed[SIDE];
-#pragma GCC unroll 16
-    for (int i = 0; i < SIDE; i++) memcpy(&lines[i], (const char *)from + i * from_stride, 16);
-    // Interleaving the upper half of the lines with the lower, log2(SIDE) times, transposes them.
-#pragma GCC unroll 4
-    for (int round = 1; round < SIDE; round *= 2) {
-#pragma GCC unroll 8
-        for (int i = 0; i < SIDE / 2; i++) {
-            mixed[2 * i] = zipped<0>(lines[i], lines[i + SIDE / 2], EACH_LANE);
-            mixed[2 * i + 1] = zipped<1>(lines[i], lines[i + SIDE / 2], EACH_LANE);
-        }
-#pragma GCC unroll 16
-        for (int i = 0; i < SIDE; i++) lines[i] = mixed[i];
     }
-#pragma GCC unroll 16
-    for (int i = 0; i < SIDE; i++) memcpy((char *)to + i * to_stride, &lines[i], 16);
-}
+    template <class Source> static Vector shuffled(Vector a, Vector b) {
+        return shuffled<Source>(a, b, std::make_integer_sequence<int, COUNT>());
+    }
+
+    // ---- Lines with a step of 0, 1, -1 or 2 items. Nothing beyond their ends is read. ----
+
+    struct Backwards {
+        static constexpr int of(int lane) { return COUNT - 1 - lane; }
+    };
+    // At the end of a line, the second vector starts on the last item of the first.
+    template <bool MAY_END> struct EveryOther {
+        static constexpr int of(int lane) { return 2 * lane + (MAY_END && 2 * lane >= COUNT); }
+    };
+
+    template <int STEP, bool MAY_END = true> static Vector load(const char *first) {
+        constexpr int LAST = BYTES - sizeof(Item);
+        if constexpr (STEP == 0) return Vector{} + read<Item>(first);
+        Vector a = read<Vector>(STEP < 0 ? first - LAST : first);
+        if constexpr (STEP == -1) return shuffled<Backwards>(a, a);
+        if constexpr (STEP == 2)
+            return shuffled<EveryOther<MAY_END>>(a, read<Vector>(first + (MAY_END ? LAST : BYTES)));
+        return a;
+    }
+
+    // ---- Transposes ----
+
+    // Alternates the lanes of a and b, from the lower or the upper half of each quad.
+    template <int HALF> struct Interleaved {
+        static constexpr int of(int lane) {
+            return lane / QUAD * QUAD + (HALF * QUAD + lane % QUAD) / 2 + lane % 2 * COUNT;
+        }
+    };
+
+    // Interleaving the upper half of the lines with the lower, log2(QUAD) times, transposes them.
+    static void transpose_quads(Vector (&lines)[QUAD]) {
+        UNROLLED for (int round = 1; round < QUAD; round *= 2) {
+            Vector mixed[QUAD];
+            UNROLLED for (int i = 0; i < QUAD / 2; i++) {
+                mixed[2 * i] = shuffled<Interleaved<0>>(lines[i], lines[i + QUAD / 2]);
+                mixed[2 * i + 1] = shuffled<Interleaved<1>>(lines[i], lines[i + QUAD / 2]);
+            }
+            UNROLLED for (int i = 0; i < QUAD; i++) lines[i] = mixed[i];
+        }
+    }
+
+    static Vector load_quads(const char *address, ptrdiff_t gap) {
+        if constexpr (BYTES == 16) return read<Vector>(address);
+        else return (Vector)reg::load_quads(address, gap);
+    }
+    static void store_quads(char *address, ptrdiff_t gap, Vector a) {
+        if constexpr (BYTES == 16) write(address, a);
+        else reg::store_quads(address, gap, (Reals)a);
+    }
+
+    // Register INDEX of the transpose of some registers that hold lines of LENGTH. Each step of the
+    // way takes its lanes from one more of them, NEXT.
+    template <int REGISTERS, int LENGTH, int INDEX, int NEXT> struct Regrouped {
+        static constexpr int of(int lane) {
+            int lines = REGISTERS * COUNT / LENGTH, place = INDEX * COUNT + lane;
+            int source = place % lines * LENGTH + place / lines;
+            return source / COUNT == NEXT ? COUNT + source % COUNT : NEXT == 1 ? source % COUNT : lane;
+        }
+    };
+    template <int LENGTH, int INDEX, int REGISTERS, int LAST = REGISTERS - 1>
+    static Vector regrouped(const Vector (&from)[REGISTERS]) {
+        if constexpr (LAST == 0) return from[0];
+        else return shuffled<Regrouped<REGISTERS, LENGTH, INDEX, LAST>>(
+            regrouped<LENGTH, INDEX, REGISTERS, LAST - 1>(from), from[LAST]);
+    }
+};
 
 }  // namespace

@@ -76,8 +76,6 @@ cdef extern from "loops.h":
 
     ctypedef struct RowLoops:
         size_t lanes
-        bint (*transpose)(char* to, ptrdiff_t to_along, char* source, ptrdiff_t source_next,
-                          size_t rows, size_t columns) noexcept
         void (*add_piece)(const Pass*, const Block* piece, char* totals, bint is_first) noexcept
         void (*settle_pieces)(const Pass*, const Block* whole, char* totals, size_t bundles,
                               size_t bundle_bytes, size_t folds) noexcept

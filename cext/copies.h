@@ -1,0 +1,13 @@
+// Copies between grids of one type, with any strides. They are compiled for each instruction set.
+#pragma once
+#include "jobs.h"
+#include "runtime/runtime.h"
+
+// The two must not overlap. Neither needs any alignment.
+using GridCopier = void (*)(const Grid *to, const Grid *source, size_t rows, size_t columns);
+
+struct Copies {
+    GridCopier by_size[4];  // for items of 1, 2, 4 and 8 bytes
+};
+
+extern "C" const Copies *const copy_variants[ISA_COUNT];
