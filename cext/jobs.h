@@ -112,7 +112,7 @@ typedef int64_t Offset __attribute__((aligned(1)));
 void run_job(const Job *job);
 /* Segment i of the one row axis, from offsets[i] to offsets[i + 1], is a row. An operand with a value
  * per row has one for each segment along that axis. No optional operand is given, and the others have
- * the job's storage. */
+ * the job's storage. Those with a value for each entry have the same strides. */
 void run_segments(const Job *job, const Offset *offsets, size_t count);
 /* The short way for an elementwise kernel on contiguous operands, of which there are MAX_OPERANDS. */
 void run_contiguous(int kernel, Storage storage, char *const *data, size_t n,

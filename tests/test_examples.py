@@ -84,6 +84,12 @@ def test_the_mixture_finds_its_components(example):
     )
 
 
+def test_the_conditional_logit_finds_the_true_tastes(example):
+    pytest.importorskip("scipy")
+    logit = example("conditional_logit")
+    np.testing.assert_allclose(logit.main(2000), logit.TASTES, atol=0.1)
+
+
 def test_the_forward_pass_sums_over_all_paths(example, rng):
     pytest.importorskip("numba")
     markov = example("markov")

@@ -1,16 +1,14 @@
 #include "by_segment.h"
 
+#include "ragged.h"
+
 bool are_offsets(const Offset *offsets, size_t count, size_t length) {
-    typedef uint64_t Pair __attribute__((vector_size(16), aligned(1)));
-    /* While no offset is negative, a difference has its true sign. */
-    Pair signs = {0};
-    size_t i = 0;
-    _Pragma("GCC unroll 4") for (; i + 2 <= count; i += 2) {
-        Pair later = *(const Pair *)(offsets + i + 1);
-        signs |= later | (later - *(const Pair *)(offsets + i));
-    }
-    if (i < count && offsets[count] < offsets[i]) return false;
-    return !((signs[0] | signs[1]) >> 63) && offsets[0] == 0 && offsets[count] == (int64_t)length;
+    return offsets[0] == 0 && offsets[count] == (int64_t)length &&
+           ragged_variants[active_isa]->never_fall(offsets, count);
+}
+
+ptrdiff_t find_changes(const void *ids, size_t size, size_t first, size_t last, int64_t *changes) {
+    return ragged_variants[active_isa]->find_changes(ids, size, first, last, changes);
 }
 
 static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {

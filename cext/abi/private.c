@@ -1,7 +1,6 @@
 #include "private.h"
 
 #include "runtime/runtime.h"
-#include "runtime/schedulers.h"
 #include "runtime/system.h"
 
 __attribute__((visibility("default"))) const Library fastact_private_library = {

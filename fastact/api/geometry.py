@@ -172,8 +172,7 @@ def _lay_out_segments(
 
 def _count_segments(name: str, offsets: Shape | None, given: Any) -> Any:
     """From the shape of `offsets`, or from `num_segments`. NaN if only the ids can tell."""
-    if given is not None and (given := scalars.integer(name, "num_segments", given)) < 0:
-        raise ValueError(f"{name}: num_segments must not be negative, but is {given}")
+    given = None if given is None else scalars.length(name, "num_segments", given)
     if offsets is None:
         return nan if given is None else given
     if len(offsets) != 1 or offsets[0] == 0:

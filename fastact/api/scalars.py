@@ -129,6 +129,15 @@ def integer(function: str, name: str, value: Any) -> int:
     raise TypeError(f"{function}: {name} must be an integer, not {value!r}")
 
 
+def length(function: str, name: str, value: Any) -> Any:
+    """An integer that is not negative, or the symbol that stands for one in PyTorch's compiler."""
+    if isinstance(value, getattr(sys.modules.get("torch"), "SymInt", ())):
+        return value
+    if (value := integer(function, name, value)) < 0:
+        raise ValueError(f"{function}: {name} must not be negative, but is {value}")
+    return value
+
+
 def reduction(function: str, value: Any) -> str:
     if not isinstance(value, str) or value not in REDUCTIONS:
         raise ValueError(f"{function}: reduction must be 'mean', 'sum' or 'none', not {value!r}")

@@ -9,11 +9,13 @@ from fastact.compiled.binding.backend cimport library
 from fastact.compiled.binding.results cimport empty
 from fastact.compiled.jobs cimport Offset
 
+cdef extern from "ragged.h":
+    enum: IDS_AT_A_TIME
+
 cdef enum:
     # In place of a number of segments:
     AS_LABELS = -2  # one for each id that occurs
     UP_TO_LARGEST = -1
-    IDS_AT_A_TIME = 1024
 
 ctypedef fused Id:
     int32_t

@@ -1,4 +1,4 @@
-"""Running a call on segments whose floats have one type, and broadcast along no axis."""
+"""Running a call on segments whose floats have one type, and lie in C order."""
 
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -62,7 +62,7 @@ cdef object run(Signature signature, Arguments arguments, int storage, int axis,
     cdef const ptrdiff_t* shape = &by_segment[0] if output.is_per_row else shape_of(x)
 
     out = <object>arguments[signature.at.out]
-    if out is None and runs_in_c_order(x):
+    if out is None:
         out = empty(x.descr, x.ndim, shape, x)
     elif not (storage_of(out) == storage and can_receive(out, x.ndim, shape)
               and is_c_contiguous(out) and lie_apart(offsets, <cnp.ndarray>out)):
@@ -82,9 +82,9 @@ cdef object run(Signature signature, Arguments arguments, int storage, int axis,
         is_in_place = array is out and rule.is_per_row == output.is_per_row
         if not is_in_place and not lie_apart(array, <cnp.ndarray>out):
             return None
-        if places is not None and not rule.is_per_row:
-            if not is_c_contiguous(array):
-                return None
+        if not rule.is_per_row and not is_c_contiguous(array):
+            return None
+        if not rule.is_per_row and places is not None:
             sorted_x = empty(x.descr, x.ndim, shape_of(x), x)
             reorder(sorted_x, array, places, axis, True)
             array = sorted_x
@@ -106,7 +106,7 @@ cdef inline bint is_c_contiguous(object array) noexcept:
 cdef inline void add_array(Draft* draft, int slot, cnp.ndarray array) noexcept:
     put_operand(draft, slot, array)
     for axis in range(array.ndim):
-        draft.strides[slot][axis] = array.strides[axis]
+        draft.strides[slot][axis] = array.strides[axis] if array.shape[axis] > 1 else 0
 
 
 cdef inline bint lie_apart(cnp.ndarray array, cnp.ndarray contiguous) noexcept:

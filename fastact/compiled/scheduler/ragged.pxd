@@ -2,18 +2,24 @@
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t
 
-from fastact.compiled.jobs cimport Pointers, Storage
-
 cdef extern from "ragged.h":
+    ctypedef int64_t Strip
+    Strip strip_at(ptrdiff_t start, size_t length)
+    ptrdiff_t strip_start(Strip)
+    size_t strip_length(Strip)
+
     ctypedef struct Ragged:
-        Pointers starts
-        const size_t* lengths
-        size_t count, shortest, padded
+        char* origin
+        char* buffer
+        const Strip* strips
+        size_t count, shortest, padded, entry_bytes
+        ptrdiff_t along
+        char* spare
+
+    ctypedef void (*MoveRagged)(const Ragged*) noexcept
 
     ctypedef struct RaggedLoops:
-        void (*pad)(const Ragged*, char* buffer, Storage, char* filler) noexcept
-        void (*unpad)(const Ragged*, char* buffer, Storage) noexcept
-        ptrdiff_t (*find_changes)(const void* ids, size_t size, size_t first, size_t last,
-                                  int64_t* changes) noexcept
+        MoveRagged across[2]
+        MoveRagged along[2]
 
     const RaggedLoops** ragged_variants

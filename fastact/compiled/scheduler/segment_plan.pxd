@@ -14,21 +14,21 @@ from fastact.compiled.scheduler.row_plan cimport algorithm_for, divide_up
 cdef enum:
     # Bytes.
     PADDED_BYTES = 8192  # of one operand of a block
-    LONE_BYTES = 3 * PADDED_BYTES  # of what a segment keeps, if it runs where it lies
-    RECORD_ROOM = 6144
-    # The longest segment of any bucket.
+    LONE_BYTES = 4 * PADDED_BYTES  # of one operand of a segment that runs where it lies
+    RECORD_ROOM = MAX_PASSES * MAX_RECORD_VECS * VEC_BYTES
+    # The longest segment of any bucket that is padded.
     MOST_ACROSS = PADDED_BYTES // VEC_BYTES
-    MOST_STEPS_ALONG = 16
+    MOST_STEPS_ALONG = 32
     MOST_PADDED = MOST_STEPS_ALONG * VEC_BYTES // 4
+    SHORT_SEGMENT = 16  # entries. Copying so few one by one costs less than reducing a vec
     MAX_BUCKETS = 32
-    MAX_QUEUED = 64  # strips, in one bucket
-    DENSE_SIZE = 4096  # entries of all the rows that a segment has. So many repay a plan
+    MAX_QUEUED = 128  # strips, in one bucket
 
 
 ctypedef struct Bucket:
     size_t shortest, padded
     bint across  # as in a `Layout`
-    size_t height, groups  # at most: the rows of a group, and the groups of a block
+    size_t height, rows  # at most: the rows of a group, and of a block
 
 
 ctypedef struct SegmentPlan:
@@ -38,21 +38,23 @@ ctypedef struct SegmentPlan:
     const Algorithm* algorithm
     const Offset* offsets
     size_t segments, entries
-    unsigned given  # a bit for each slot
+    size_t share  # of their cost, which a thread takes at once
+    int slots[3]  # of the operands, of which the last is the output
+    int slot_count, per_row_slot  # the second is -1 if no operand has a value per row
     Axis along  # the strides lead to the next entry or, for a value per row, to the next segment
     Axes outer  # the first is the *line*, along which strips are cut
     size_t widest  # the most rows in a strip
     bint is_contiguous  # along the segments
-    size_t longest_padded, longest_lone  # the dense drivers take any segment beyond these
+    bint is_large  # so that it may well come from memory
+    size_t shortest_lone, longest  # the dense drivers take any segment beyond the second
     Bucket buckets[MAX_BUCKETS]
-    int bucket_count
-    uint8_t bucket_of[MOST_PADDED + 1]  # by length
+    int lone_bucket  # the last
+    uint8_t bucket_of[MOST_PADDED + 2]  # by length, up to `shortest_lone`
 
 
-cdef inline bint has_one_stride(const SegmentPlan* plan, const Axis* axis, unsigned slots) noexcept:
-    """Whether those operands are contiguous along the axis."""
-    for k in range(plan.kernel.operand_count):
-        if slots >> k & 1 and axis.strides[k] != <ptrdiff_t>item_bytes(plan.job.storage):
+cdef inline bint are_contiguous(SegmentPlan* plan, const Axis* axis) noexcept:
+    for k in plan.slots[:plan.slot_count]:
+        if axis.strides[k] != <ptrdiff_t>item_bytes(plan.job.storage):
             return False
     return True
 
@@ -65,62 +67,62 @@ cdef inline size_t rounded_up(size_t steps) noexcept:
     return steps + unit - 1 & -unit
 
 
-cdef inline void make_buckets(SegmentPlan* plan) noexcept:
+cdef inline void make_buckets(SegmentPlan* plan, size_t longest_padded) noexcept:
     cdef size_t lanes = plan.loops.lanes, length = 0, rows
     cdef size_t room = PADDED_BYTES // item_bytes(compute_storage(plan.job.storage))
     cdef size_t most_rows = min(RECORD_ROOM // plan.algorithm.record_bytes * lanes,
                                 <size_t>MAX_QUEUED)
     cdef Bucket* bucket = plan.buckets
-    while length <= plan.longest_padded:
-        # Copying a few entries one by one costs less than reducing a vec for each segment.
-        bucket.across = not plan.is_contiguous or length <= 8
+    while length <= longest_padded:
+        bucket.across = not plan.is_contiguous or length <= SHORT_SEGMENT
         bucket.shortest = length
         bucket.padded = (rounded_up(length) if bucket.across
                          else rounded_up(divide_up(length, lanes)) * lanes)
         rows = min(room // max(bucket.padded, 1), most_rows)
-        bucket.height, bucket.groups = min(rows, lanes), max(rows // lanes, 1)
+        bucket.height, bucket.rows = min(rows, lanes), rows & -lanes if rows > lanes else rows
         memset(&plan.bucket_of[length], bucket - plan.buckets, bucket.padded + 1 - length)
         length = bucket.padded + 1
         bucket += 1
-    plan.bucket_count = bucket - plan.buckets
+    plan.bucket_of[length] = plan.lone_bucket = bucket - plan.buckets
+    plan.shortest_lone, bucket.rows = length, MAX_QUEUED
 
 
 cdef inline bint plan_segments(SegmentPlan* plan, const Job* job, const Offset* offsets,
                                size_t segments) noexcept:
     """Whether there are any."""
     plan.job, plan.kernel = job, &kernels[job.kernel]
-    plan.offsets, plan.segments, plan.given = offsets, segments, 0
+    plan.offsets, plan.segments = offsets, segments
     plan.loops = row_variants[active_isa][job.storage == STORAGE_F64]
+    cdef unsigned given = 0
+    plan.slot_count, plan.per_row_slot = 0, -1
     for k in range(plan.kernel.operand_count):
-        plan.given |= (job.operands[k].data != NULL) << k
-    plan.algorithm = algorithm_for(job, plan.loops, plan.given)
+        if job.operands[k].data:
+            given |= 1 << k
+            plan.slots[plan.slot_count] = k
+            plan.slot_count += 1
+            plan.per_row_slot = k if plan.kernel.per_row >> k & 1 else plan.per_row_slot
+    plan.algorithm = algorithm_for(job, plan.loops, given)
     copy_axis(&plan.along, job, lowest_bit(job.row_axes))
     plan.entries = plan.along.length
     arrange(&plan.outer, job, ~job.row_axes, plan.kernel.leader)
     if plan.outer.size == 0 or segments == 0:
         return False
 
-    plan.is_contiguous = has_one_stride(plan, &plan.along, plan.given & ~plan.kernel.per_row)
+    cdef ptrdiff_t size = item_bytes(job.storage)
+    plan.is_contiguous = plan.along.strides[plan.kernel.leader] == size
+    plan.is_large = plan.entries * plan.outer.size * size >= 1 << 22
     plan.widest = 1
-    if not plan.is_contiguous and has_one_stride(plan, &plan.outer.axis[0], plan.given):
+    if not plan.is_contiguous and are_contiguous(plan, &plan.outer.axis[0]):
         plan.widest = plan.loops.lanes
     else:
         promote_longest(&plan.outer, 0)
-    plan.longest_padded = min(
-        MOST_STEPS_ALONG * plan.loops.lanes if plan.is_contiguous else <size_t>MOST_ACROSS,
-        DENSE_SIZE // plan.outer.size)
-    plan.longest_lone = plan.longest_padded
-    if plan.is_contiguous and plan.outer.size == 1:
-        plan.longest_lone = LONE_BYTES // item_bytes(compute_storage(job.storage))
-    make_buckets(plan)
+    plan.longest = LONE_BYTES // item_bytes(compute_storage(job.storage)) // plan.outer.size
+    if not plan.is_contiguous:
+        plan.longest = min(plan.longest, <size_t>MOST_ACROSS)
+    make_buckets(plan, min(plan.longest, MOST_STEPS_ALONG * plan.loops.lanes)
+                 if plan.is_contiguous else plan.longest)
     return True
 
 
-cdef inline size_t length_of(const SegmentPlan* plan, size_t segment) noexcept:
+cdef inline size_t length_of(SegmentPlan* plan, size_t segment) noexcept:
     return plan.offsets[segment + 1] - plan.offsets[segment]
-
-
-cdef inline char* start_of(const SegmentPlan* plan, char** origins, int slot,
-                           size_t segment) noexcept:
-    cdef ptrdiff_t index = segment if plan.kernel.per_row >> slot & 1 else plan.offsets[segment]
-    return origins[slot] + index * plan.along.strides[slot]

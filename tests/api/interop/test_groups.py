@@ -90,7 +90,28 @@ def test_dask_knows_the_number_of_segments_unless_the_ids_are_lazy():
         np.testing.assert_allclose(each.compute(scheduler="sync"), expected)
 
 
-def test_a_trace_needs_the_number_of_segments():
+@pytest.mark.usefixtures("one_pytorch_thread")
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_one_compiled_graph_serves_any_number_of_segments(is_counted):
+    torch, graphs = pytest.importorskip("torch", "2.8"), []
+    function = getattr(fastact.segment_logsumexp, "__wrapped__", fastact.segment_logsumexp)
+
+    def noting(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    def total(x, ids, nodes):
+        return function(x, ids, num_segments=len(nodes) if is_counted else None).exp().sum()
+
+    compiled = torch.compile(total, backend=noting, fullgraph=True, dynamic=True)
+    for count in 3, 4:
+        x = torch.tensor(X, requires_grad=True)
+        compiled(x, torch.arange(5) % count, torch.ones(count)).backward()
+        np.testing.assert_allclose(x.grad, WEIGHTS)
+    assert len(graphs) == 1
+
+
+def test_tensors_without_values_need_the_number_of_segments():
     torch = pytest.importorskip("torch")
     with pytest.raises(ValueError, match="Pass num_segments"):
         fastact.segment_logsumexp(torch.ones(5, device="meta"), torch.tensor(IDS, device="meta"))

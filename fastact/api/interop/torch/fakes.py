@@ -62,15 +62,21 @@ def results(call: Call) -> list[Tensor]:
     geometry, dtype = geometry_of(call), promotion.result_type(call)
     parameter_values(call.function, call.options, FLOAT64 if dtype.itemsize == 8 else FLOAT32)
     wide = promotion.compute_type(dtype)
-    if any(length is nan for shape in geometry.result_shapes for length in shape):
-        raise ValueError(
-            f"{call.name}: under a trace, or on tensors without values, the length of the result"
-            " cannot come from segment_ids. Pass num_segments"
-        )
+    shapes = [[_new_length(call) if n is nan else n for n in s] for s in geometry.result_shapes]
     return [
         empty_beside(call.x, shape_of(shape), wide if output.kind is Kind.WIDE else dtype)
-        for output, shape in zip(call.function.outputs, geometry.result_shapes, strict=True)
+        for output, shape in zip(call.function.outputs, shapes, strict=True)
     ]
+
+
+def _new_length(call: Call) -> Any:
+    """For a result with an entry for each id up to the largest."""
+    if getattr(getattr(call.x, "fake_mode", None), "shape_env", None) is None:
+        raise ValueError(
+            f"{call.name}: on tensors without values, the length of the result cannot come from"
+            " segment_ids. Pass num_segments"
+        )
+    return torch.library.get_ctx().new_dynamic_size()
 
 
 def _one_like(tensor: Tensor) -> Array:

@@ -34,8 +34,11 @@ def define(
     returned = "Tensor" if results == 1 else f"({', '.join(['Tensor'] * results)})"
     LIBRARY.define(f"{name}({parameters}) -> {returned}", tags=_TAGS)
     LIBRARY.impl(name, partial(_unrecorded, kernel), "CompositeExplicitAutograd")
-    # Fake tensors use this too. `register_fake` would read the stack's source for each operator.
-    LIBRARY.impl(name, fake, "Meta")
+    if "num_segments" in parameters and hasattr(torch.library, "register_fake"):
+        # Only such a fake may make up a length that depends on the values.
+        torch.library.register_fake(f"{schemas.NAMESPACE}::{name}", fake, lib=LIBRARY)
+    else:  # Fake tensors use this too. `register_fake` would read the stack's source each time.
+        LIBRARY.impl(name, fake, "Meta")
 
 
 def _unrecorded(kernel: Callable[..., Any], *arguments: Any) -> Any:

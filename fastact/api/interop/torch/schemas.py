@@ -55,6 +55,7 @@ def parameter_list(function: Function) -> str:
 def _type_of(option: Option) -> str:
     """An axis may also be a name, but only for labelled arrays."""
     kind = "int[]" if "tuple" in option.annotation else option.annotation.split()[0]
+    kind = "SymInt" if option.name == "num_segments" else kind  # it varies as a length does
     return kind + "?" * ("None" in option.annotation)
 
 
@@ -92,6 +93,8 @@ def _option(call: Call, option: Option) -> Any:
     value, kind = call.options[option.name], _type_of(option)
     if value is None and kind.endswith("?"):
         return None
+    if kind.startswith("SymInt"):
+        return scalars.length(call.name, option.name, value)
     if kind == "bool":
         return scalars.flag(call.name, option.name, value)
     if option.name == "reduction":
