@@ -44,6 +44,14 @@ def test_to_a_softmax_ids_are_only_labels(kind, arrange, rng):
     assert peak < 10 * x.nbytes
 
 
+def test_a_result_follows_the_memory_order_of_x():
+    x = np.asfortranarray(np.c_[X, -X])
+    for segments in {"offsets": OFFSETS}, {"segment_ids": IDS[::-1].copy()}:
+        y = fastact.segment_softmax_backward(x * x, x, **segments)
+        assert y.flags.f_contiguous
+        np.testing.assert_allclose(y, fastact.segment_softmax_backward(x * x, x.copy(), **segments))
+
+
 def test_types_promote_and_a_gradient_broadcasts():
     assert fastact.segment_softmax([1, 1], [0, 0]).tolist() == [0.5, 0.5]
     dx = fastact.segment_logsumexp_backward(2, np.float32(X), IDS)

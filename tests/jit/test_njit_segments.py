@@ -9,11 +9,12 @@ numba = pytest.importorskip("numba")
 pytestmark = pytest.mark.usefixtures("njit_extension")
 
 
-def test_ids_in_any_order_and_of_any_size(rng):
+@pytest.mark.parametrize("others", [(), pytest.param((3,), marks=pytest.mark.thorough)])
+def test_ids_in_any_order_and_of_any_size(others, rng):
     function = numba.njit(lambda x, ids, out: fastact.segment_softmax(x, ids, axis=-1, out=out))
-    x, ids = np.float32(rng.normal(0, 3, (3, 90))), rng.integers(12, size=90)
-    for each in ids, np.sort(ids), ids << 58:
-        expected = fastact.segment_softmax(x, each, axis=1)
+    x, ids = np.float32(rng.normal(0, 3, (*others, 190))), rng.geometric(0.3, 190) - 1
+    for each in ids, np.sort(ids), ids << 56:
+        expected = fastact.segment_softmax(x, each, axis=-1)
         np.testing.assert_allclose(function(own := x.copy(), each, own), expected, 1e-6)
     out = np.full_like(x, 7)
     for each, message in (ids - 1, "must not be negative"), (ids[1:], "length of the axis"):

@@ -1,4 +1,4 @@
-"""Running a call on segments whose floats have one type, and lie in C order."""
+"""Running a call on segments whose floats have one type, and all lie in C order or all in Fortran's."""
 
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -9,7 +9,7 @@ from fastact.compiled.binding.arrays cimport *
 from fastact.compiled.binding.backend cimport library
 from fastact.compiled.binding.draft cimport *
 from fastact.compiled.binding.partition cimport *
-from fastact.compiled.binding.results cimport empty
+from fastact.compiled.binding.results cimport empty, recycled
 from fastact.compiled.binding.scalars cimport read_axes, read_integer
 from fastact.compiled.binding.signature cimport *
 from fastact.compiled.jobs cimport *
@@ -62,10 +62,14 @@ cdef object run(Signature signature, Arguments arguments, int storage, int axis,
     cdef const ptrdiff_t* shape = &by_segment[0] if output.is_per_row else shape_of(x)
 
     out = <object>arguments[signature.at.out]
-    if out is None:
+    cdef bint is_fortran = places is None and not cnp.PyArray_IS_C_CONTIGUOUS(x)
+    cdef bint gives_fortran = is_fortran and not output.is_per_row
+    if out is None and gives_fortran:
+        out = recycled(x.descr, x.ndim, shape, x, True)
+    elif out is None:
         out = empty(x.descr, x.ndim, shape, x)
     elif not (storage_of(out) == storage and can_receive(out, x.ndim, shape)
-              and is_c_contiguous(out) and lie_apart(offsets, <cnp.ndarray>out)):
+              and is_contiguous(out, gives_fortran) and lie_apart(offsets, <cnp.ndarray>out)):
         return None
 
     cdef Draft draft
@@ -82,7 +86,7 @@ cdef object run(Signature signature, Arguments arguments, int storage, int axis,
         is_in_place = array is out and rule.is_per_row == output.is_per_row
         if not is_in_place and not lie_apart(array, <cnp.ndarray>out):
             return None
-        if not rule.is_per_row and not is_c_contiguous(array):
+        if not rule.is_per_row and not is_contiguous(array, is_fortran):
             return None
         if not rule.is_per_row and places is not None:
             sorted_x = empty(x.descr, x.ndim, shape_of(x), x)
@@ -99,7 +103,9 @@ cdef object run(Signature signature, Arguments arguments, int storage, int axis,
     return out
 
 
-cdef inline bint is_c_contiguous(object array) noexcept:
+cdef inline bint is_contiguous(object array, bint as_in_fortran) noexcept:
+    if as_in_fortran:
+        return cnp.PyArray_IS_F_CONTIGUOUS(<cnp.ndarray>array)
     return cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>array)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastact.jit.compiler import jitable
 
+SHORT_SEGMENT = 24  # entries. A call for each of those would cost more than copying them
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -83,5 +84,42 @@ def put_back(together: Any, places: Any, array: Any) -> None:
         array[index] = together[(places[index[0]],) + index[1:]]  # noqa: RUF005
 
 
-_COMPILED = as_int64, are_offsets, extremes, renumber, counting_sort, put_together, put_back
+def by_length(offsets: Any) -> tuple[Any, Any]:
+    """The segments, sorted by length as far as SHORT_SEGMENT, and where each length begins."""
+    lengths = np.empty(offsets.size - 1, np.int64)
+    for segment in range(lengths.size):
+        lengths[segment] = min(offsets[segment + 1] - offsets[segment], SHORT_SEGMENT + 1)
+    bounds, _ = counting_sort(lengths, SHORT_SEGMENT + 2)
+    segments = np.empty(lengths.size, np.int64)
+    for segment in range(lengths.size):
+        segments[lengths[segment]] = segment
+    return segments, bounds
+
+
+def side_by_side(array: Any, starts: Any, length: int) -> Any:
+    """Segments of one length, along a new second axis."""
+    block = np.empty((length, starts.size) + array.shape[1:], array.dtype)  # noqa: RUF005
+    for step in range(length):
+        for index in np.ndindex(block.shape[1:]):
+            block[(step,) + index] = array[(starts[index[0]] + step,) + index[1:]]  # noqa: RUF005
+    return block
+
+
+def apart_again(block: Any, starts: Any, array: Any) -> None:
+    for step in range(len(block)):
+        for index in np.ndindex(block.shape[1:]):
+            array[(starts[index[0]] + step,) + index[1:]] = block[(step,) + index]  # noqa: RUF005
+
+
+def starts_of(offsets: Any, segments: Any) -> Any:
+    starts = np.empty(segments.size, np.int64)
+    for i in range(segments.size):
+        starts[i] = offsets[segments[i]]
+    return starts
+
+
+_COMPILED = (
+    *(as_int64, are_offsets, extremes, renumber, counting_sort, put_together, put_back),
+    *(by_length, side_by_side, apart_again, starts_of),
+)
 HELPERS = {helper.__name__: jitable(helper) for helper in _COMPILED}

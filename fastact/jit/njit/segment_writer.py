@@ -1,10 +1,10 @@
-"""The source of a call on segments: a loop over them, around a call of the dense function."""
+"""The source of a call on segments: loops over them, around calls of the dense function."""
 
 from numba import types
 
 import fastact
 from fastact.catalogue import Extent, Kind, Operand
-from fastact.jit.njit.partition import HELPERS
+from fastact.jit.njit.partition import HELPERS, SHORT_SEGMENT
 from fastact.jit.njit.writer import Writer
 
 
@@ -28,17 +28,31 @@ class SegmentWriter(Writer):
         is_reordered = output.extent is Extent.ENTRY and "segment_ids" in self.arguments.given
         if is_reordered:
             self.lines += [f"if places_.size: {output.name}_ = {x}_.copy()"]
-        self.lines += ["for segment_ in range(offsets_.size - 1):"]
-        with self.indented():
-            self.lines += ["first_, last_ = offsets_[segment_], offsets_[segment_ + 1]"]
-            keeps = ", keepdims=True" * ("num_segments" in function.scalars)
-            inputs = ", ".join(map(_part, floats))
-            self.lines += [f"dense({inputs}, 0{keeps}, out={_part(output)})"]
+        self.loops(floats, output)
         if is_reordered:
             self.lines += [
                 f"if places_.size: put_back({output.name}_, places_, {output.name}_view)"
             ]
         self.lines += [f"return {result}"]
+
+    def loops(self, inputs: list[Operand], output: Operand) -> None:
+        """Short segments of one length are the rows of one call. Each other has its own."""
+        keeps = ", keepdims=True" * ("num_segments" in self.function.scalars)
+        self.lines += ["segments_, bounds_ = by_length(offsets_)"]
+        self.lines += [f"for length_ in range({SHORT_SEGMENT + 1}):"]
+        with self.indented():
+            self.lines += ["chosen_ = segments_[bounds_[length_] : bounds_[length_ + 1]]"]
+            self.lines += [
+                "if not chosen_.size: continue",
+                "starts_ = starts_of(offsets_, chosen_)",
+            ]
+            blocks = ", ".join(f"side_by_side({o.name}_, {', '.join(_places(o))})" for o in inputs)
+            block = f"dense({blocks}, 0{keeps})"
+            self.lines += [f"apart_again({block}, {_places(output)[0]}, {output.name}_)"]
+        self.lines += [f"for segment_ in segments_[bounds_[{SHORT_SEGMENT + 1}] :]:"]
+        with self.indented():
+            self.lines += ["first_, last_ = offsets_[segment_], offsets_[segment_ + 1]"]
+            self.lines += [f"dense({', '.join(map(_part, inputs))}, 0{keeps}, out={_part(output)})"]
 
     def partition(self, length: str) -> None:
         """Its lines leave `offsets_`, and `places_`, which is empty if the entries are in order."""
@@ -103,3 +117,8 @@ class SegmentWriter(Writer):
 def _part(operand: Operand) -> str:
     is_per_row = operand.extent is Extent.ROW
     return f"{operand.name}_[{'segment_ : segment_ + 1' if is_per_row else 'first_:last_'}]"
+
+
+def _places(operand: Operand) -> tuple[str, str]:
+    """Where the chosen segments start in it, and how long they are there."""
+    return ("chosen_", "1") if operand.extent is Extent.ROW else ("starts_", "length_")
