@@ -10,9 +10,9 @@ from llvmlite import ir
 from numba.extending import intrinsic, register_jitable
 
 import fastact
-from fastact.jit.internals import add_attributes
-from fastact.jit.machine import ISA, ISA_ATTRIBUTES
+from fastact.jit.machine import ISA
 from fastact.jit.options import OWN_OPTIONS
+from fastact.jit.tracer.functions import define_function
 from fastact.jit.tracer.memory import on_stack
 from fastact.jit.tracer.values import FLOAT, WORD, Value, call, trace, tracing, when
 
@@ -56,17 +56,9 @@ def call_traced(
     arguments: Sequence[ir.Value],
 ) -> None:
     """Trace `emit` into a function of its own, for data of the type `code`, and call that."""
-    signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-    function = ir.Function(builder.module, signature, builder.module.get_unique_name("traced"))
-    function.linkage = "internal"
-    add_attributes(function, "noinline", ISA_ATTRIBUTES)
-    inside = ir.IRBuilder(function.append_basic_block("stack"))
-    start = function.append_basic_block("start")
-    inside.branch(start)
-    inside.position_at_end(start)
-    with tracing(inside, code == "d", vector_bytes // (8 if code == "d" else 4)):
-        emit(*map(Value, function.args))
-    inside.ret_void()
+    name, kinds = builder.module.get_unique_name("traced"), [each.type for each in arguments]
+    with tracing(builder, code == "d", vector_bytes // (8 if code == "d" else 4)):
+        function = define_function(name, kinds, emit)
     with tracing(builder, double=False):
         _rounding_to_nearest(lambda: builder.call(function, arguments))
 

@@ -1,11 +1,21 @@
 """The primitives of fastact.formulas.rows.access, as LLVM instructions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from fastact.jit.loops.axes import Addresses, Runs
-from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, Strip, load, read_one, store, widen
-from fastact.jit.tracer.primitives import bits_of, float_format, from_bits
+from fastact.jit.loops.axes import Addresses, Runs, advance
+from fastact.jit.tracer.memory import (
+    ITEMSIZE,
+    STORED_AS,
+    Strip,
+    load,
+    on_stack,
+    read_one,
+    store,
+    widen,
+)
+from fastact.jit.tracer.primitives import bits_of, float_format, from_bits, seldom
 from fastact.jit.tracer.values import (
     WORD,
     Number,
@@ -13,9 +23,10 @@ from fastact.jit.tracer.values import (
     alike,
     as_lane_integer,
     choose,
+    each,
     first_lanes,
+    fold,
     lane_numbers,
-    smaller,
     splat,
     trace,
     when,
@@ -27,20 +38,36 @@ Entries = str | None  # the operand's name, if it is present
 
 @dataclass
 class Row:
-    """A group: `count` rows, whose values between passes have a lane each."""
+    """A block: one or more groups of `count` rows, whose values in a stage have a lane each."""
 
     codes: dict[str, str]  # each operand's type, in the order of the addresses and strides
     mask: Entries
     origins: Addresses
     strides: Addresses  # from one row to the next
-    count: Number
+    count: Any  # a constant 1 for a lone row
     runs: Runs  # the axes along a row
-    across: Number  # a step takes one entry from each row, not several from one
+    across: Any  # a step takes one entry from each row, not several from one
     room: Value  # the address of what the passes keep
     has_room: tuple[Number, ...]  # for each value that they would
+    member_room: Number = 0  # how much of it a row takes or, across, a group
+    groups: Any = 1  # only across can there be several
+    next_group: Addresses = ()
+    onward: Addresses = ()  # from an entry to its like in the next block, if that is to be fetched
+    is_crowded: Any = False  # a row's entries share a few sets of the cache
 
     def slot(self, name: str) -> int:
         return list(self.codes).index(name)
+
+    def room_of(self, member: Value) -> Value:
+        return self.room + member * self.member_room
+
+    def group(self, g: Value) -> "Row":
+        origins = advance(self.origins, self.next_group, g)
+        return replace(self, origins=origins, room=self.room_of(g), groups=1)
+
+    def between_lanes(self, name: str) -> Value:
+        """The stride from one lane of a step to the next."""
+        return where(self.across, self.strides[self.slot(name)], self.runs.strides[self.slot(name)])
 
     def per_row(self, name: str) -> Strip:
         i = self.slot(name)
@@ -49,7 +76,7 @@ class Row:
 
 @dataclass
 class Step:
-    """Where a pass is. If the step `is_plain`, every operand's entries are one whole vector."""
+    """Where a pass is. If the step `is_dense`, every operand's entries lie side by side."""
 
     row: Row
     number: Value  # within its row
@@ -57,14 +84,13 @@ class Step:
     addresses: Addresses
     count: Number  # of the lanes that have an entry
     kept_at: Value
-    is_plain: bool
+    is_dense: bool
+    visible: Value | None = None  # of each lane's entries, where `causal` hides some
 
     def strip(self, name: str) -> Strip:
-        row, i = self.row, self.row.slot(name)
-        if self.is_plain:
-            return Strip(row.codes[name], self.addresses[i], ITEMSIZE[row.codes[name]], self.count)
-        stride = where(row.across, row.strides[i], row.runs.strides[i])
-        return Strip(row.codes[name], self.addresses[i], stride, self.count)
+        code = self.row.codes[name]
+        stride = ITEMSIZE[code] if self.is_dense else self.row.between_lanes(name)
+        return Strip(code, self.addresses[self.row.slot(name)], stride, self.count)
 
 
 def _position(index: Value) -> Value:
@@ -98,29 +124,43 @@ def row_length(row: Row) -> Value:
 
 
 def entry_at(row: Row, operand: str, wanted: Value) -> Value:
-    builder, _, lanes = trace()
     rows, along = row.per_row(operand), row.runs.strides[row.slot(operand)]
-    indices = bits_of(wanted) - (1 << float_format()[0])
+    length, lanes, size = row.runs.length, trace().lanes, ITEMSIZE[rows.code]
 
-    def of_row(lane: int) -> Value:
-        index = Value(builder.extract_element(indices.llvm, WORD(lane))).cast("zext", WORD)
-        index = where((index >= 0) & (index < row.runs.length), index, 0)
-        own = rows.address + rows.stride * smaller(Value(WORD(lane)), row.count - 1)
-        return load(own + along * index, STORED_AS[rows.code])
+    def by_looking_at_all() -> Value:
+        def look(index: Value, found: Value) -> Value:
+            column = Strip.whole(rows.code, rows.address + along * index).read()
+            return where(splat(_position(as_lane_integer(index))) == wanted, column, found)
 
-    def gather() -> Value:
-        found = splat(of_row(0)).llvm
-        for lane in range(1, lanes if isinstance(row.count, Value) else row.count):  # type: ignore[arg-type]
-            found = builder.insert_element(found, of_row(lane).llvm, WORD(lane))
-        return widen(rows.code, Value(found))
+        return fold(length, look, Value(*alike(0.0)))
 
-    return choose(row.runs.length > 0, gather, lambda: Value(*alike(0.0)))
+    def by_index() -> Value:
+        indices = bits_of(wanted) - (1 << float_format()[0])
+        indices = where((indices >= 0) & (indices < as_lane_integer(length)), indices, 0)
+        kind = trace().vector(STORED_AS[rows.code])
+        store(listed := on_stack(indices.llvm.type), indices)
+        store(found := on_stack(kind), Value(kind(None)))
+
+        def fetch(r: Value) -> None:
+            index = load(listed + r * (trace().bits // 8), indices.llvm.type.element).cast(
+                "zext", WORD
+            )
+            address = rows.address + rows.stride * r + along * index
+            store(found + r * size, load(address, STORED_AS[rows.code]))
+
+        each(where(length > 0, rows.count, 0), fetch)
+        return widen(rows.code, load(found, kind))
+
+    is_short = (rows.count == lanes) & (rows.stride == size) & (length <= lanes)
+    return choose(is_short, by_looking_at_all, by_index)
 
 
 def if_present(i: Step, value: Number, fill: Number) -> Value:
-    present: Number = i.is_plain or first_lanes(i.count)
+    present: Number = first_lanes(i.count)
     if i.row.mask:
         present &= i.strip(i.row.mask).read() != 0
+    if i.visible is not None:
+        present &= as_lane_integer(i.first) < i.visible
     return where(present, value, fill)
 
 
@@ -140,8 +180,8 @@ def put(out: str, i: Step, value: Number) -> None:
     i.strip(out).write(value)
 
 
-def is_carrying(i: Step) -> Value:
-    return (i.number & 3) == 3
+def is_carrying(i: Step) -> Number:
+    return seldom((i.number & 3) == 3)
 
 
 def is_kept(i: Step, which: int) -> Number:
@@ -149,7 +189,7 @@ def is_kept(i: Step, which: int) -> Number:
 
 
 def keep(i: Step, which: int, value: Number) -> None:
-    when(is_kept(i, which), lambda: store(i.kept_at, Value(*alike(value))))
+    when(is_kept(i, which), lambda: store(i.kept_at, Value(*alike(value))), likely=True)
 
 
 def kept(i: Step, which: int) -> Value:

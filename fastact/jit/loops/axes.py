@@ -13,6 +13,7 @@ Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
 Addresses = tuple[Value, ...]  # one for each operand
 Loop = Callable[[Addresses, Addresses, Value], None]  # emits (addresses, strides, count)
 
+STILL = Value(WORD(0))  # the stride of an operand that is known not to move
 SHORT = 8  # a run of fewer elements leaves most lanes empty
 
 
@@ -103,7 +104,12 @@ def walk(origins: Addresses, runs: Runs, begin: Number, end: Value, loop: Loop) 
 
 
 def advance(addresses: Addresses, strides: Addresses, steps: Value) -> Addresses:
-    return tuple(a + stride * steps for a, stride in zip(addresses, strides, strict=True))
+    pairs = zip(addresses, strides, strict=True)
+    return tuple(a if stride is STILL else a + stride * steps for a, stride in pairs)
+
+
+def scaled(strides: Addresses, factor: Number) -> Addresses:
+    return tuple(stride if stride is STILL else stride * factor for stride in strides)
 
 
 def pieces(total: Value, size: Number) -> Value:

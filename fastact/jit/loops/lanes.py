@@ -1,24 +1,43 @@
 """Finishing a reduction across the lanes of a vector, as cext/simd/across.h does."""
 
+import math
 from collections.abc import Callable
 
 from fastact.formulas.rows.passes import Reduction
+from fastact.jit.tracer.functions import call_shared
+from fastact.jit.tracer.memory import load, store
 from fastact.jit.tracer.primitives import at_least
-from fastact.jit.tracer.values import Value, shuffled, trace, where
+from fastact.jit.tracer.values import Number, Value, choose, shuffled, trace, where
 
 Partial = tuple[Value, ...]  # a sum has a second part, for what rounding has taken from it
 
 
-def of_rows(row: Callable[[int], Value], reduction: Reduction) -> Value:
-    """A transposed reduction: lane r gets that of all the lanes of `row(r)`."""
+def of_rows(row: Callable[[int], Value], reduction: Reduction, count: Number = math.inf) -> Value:
+    """A transposed reduction: lane r gets that of all the lanes of `row(r)`.
+
+    Lanes from `count` on repeat others.
+    """
 
     def folded(first: int, size: int) -> Partial:
         if size == 1:
             return (row(first),)
         half = size // 2
-        return _merged(folded(first, half), folded(first + half, half), half, reduction)
+        low = folded(first, half)
+        high = choose(count > first + half, lambda: folded(first + half, half), lambda: low, True)
+        return _merged(low, high, half, reduction)
 
     return _settled(folded(0, trace().lanes))
+
+
+def merge_rows(rows: Value, count: Number, reduction: Reduction) -> None:
+    """`of_rows` for `count` vectors in memory. The result takes the place of the first."""
+    vector, size = trace().vector(trace().real), trace().lanes * trace().bits // 8
+
+    def emit(rows: Value, count: Value) -> None:
+        store(rows, of_rows(lambda r: load(rows + r * size, vector), reduction, count))
+
+    kind = "maxima" if reduction.is_max else "sums" if reduction.is_compensated else "plain_sums"
+    call_shared(f"{kind}_of_rows", emit, rows, count)
 
 
 def of_one_row(row: Value, reduction: Reduction) -> Value:

@@ -1,47 +1,64 @@
-"""The driver of a row algorithm: it takes the rows in groups, and each group through the passes."""
+"""The driver of a row algorithm: it cuts a line of rows into blocks, and finds them memory."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
-from fastact.catalogue import Extent, Kernel, Kind, Operand, Role
-from fastact.formulas.rows.passes import Algorithm
-from fastact.jit.loops import access, interpreter, sweep
-from fastact.jit.loops.axes import SHORT, Addresses, Axis, Loop, Runs, advance, pieces
-from fastact.jit.loops.interpreter import formula
-from fastact.jit.tracer.memory import on_stack, read_one
-from fastact.jit.tracer.values import Number, Value, alike, each, larger, smaller, trace, where
+from llvmlite import ir
 
-VECTOR_BYTES = 64  # on every CPU, so that sums are added in the same order
-SHORT_ROW = 32  # entries. Below this, gathering them costs less than a reduction for each row
-KEPT_STEPS = 512  # of VECTOR_BYTES each, on the stack
+from fastact.catalogue import Kernel, Kind
+from fastact.formulas.rows.passes import Algorithm
+from fastact.jit.loops import interpreter
+from fastact.jit.loops.access import Row
+from fastact.jit.loops.axes import (
+    SHORT,
+    STILL,
+    Addresses,
+    Axis,
+    Loop,
+    Runs,
+    advance,
+    pieces,
+    scaled,
+)
+from fastact.jit.loops.blocks import Program
+from fastact.jit.loops.records import MOST_GROUPS
+from fastact.jit.loops.sweep import LINES_IN_A_SET, entry_operands
+from fastact.jit.loops.transpose import BUFFER_STEPS, through_buffers
+from fastact.jit.machine import ISA
+from fastact.jit.tracer.memory import ITEMSIZE, on_stack
+from fastact.jit.tracer.values import (
+    WORD,
+    Number,
+    Value,
+    call,
+    choose,
+    larger,
+    repeat,
+    smaller,
+    trace,
+    when,
+    where,
+)
+
+VECTOR_BYTES = 64  # on every CPU: a cache line
+# Entries. Below this, transposing a row costs less than its reductions and its last, partial step.
+SHORT_ROW = 40 if ISA == "avx512" else BUFFER_STEPS
+
+# Steps.
+BLOCK_STEPS = 256  # more would leave the nearest cache between passes
+KEPT_ON_STACK = 512
+KEPT_ON_HEAP = 4096  # beyond this, passes work out again what they would have kept
 
 
 def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Axis) -> Any:
     """Whether a vector is better filled from several rows than from one."""
     short = (along.length < SHORT_ROW) & (between.length > along.length)
     closer = abs(between.strides[leader]) < abs(along.strides[leader])
-    one_length = "visible" not in codes  # causal rows each have their own
-    return (short | (closer & (between.length >= SHORT))) & one_length
-
-
-def _what_is_kept(algorithm: Algorithm, fits: Value, is_costly: Number) -> tuple[Number, ...]:
-    """Values take turns in one room. Those of the first pass are input, which may be read again."""
-    kept: list[Number] = []
-    busy_until = 0
-    for _, first_pass, last_pass in algorithm.kept:
-        kept.append(first_pass >= busy_until and fits & (first_pass > 0 or is_costly))
-        busy_until = max(busy_until, last_pass)
-    return tuple(kept)
-
-
-def _run(kernel: Kernel, algorithm: Algorithm, row: access.Row, arguments: list[Any]) -> Any:
-    scope = dict(zip(algorithm.arguments, arguments, strict=True), row=row)
-
-    def run_pass(number: int, **variables: Any) -> list[Value]:
-        is_last = number == len(algorithm.stages) - 2
-        return sweep.run_pass(kernel, row, algorithm.passes[number], scope | variables, is_last)
-
-    return interpreter.run(algorithm.body, scope | {"run_pass": run_pass}).get("return")
+    return short | (closer & (between.length >= SHORT))
 
 
 def make_loop(
@@ -53,55 +70,87 @@ def make_loop(
     "visible" lengths.
     """
     algorithm = interpreter.algorithm(*kernel.algorithm(codes), is_lone)
-    lanes = trace().lanes
-    across = False if is_lone else across
-    steps = runs.count * pieces(runs.length, where(across, 1, lanes))
-    fitting = larger(smaller(KEPT_STEPS // 2 // larger(steps, 1), lanes), 1)
-    height = 1 if is_lone else where(across, lanes, fitting)
-    is_altered = (
-        any(o.key in codes for o in kernel.extras)
-        or codes[kernel.operands[kernel.leader].key] in "eE"
-    )
-    has_room = _what_is_kept(algorithm, steps <= KEPT_STEPS, is_altered or across)
-    room = on_stack(trace().vector(trace().real), KEPT_STEPS * bool(algorithm.kept))
+    lanes, leader = trace().lanes, kernel.operands[kernel.leader].key
+    arrays = {operand.key for operand in kernel.operands} | {"visible"}
+
+    def only_of_arrays(strides: Addresses) -> Addresses:
+        return tuple(s if key in arrays else STILL for key, s in zip(codes, strides, strict=True))
+
+    runs = runs._replace(strides=only_of_arrays(runs.strides))
+    along = runs.strides[list(codes).index(leader)]
     masks = (o.key for o in kernel.operands if o.kind is Kind.MASK and not o.unused)
     mask = next((key for key in masks if key in codes), None)
+    has_passes = bool(algorithm.stages[1:] or mask)
+    across = not is_lone and (not has_passes or across)
+    steps = larger(runs.count * where(across, runs.length, pieces(runs.length, lanes)), 1)
 
-    def argument(row: access.Row, operand: Operand) -> Any:
-        is_given = operand.key in codes
-        if operand.extent is not Extent.ROW:
-            return operand.key if is_given else None
-        if operand.role is Role.OUTPUT:
-            return is_given
-        values = row.per_row(operand.key).read() if is_given else Value(*alike(1.0))
-        return access.as_positions(row, values) if operand.kind is Kind.INDEX else values
+    # Entries that lie a multiple of this apart meet in the same few sets of the cache.
+    is_crowded = (along % 1024 == 0) & (runs.length > LINES_IN_A_SET) & kernel.algorithm(codes)[1]
+    height: Any = 1
+    groups = members = height
+    if not is_lone:
+        room_for = where(across, where(is_crowded, KEPT_ON_HEAP, BUFFER_STEPS), BLOCK_STEPS)
+        most = where(across, where(is_crowded, LINES_IN_A_SET, MOST_GROUPS), lanes)
+        members = larger(smaller(room_for // steps, most), 1) if has_passes else MOST_GROUPS
+        height, groups = where(across, lanes, members), where(across, members, 1)
 
-    def for_rows(row: access.Row, parameters: dict[str, Value]) -> dict[str, Value]:
-        """With those that the rows have values of their own for."""
-        own = {o.name: argument(row, o) for o in kernel.row_parameters if o.key in codes}
-        parameters = parameters | {name: parameters[name] * own[name] for name in own}
-        for divisor, quotient in pairwise(kernel.parameters):
-            if quotient.dividend and divisor.name in own:
-                terms = parameters.get(quotient.dividend, 1.0), parameters[divisor.name]
-                parameters[quotient.name] = formula("tempered")(*terms)
-        return parameters
+    is_altered = any(o.key in codes for o in kernel.extras) or codes[leader] in "eE"
+    wanted = _worth_keeping(algorithm, is_altered or across | (along != ITEMSIZE[codes[leader]]))
+    staged = entry_operands(kernel, codes) if has_passes else []
 
     def loop(addresses: Addresses, strides: Addresses, count: Value) -> None:
-        places = dict(zip(codes, addresses, strict=True))
-        parameters = {p.name: read_one(codes[p.name], places[p.name]) for p in kernel.parameters}
+        strides = only_of_arrays(strides)
+        program = Program(kernel, algorithm, codes, addresses)
+        with _room(where(reduce(or_, wanted, False), members * steps, 0)) as room:
+            has_room = tuple(each is not False and each & (room != 0) for each in wanted)
+            row = Row(codes, mask, addresses, strides, 1, runs, across, room, has_room)
+            if is_lone:
+                return program.run_lone_row(row)
+            next_group = scaled(strides, height)
 
-        def process(i: Value) -> None:
-            first = i * height
-            origins = advance(addresses, strides, first)
-            rows = 1 if is_lone else smaller(count - first, height)
-            row = access.Row(codes, mask, origins, strides, rows, runs, across, room, has_room)
-            operands = (argument(row, operand) for operand in kernel.formula_operands)
-            results = _run(kernel, algorithm, row, [*operands, *for_rows(row, parameters).values()])
-            results = results if isinstance(results, tuple) else (results,)
-            for operand, result in zip(kernel.row_results, results, strict=False):
-                if operand.key in codes:
-                    row.per_row(operand.key).write(result)
+            def run_block(first: Value) -> Value:
+                left = count - first  # rows that fill no group make a last block
+                whole: Any = choose(left >= groups * height, lambda: groups, lambda: left // lanes)
+                block = replace(
+                    row,
+                    origins=advance(addresses, strides, first),
+                    count=smaller(left, height),
+                    member_room=steps * VECTOR_BYTES,
+                    groups=larger(whole, 1),
+                    next_group=next_group,
+                    onward=scaled(next_group, groups),
+                    is_crowded=is_crowded,
+                )
+                with through_buffers(block, staged) as buffered:
+                    program.run_block(buffered)
+                return first + larger(whole, 1) * smaller(left, height)
 
-        each(pieces(count, height), process)
+            repeat(lambda first: first < count, run_block, Value(WORD(0)))
 
     return loop
+
+
+def _worth_keeping(algorithm: Algorithm, input_is_costly: Number) -> list[Any]:
+    """Values take turns in one room. Those of the first pass are input, which may be read again."""
+    wanted: list[Number] = []
+    busy_until = 0
+    for _, first_pass, last_pass in algorithm.kept:
+        wanted.append(first_pass >= busy_until and (first_pass > 0 or input_is_costly))
+        busy_until = max(busy_until, last_pass)
+    return wanted
+
+
+@contextmanager
+def _room(steps: Value) -> Iterator[Value]:
+    """The address of that many vectors, or 0 if they are too many or cannot be had."""
+    stack = on_stack(trace().vector(trace().real), KEPT_ON_STACK)
+    pointer = ir.IntType(8).as_pointer()
+
+    def allocate() -> Value:
+        return call("malloc", pointer, [((steps + 1) * VECTOR_BYTES).llvm]).cast("ptrtoint", WORD)
+
+    heap: Any = choose(
+        (steps > KEPT_ON_STACK) & (steps <= KEPT_ON_HEAP), allocate, lambda: 0, False
+    )
+    yield where(steps <= KEPT_ON_STACK, stack, heap + (-heap & VECTOR_BYTES - 1))
+    when(heap != 0, lambda: call("free", ir.VoidType(), [heap.cast("inttoptr", pointer).llvm]))

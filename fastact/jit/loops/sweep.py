@@ -1,29 +1,27 @@
-"""One pass of a row algorithm over a group of rows: over its members, and each member's steps.
+"""One pass of a row algorithm over a block: over its members, and each member's steps.
 
-A member is one row or, if the lanes lie across the rows, the whole group.
+A member is one row or, if the lanes lie across the rows, one group.
 """
 
 import math
 from functools import partial, reduce
 from operator import and_
-from typing import Any
 
-from llvmlite import ir
-
-from fastact.catalogue import Extent, Kernel
-from fastact.formulas.rows.passes import Pass, Reduction
+from fastact.catalogue import Extent, Kernel, Operand, Role
+from fastact.formulas.rows.passes import Algorithm
 from fastact.jit.loops import lanes
 from fastact.jit.loops.access import Row, Step
-from fastact.jit.loops.axes import Addresses, advance, pieces
+from fastact.jit.loops.axes import Addresses, advance, pieces, scaled
 from fastact.jit.loops.interpreter import Scope, formula, run
-from fastact.jit.tracer.memory import ITEMSIZE, load, on_stack, store
+from fastact.jit.loops.records import Record
+from fastact.jit.tracer.memory import ITEMSIZE, load, prefetch
 from fastact.jit.tracer.primitives import at_least
 from fastact.jit.tracer.values import (
-    WORD,
     Number,
     Value,
-    alike,
+    as_lane_integer,
     choose,
+    constants_in_registers,
     each,
     fold,
     larger,
@@ -31,115 +29,168 @@ from fastact.jit.tracer.values import (
     smaller,
     splat,
     trace,
+    when,
     where,
 )
 
+Part = tuple[Value, Value]  # a range of a member's whole steps
+LINES_IN_A_SET = 8  # of the nearest cache, at least
 
-def vector_bytes() -> int:
-    return trace().lanes * trace().bits // 8
+
+def entry_operands(kernel: Kernel, codes: dict[str, str]) -> list[Operand]:
+    """Those that the passes read or write."""
+    given = (o for o in kernel.operands if o.key in codes and not o.unused)
+    return [operand for operand in given if operand.extent is not Extent.ROW]
 
 
-def run_pass(kernel: Kernel, row: Row, this: Pass, scope: Scope, is_last: bool) -> list[Value]:
-    """Its reductions, with a lane for each row. `scope` has all that its step reads."""
+class Sweep:
+    """Its loops are compiled twice: for rows that are dense in every operand, and for any."""
 
-    def on_member(member: Value, variables: Scope) -> list[Value]:
-        partials = _on_member(kernel, row, this, scope | variables, member, is_last)
-        pairs = zip(this.reductions, partials, strict=True)
-        return [at_least(a, b) if reduction.is_max else a + b for reduction, (a, b) in pairs]
+    def __init__(self, kernel: Kernel, algorithm: Algorithm, number: int, row: Row) -> None:
+        self.kernel, self.row, self.this = kernel, row, algorithm.passes[number]
+        runs, width, last = row.runs, trace().lanes, len(algorithm.stages) - 2
+        self.is_last = number == last
+        self.span = where(row.across, 1, width)  # of a step, along the row
+        self.strides = scaled(runs.strides, self.span)
+        self.whole_row = self._steps_for(runs.length)
+        entries = entry_operands(kernel, row.codes)
+        side_by_side = (row.between_lanes(o.key) == ITEMSIZE[row.codes[o.key]] for o in entries)
+        self.is_dense = reduce(and_, side_by_side, runs.count == 1)
 
-    if not isinstance(row.count, Value):  # a lone row's values are the same in every lane
-        results = on_member(Value(WORD(0)), {})
-        return [*map(lanes.of_one_row, results, this.reductions)]
+        # The pass that computes most leaves memory idle, so it fetches what later ones will need:
+        # the next block's inputs, and this one's outputs.
+        self.ahead: dict[int, Number] = {}
+        if row.onward and number == max(last - 1, min(last, 1)):
+            for operand in entries:
+                slot, is_due = row.slot(operand.key), operand.role is Role.OUTPUT and number < last
+                self.ahead[slot] = 0 if is_due else row.onward[slot]
 
-    vector = trace().vector(trace().real)
-    rooms = [on_stack(vector, trace().lanes) for _ in this.reductions]
-    variables = {name: scope[name] for name in this.variables}
-    spilled = map_state(_spilled, variables)
+    def on_lone_row(self, scope: Scope) -> list[Value]:
+        """Its reductions. Like the values in `scope`, they are the same in every lane."""
+        on_row = partial(self._on_member, self.row.origins, self.row.room, scope)
+        results = choose(self.is_dense, partial(on_row, True), partial(on_row, False), likely=True)
+        return [*map(lanes.of_one_row, results, self.this.reductions)]
 
-    def visit(member: Value) -> None:
-        own = choose(
-            row.across,
-            lambda: variables,
-            lambda: map_state(partial(_in_all_lanes, member), variables, spilled),
+    def on_block(self, common: Scope, records: Scope) -> dict[str, Record]:
+        """Its reductions. The step reads values that all rows have in `common`, and `records`."""
+        row, reductions = self.row, self.this.reductions
+        records = {name: records[name] for name in self.this.variables if name in records}
+        results = {r.name: Record(trace().vector(trace().real)) for r in reductions}
+        members = where(row.across, row.groups, row.count)
+        pairs = zip(row.next_group, row.strides, strict=True)
+        between = tuple(a if a is b else where(row.across, a, b) for a, b in pairs)
+
+        def visit(is_dense: bool, part: Part | None, member: Value) -> None:
+            own = choose(
+                row.across,
+                lambda: map_state(partial(Record.of_group, member), records),
+                lambda: map_state(partial(Record.of_row, member), records),
+            )
+            origins, room = advance(row.origins, between, member), row.room_of(member)
+            partials = self._on_member(origins, room, common | own, is_dense, part)
+            for result, value in zip(results.values(), partials, strict=True):
+                result[member] = value
+
+        def in_parts() -> None:
+            """Stores to one set of the cache wait for each other, so groups take turns."""
+            steps = self.whole_row[1]
+            take_turns = row.is_crowded & (row.groups > 1)
+            size = where(take_turns, LINES_IN_A_SET, steps)
+            turns = where(take_turns, pieces(steps, LINES_IN_A_SET), 1)
+            each(turns, lambda i: each(members, partial(visit, True, (i * size, (i + 1) * size))))
+
+        def dense() -> None:
+            with constants_in_registers():
+                in_parts() if self.is_last and not reductions else each(
+                    members, partial(visit, True, None)
+                )
+
+        choose(
+            self.is_dense, dense, lambda: each(members, partial(visit, False, None)), likely=True
         )
-        for room, result in zip(rooms, on_member(member, own), strict=True):
-            store(room + member * vector_bytes(), result)
+        for result, reduction in zip(results.values(), reductions, strict=True):
+            when(~row.across, partial(lanes.merge_rows, result.address, row.count, reduction))
+        return results
 
-    each(where(row.across, 1, row.count), visit)
+    def _steps_for(self, length: Value) -> tuple[Value, Value, Value]:
+        """All of them, those that have every lane, and the lanes that the others have."""
+        row, width = self.row, trace().lanes
+        return (
+            where(row.across, length, pieces(length, width)),
+            where(row.across, where(row.count == width, length, 0), length // width),
+            where(row.across, row.count, length % width),
+        )
 
-    def result(room: Value, reduction: Reduction) -> Value:
-        def of_row(r: int) -> Value:
-            return load(room + smaller(row.count - 1, r) * vector_bytes(), vector)  # type: ignore[arg-type]
+    def _on_member(
+        self,
+        origins: Addresses,
+        room: Value,
+        scope: Scope,
+        is_dense: bool,
+        part: Part | None = None,
+    ) -> tuple[Value, ...]:
+        """Its reductions, with their lanes yet to be merged."""
+        row, runs, width = self.row, self.row.runs, trace().lanes
+        length, visible = self._unhidden(origins)
+        steps, whole_steps, rest = self.whole_row if visible is None else self._steps_for(length)
 
-        return choose(row.across, lambda: of_row(0), lambda: lanes.of_rows(of_row, reduction))
+        def step_at(start: Addresses, before: Number, i: Value, count: Number) -> Step:
+            number, addresses = before + i, advance(start, self.strides, i)
+            kept_at = room + number * (width * trace().bits // 8)
+            return Step(row, number, i * self.span, addresses, count, kept_at, is_dense, visible)
 
-    return [*map(result, rooms, this.reductions)]
-
-
-def _on_member(
-    kernel: Kernel, row: Row, this: Pass, scope: Scope, member: Value, is_last: bool
-) -> list[tuple[Value, Value]]:
-    width, runs = trace().lanes, row.runs
-    origins, span = advance(row.origins, row.strides, member), where(row.across, 1, width)
-    steps_per_run, visible = pieces(runs.length, span), runs.length
-    if "visible" in row.codes:
-        visible = smaller(visible, larger(load(origins[row.slot("visible")]), 0))
-    between_lanes = (
-        where(row.across, *pair) for pair in zip(row.strides, runs.strides, strict=True)
-    )
-    strides = dict(zip(row.codes, between_lanes, strict=True))
-    entries = [o.key for o in kernel.operands if o.extent is not Extent.ROW and o.key in row.codes]
-    is_dense = reduce(and_, [strides[name] == ITEMSIZE[row.codes[name]] for name in entries])
-    is_full = where(row.across, row.count == width, True)
-    plain_steps = where(is_dense & is_full, visible // span, 0)
-    room = row.room + member * runs.count * steps_per_run * vector_bytes()
-
-    def step_at(number: Value, start: Addresses, i: Value, is_plain: bool, end: Value) -> Step:
-        first = i * span
-        count = width if is_plain else where(row.across, row.count, smaller(end - first, span))
-        addresses, kept_at = advance(start, runs.strides, first), room + number * vector_bytes()
-        return Step(row, number, first, addresses, count, kept_at, is_plain)
-
-    def along_run(index: Value, partials: Scope) -> Scope:
-        start = runs.start(index, origins)
-
-        def take_step(first: Number, is_plain: bool, i: Value, partials: Scope) -> Scope:
-            step = step_at(index * steps_per_run + first + i, start, first + i, is_plain, visible)
-            after = run(this.step, scope | partials | {"i": step})
+        def take(step: Step, partials: Scope) -> Scope:
+            for slot, distance in self.ahead.items() if is_dense else ():
+                prefetch(step.addresses[slot] + distance)
+            after = run(self.this.step, scope | partials | {"row": row, "i": step})
             return {name: after[name] for name in partials}
 
-        # The plain steps get a loop of their own, free of tests.
-        partials = fold(plain_steps, partial(take_step, 0, True), partials)
-        others = pieces(visible, span) - plain_steps
-        return fold(others, partial(take_step, plain_steps, False), partials)
+        def along_run(index: Value, partials: Scope) -> Scope:
+            at = partial(step_at, runs.start(index, origins), index * steps)
+            return fold(
+                steps, lambda i, p: take(at(i, where(i < whole_steps, width, rest)), p), partials
+            )
 
-    lowest = -formula("LARGEST")  # type: ignore[operator]
-    nothing = {
-        r.name: formula("Partial")(*[lowest if r.is_max else 0.0] * 2) for r in this.reductions
-    }
-    partials = fold(runs.count, along_run, nothing)
-    if is_last and "visible" in row.codes:
-        start, hidden = advance(origins, runs.strides, visible), runs.length - visible
-        out, fill = kernel.outputs[0], -math.inf if kernel.gives_logarithms else 0.0
-        each(
-            pieces(hidden, span),
-            lambda i: step_at(i, start, i, False, hidden).strip(out).write(fill),
-        )
-    return list(partials.values())
+        lowest, reductions = -formula("LARGEST"), self.this.reductions  # type: ignore[operator]
+        partials = {
+            r.name: formula("Partial")(*[lowest if r.is_max else 0.0] * 2) for r in reductions
+        }
+        if is_dense:
+            at = partial(step_at, origins, 0)
+            first, end = (part[0], smaller(part[1], whole_steps)) if part else (0, whole_steps)
+            partials = fold(end - first, lambda i, p: take(at(first + i, width), p), partials)
+            partials = fold(
+                steps - whole_steps, lambda i, p: take(at(whole_steps + i, rest), p), partials
+            )
+        else:
+            partials = fold(runs.count, along_run, partials)
 
+        if self.is_last and visible is not None:
+            start, hidden = advance(origins, runs.strides, length), runs.length - length
+            out, fill = self.kernel.outputs[0], -math.inf if self.kernel.gives_logarithms else 0.0
+            each(
+                pieces(hidden, width),
+                lambda i: (
+                    step_at(start, 0, i, smaller(hidden - i * width, width)).strip(out).write(fill)
+                ),
+            )
+        pairs = zip(reductions, partials.values(), strict=True)
+        return tuple(at_least(a, b) if reduction.is_max else a + b for reduction, (a, b) in pairs)
 
-def _is_vec(number: Any) -> bool:
-    return isinstance(number, Value) and isinstance(number.llvm.type, ir.VectorType)
+    def _unhidden(self, origins: Addresses) -> tuple[Value, Value | None]:
+        """The entries that the steps must cover and, under `causal`, those that each lane sees."""
+        row, length = self.row, self.row.runs.length
+        if "visible" not in row.codes:
+            return length, None
+        address = origins[row.slot("visible")]
 
+        def across() -> tuple[Value, Value]:
+            each_row = row.per_row("visible")
+            each_row.address = address
+            return length, as_lane_integer(smaller(larger(each_row.read(), 0), length))
 
-def _spilled(number: Number) -> Number:
-    if not _is_vec(number):
-        return number
-    store(address := on_stack(trace().vector(trace().real)), Value(*alike(number)))
-    return address
+        def along() -> tuple[Value, Value]:
+            own = smaller(larger(load(address), 0), length)
+            return own, splat(as_lane_integer(own))
 
-
-def _in_all_lanes(lane: Value, number: Number, address: Value) -> Number:
-    if not _is_vec(number):
-        return number
-    return splat(load(address + lane * (trace().bits // 8), trace().real))
+        return choose(row.across, across, along)

@@ -3,12 +3,16 @@
 Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from llvmlite import ir
 
 from fastact.jit.tracer import x86
+from fastact.jit.tracer.functions import call_shared
 from fastact.jit.tracer.values import (
     DOUBLE,
     FLOAT,
@@ -16,6 +20,7 @@ from fastact.jit.tracer.values import (
     Number,
     Value,
     alike,
+    call,
     choose,
     each,
     first_lanes,
@@ -28,7 +33,6 @@ from fastact.jit.tracer.values import (
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "l": WORD, "q": WORD}
 ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "l": 8, "q": 8}
-_MOST_UNROLLED = 16  # lanes that are moved one by one without a loop, which would stall the load
 
 
 def load(address: Value, kind: ir.Type = WORD) -> Value:
@@ -52,6 +56,12 @@ def on_stack(kind: ir.Type, count: int = 1) -> Value:
         return Value(builder.ptrtoint(builder.alloca(ir.ArrayType(kind, count)), WORD))
 
 
+def prefetch(address: Value) -> None:
+    """Into the nearest cache. Any address will do."""
+    pointer = address.cast("inttoptr", _INT8.as_pointer()).llvm
+    call("llvm.prefetch.p0", ir.VoidType(), [pointer, _INT32(0), _INT32(3), _INT32(1)])
+
+
 @dataclass
 class Strip:
     """The `count` elements, at least one, that go into the lanes of a vector."""
@@ -66,25 +76,22 @@ class Strip:
         return cls(code, address, ITEMSIZE[code], trace().lanes)
 
     def read(self) -> Value:
-        """Spare lanes repeat another, so they hold nothing slow or invalid."""
+        """Spare lanes are 0 or repeat another, so they hold nothing slow or invalid."""
         element = STORED_AS[self.code]
         vector = trace().vector(element)
 
-        def gather(first: Value) -> Value:
-            if trace().lanes <= _MOST_UNROLLED:
-                return self.by_lanes()
+        def gather() -> Value:
             buffer = on_stack(vector)
-            store(buffer, first)
-            self._copy(self.address, self.stride, buffer, ITEMSIZE[self.code])
+            emit = partial(_gather, self.code)
+            call_shared(f"gather_{element}", emit, self.address, self.stride, self.count, buffer)
             return load(buffer, vector)
 
+        def strided() -> Value:
+            return choose(self.stride == 0, lambda: splat(load(self.address, element)), gather)
+
         def partly() -> Value:
-            first = splat(load(self.address, element))
-            return choose(
-                self._can_mask(),
-                lambda: x86.load_some(first_lanes(self.count), self.address, first),
-                lambda: choose(self.stride == 0, lambda: first, lambda: gather(first)),
-            )
+            masked = partial(x86.load_some, first_lanes(self.count), self.address, vector)
+            return choose(self._can_mask(), masked, strided)
 
         stored = choose(self._is_whole(), lambda: load(self.address, vector), partly, likely=True)
         return widen(self.code, stored)
@@ -95,46 +102,51 @@ class Strip:
         def scatter() -> None:
             buffer = on_stack(stored.llvm.type)
             store(buffer, stored)
-            self._copy(buffer, ITEMSIZE[self.code], self.address, self.stride)
-
-        def by_lanes() -> None:
-            for lane in range(trace().lanes):
-                number = trace().builder.extract_element(stored.llvm, WORD(lane))
-                store(self.address + self.stride * lane, Value(number))
+            _copy(self.code, self.count, buffer, ITEMSIZE[self.code], self.address, self.stride)
 
         def partly() -> None:
-            choose(
-                self._can_mask(),
-                lambda: x86.store_some(first_lanes(self.count), self.address, stored),
-                lambda: choose(self._is_full_and_short(), by_lanes, scatter),
-            )
+            masked = partial(x86.store_some, first_lanes(self.count), self.address, stored)
+            choose(self._can_mask(), masked, scatter)
 
         choose(self._is_whole(), lambda: store(self.address, stored), partly, likely=True)
 
-    def by_lanes(self) -> Value:
-        builder, _, lanes = trace()
-        stored = trace().vector(STORED_AS[self.code])(ir.Undefined)
-        for lane in range(lanes):
-            address = self.address + self.stride * smaller(self.count - 1, lane)
-            number = load(address, STORED_AS[self.code])
-            stored = builder.insert_element(stored, number.llvm, WORD(lane))
-        return Value(stored)
-
-    def _is_full_and_short(self) -> Number:
-        return trace().lanes <= _MOST_UNROLLED and self.count == trace().lanes
-
     def _is_whole(self) -> Any:
-        return (self.count == trace().lanes) & (self.stride == ITEMSIZE[self.code])
+        is_full, is_dense = self.count == trace().lanes, self.stride == ITEMSIZE[self.code]
+        if is_dense is True and isinstance(is_full, Value) and self._can_mask():
+            return False  # a mask costs less than the test
+        return is_full & is_dense
 
     def _can_mask(self) -> Number:
         return x86.can_mask(ITEMSIZE[self.code]) and self.stride == ITEMSIZE[self.code]
 
-    def _copy(self, source: Value, source_step: Number, target: Value, target_step: Number) -> None:
-        element = STORED_AS[self.code]
-        each(
-            self.count,
-            lambda i: store(target + i * target_step, load(source + i * source_step, element)),
+
+def _copy(
+    code: str, count: Value, source: Value, source_step: Number, target: Value, target_step: Number
+) -> None:
+    kind = STORED_AS[code]
+    each(count, lambda i: store(target + i * target_step, load(source + i * source_step, kind)))
+
+
+def _from_lanes(code: str, addresses: Iterable[Value]) -> Value:
+    """Unlike a load of elements that were stored singly, this does not wait for the stores."""
+    vector = trace().vector(STORED_AS[code])(ir.Undefined)
+    for lane, address in enumerate(addresses):
+        number = load(address, STORED_AS[code])
+        vector = trace().builder.insert_element(vector, number.llvm, WORD(lane))
+    return Value(vector)
+
+
+def _gather(code: str, address: Value, stride: Value, count: Value, buffer: Value) -> None:
+    def whole() -> None:
+        store(
+            buffer, _from_lanes(code, accumulate([stride] * (trace().lanes - 1), initial=address))
         )
+
+    def part() -> None:
+        store(buffer, splat(load(address, STORED_AS[code])))
+        _copy(code, count, address, stride, buffer, ITEMSIZE[code])
+
+    choose(count == trace().lanes, whole, part, likely=True)
 
 
 def copied_by_lanes(code: str, address: Value, stride: Value, count: Value, most: int) -> Value:
@@ -143,8 +155,9 @@ def copied_by_lanes(code: str, address: Value, stride: Value, count: Value, most
     copy = on_stack(trace().vector(STORED_AS[code]), most // lanes)
 
     def copy_vector(i: Value) -> None:
-        strip = Strip(code, address + stride * (i * lanes), stride, count - i * lanes)
-        store(copy + i * (lanes * ITEMSIZE[code]), strip.by_lanes())
+        indices = (smaller(count - 1, i * lanes + lane) for lane in range(lanes))
+        vector = _from_lanes(code, (address + stride * index for index in indices))
+        store(copy + i * (lanes * ITEMSIZE[code]), vector)
 
     each((count + (lanes - 1)) // lanes, copy_vector)
     return copy

@@ -10,7 +10,7 @@ from llvmlite import ir
 from fastact.formulas.primitives import Pieces
 from fastact.jit.machine import ISA
 from fastact.jit.tracer import x86
-from fastact.jit.tracer.values import BIT, Number, Value, alike, call, parts, splat, trace, where
+from fastact.jit.tracer.values import Number, Seldom, Value, alike, call, parts, splat, trace, where
 
 INFINITY, NAN = math.inf, math.nan
 FUSED = True  # `exact_fma` always is, if need be in software
@@ -97,7 +97,7 @@ def seldom(condition: Number) -> Number:
     """A scalar gets no hint, which would keep a caller's loop from being vectorised."""
     if not isinstance(condition, Value) or trace().lanes == 1:
         return condition
-    return call("llvm.expect.i1", BIT, [condition.llvm, BIT(0)])
+    return Seldom(condition.llvm)
 
 
 def _integer(n: Number, offset: int) -> Value:

@@ -31,6 +31,8 @@ class Trace(NamedTuple):
 
 _trace: ContextVar[Trace] = ContextVar("fastact trace")
 trace = _trace.get
+# The block in which `constants_in_registers` makes them, and those that it has made.
+_held: ContextVar[tuple[Any, Any]] = ContextVar("fastact constants", default=(None, None))
 
 
 @contextmanager
@@ -102,6 +104,10 @@ class Value:
         return Value(getattr(trace().builder, instruction)(self.llvm, target))
 
 
+class Seldom(Value):
+    """A truth value that is mostly false, so a branch on it is laid out for that."""
+
+
 def _is_vector(value: ir.Value) -> bool:
     return isinstance(value.type, ir.VectorType)
 
@@ -160,11 +166,50 @@ def first_lanes(count: Number) -> Value:
     return lane_numbers() < as_lane_integer(count)
 
 
+@contextmanager
+def constants_in_registers() -> Iterator[None]:
+    """The code within gets its float constants from before it, where LLVM cannot see their values.
+
+    In Numba's code model a constant in memory needs an instruction for its address, and LLVM would
+    leave that and the load inside a busy loop.
+    """
+    builder = trace().builder
+    token, inside = _held.set((builder.block, {})), builder.append_basic_block("held")
+    builder.branch(inside)
+    builder.position_at_end(inside)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def constant(floats: ir.Constant) -> ir.Value:
+    """One float in every lane, or a table that fills one register of an x86 CPU."""
+    builder, (before, held) = trace().builder, _held.get()
+    if before is None or before.function is not builder.function:
+        return splat(Value(floats)).llvm
+    if str(floats) not in held:
+        with builder.goto_block(before):
+            held[str(floats)] = splat(_opaque(floats)).llvm
+    return held[str(floats)]
+
+
+def _opaque(floats: ir.Constant) -> Value:
+    """By way of an empty piece of assembly."""
+    builder, is_table = trace().builder, _is_vector(floats)
+    kind = floats.type if is_table else ir.IntType(64 if floats.type == DOUBLE else 32)
+    signature, registers = ir.FunctionType(kind, [kind]), "=v,0" if is_table else "=r,0"
+    hidden = builder.asm(signature, "", registers, [builder.bitcast(floats, kind)], False)
+    return Value(builder.bitcast(hidden, floats.type))
+
+
 def _like(number: Number, *others: Number) -> ir.Value:
     """A constant takes its type from the others, and a scalar among vectors is repeated."""
     known = [other.llvm for other in (number, *others) if isinstance(other, Value)]
     by_default = {bool: BIT, int: WORD}.get(type(number), trace().real)
     element = _element(known[0]) if known else by_default
+    if isinstance(number, float) and abs(number) not in (0, 1):  # which LLVM can simplify by
+        return constant(element(number))
     value = number if isinstance(number, Value) else Value(element(number))
     wide = any(map(_is_vector, known)) or not isinstance(element, ir.IntType)
     return (splat(value) if wide else value).llvm
@@ -202,6 +247,7 @@ def choose(
     if not isinstance(condition, Value):
         return yes() if condition else no()
     builder = trace().builder
+    likely = False if isinstance(condition, Seldom) else likely
     with builder.if_else(condition.llvm, likely) as (if_so, if_not):
         with if_so:
             first, first_end = yes(), builder.block
@@ -223,16 +269,18 @@ def choose(
     return map_state(merge, first, second)
 
 
-def when(condition: Number, action: Callable[[], object]) -> None:
-    choose(condition, lambda: (action(), None)[1], lambda: None)
+def when(condition: Number, action: Callable[[], object], likely: bool | None = None) -> None:
+    choose(condition, lambda: (action(), None)[1], lambda: None, likely)
 
 
-def fold(count: Number, body: Callable[[Value, State], State], state: State) -> State:
-    """`for i in range(count): state = body(i, state)`, as a real loop."""
+def repeat(
+    goes_on: Callable[[State], Value], body: Callable[[State], State], state: State
+) -> State:
+    """`while goes_on(state): state = body(state)`, as a real loop."""
     builder = trace().builder
-    initial: tuple[Any, State] = map_state(_like, (0, state))
+    initial = map_state(_like, state)
     before = builder.block
-    head, inside, after = (builder.append_basic_block(name) for name in ("for", "do", "done"))
+    head, inside, after = (builder.append_basic_block(name) for name in ("while", "do", "done"))
     builder.branch(head)
 
     def carry(value: ir.Value) -> Value:
@@ -241,15 +289,21 @@ def fold(count: Number, body: Callable[[Value, State], State], state: State) -> 
         return Value(carried)
 
     builder.position_at_end(head)
-    i, state = map_state(carry, initial)
-    builder.cbranch((i < count).llvm, inside, after)
+    state = map_state(carry, initial)
+    builder.cbranch(goes_on(state).llvm, inside, after)
 
     builder.position_at_end(inside)
-    following = map_state(_like, (i + 1, body(i, state)), (i, state))
-    map_state(lambda old, new: old.llvm.add_incoming(new, builder.block), (i, state), following)
+    following = map_state(_like, body(state), state)
+    map_state(lambda old, new: old.llvm.add_incoming(new, builder.block), state, following)
     builder.branch(head).set_metadata("llvm.loop", _as_written(builder.module))
     builder.position_at_end(after)
     return state
+
+
+def fold(count: Number, body: Callable[[Value, State], State], state: State) -> State:
+    """`for i in range(count): state = body(i, state)`, as a real loop."""
+    start: tuple[Any, State] = 0, state
+    return repeat(lambda now: now[0] < count, lambda now: (now[0] + 1, body(*now)), start)[1]
 
 
 def each(count: Number, body: Callable[[Value], None]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from llvmlite import ir
 
 from fastact.jit.machine import ISA, REGISTER_BYTES
-from fastact.jit.tracer.values import Number, Value, alike, call, joined, parts, trace
+from fastact.jit.tracer.values import Number, Value, alike, call, constant, joined, parts, trace
 
 _INT32 = ir.IntType(32)
 _CURRENT_ROUNDING = _INT32(4)
@@ -47,7 +47,9 @@ def lookup(table: Sequence[float], key: Value) -> Value:
     """The table fills one register or, with AVX-512, two. The integer key's low bits choose."""
     width = register_lanes()
     register = ir.VectorType(trace().real, width)
-    low, *high = (register(list(table[i : i + width])) for i in range(0, len(table), width))
+    low, *high = (
+        constant(register(list(table[i : i + width]))) for i in range(0, len(table), width)
+    )
     if high:
         name = f"avx512.vpermi2var.{_suffix()}"
     elif ISA == "avx512":
@@ -62,9 +64,9 @@ def can_mask(itemsize: int) -> bool:
     return has("avx512") or (has("avx2") and itemsize >= 4)
 
 
-def load_some(lanes: Value, address: Value, otherwise: Value) -> Value:
-    vector = otherwise.llvm.type
-    return call(_masked("load", vector), vector, [*_place(lanes, address, vector), otherwise.llvm])
+def load_some(lanes: Value, address: Value, vector: ir.Type) -> Value:
+    """The other lanes are 0."""
+    return call(_masked("load", vector), vector, [*_place(lanes, address, vector), vector(None)])
 
 
 def store_some(lanes: Value, address: Value, value: Value) -> None:
