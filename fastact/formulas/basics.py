@@ -35,7 +35,7 @@ def times(factor: vec, x: vec) -> vec:
 @cython.cfunc
 def chain(grad: vec, slope: vec) -> vec:
     """grad * slope, but 0 where the function is flat, whatever grad holds."""
-    return where(slope != 0.0, grad * slope, 0.0)
+    return where(slope != 0.0, product(grad, slope), 0.0)
 
 
 @cython.cfunc

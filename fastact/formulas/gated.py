@@ -1,4 +1,7 @@
-"""activation(gate) * up. The compiler shares the work that a value and its slope have in common."""
+"""activation(gate) * up. The compiler shares the work that a value and its slope have in common.
+
+A gate far below 0 gives a subnormal value and slope, so those are multiplied by `product`.
+"""
 
 import cython
 
@@ -17,7 +20,7 @@ def through_gate(grad: vec, up: vec, value: vec, slope: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def glu(gate: vec, up: vec) -> vec:
-    return sigmoid(gate) * up
+    return product(sigmoid(gate), up)
 
 
 @cython.cfunc
@@ -27,7 +30,7 @@ def glu_backward(grad: vec, gate: vec, up: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def swiglu(gate: vec, up: vec) -> vec:
-    return silu(gate) * up
+    return product(silu(gate), up)
 
 
 @cython.cfunc
@@ -37,7 +40,7 @@ def swiglu_backward(grad: vec, gate: vec, up: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def geglu(gate: vec, up: vec) -> vec:
-    return gelu(gate) * up
+    return product(gelu(gate), up)
 
 
 @cython.cfunc
@@ -47,7 +50,7 @@ def geglu_backward(grad: vec, gate: vec, up: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def geglu_tanh(gate: vec, up: vec) -> vec:
-    return gelu_tanh(gate) * up
+    return product(gelu_tanh(gate), up)
 
 
 @cython.cfunc
