@@ -111,7 +111,9 @@ void transpose_narrow(Transpose t, std::integer_sequence<int, index...>) {
 }
 
 template <class Item, int BYTES, bool TO_COLUMNS, int LENGTH = 2> bool transposed(Transpose t) {
-    constexpr ptrdiff_t SIZE = sizeof(Item), NARROWEST_WIDE = SIZE == 1 ? 2 : SIZE == 2 ? 5 : 4;
+    // Regrouping takes LENGTH - 1 shuffles for each register, and only AVX-512 has each as one instruction.
+    constexpr ptrdiff_t SIZE = sizeof(Item);
+    constexpr int NARROWEST_WIDE = SIZE == 1 ? 2 : BYTES == 64 ? 8 : SIZE == 2 ? 5 : 4;
     if (t.count * SIZE < BYTES) return false;
     if constexpr (LENGTH < NARROWEST_WIDE) {
         if (t.length != LENGTH || t.row_stride != LENGTH * SIZE)
@@ -137,6 +139,9 @@ inline Grid flipped(Grid grid) { return {grid.data, grid.next, grid.along}; }
 
 template <class Item> void copy_grid(const Grid *to_grid, const Grid *source_grid, size_t rows, size_t columns) {
     Grid to = *to_grid, source = *source_grid;
+    // To repeat each item a few times is to transpose as many equal lines.
+    bool repeats_briefly = source.along == 0 && columns < 8 && columns * sizeof(Item) <= 24;
+    if (repeats_briefly && transposed<Item>(flipped(to), flipped(source), columns, rows)) return;
     if (columns > 1 && copied_lines<Item>(to, source, rows, columns)) return;
     if (rows > 1 && copied_lines<Item>(flipped(to), flipped(source), columns, rows)) return;
     if (transposed<Item>(to, source, rows, columns)) return;

@@ -19,6 +19,8 @@ SHAPES = [
     (9001, 2),
     (7001, 3),
     (5003, 4),
+    (4001, 5),
+    (3001, 6),
     (3001, 7),
     (700, 35),
     (3, 9001),
@@ -81,7 +83,7 @@ def test_no_copy_reads_beyond_an_array(source, rng):
     for length in range(1, 200):
         for part in values[: 2 * length - 1], values[1 - 2 * length :]:
             views = [part[::2], part[::-1], part[::-2]]
-            for width in 2, 3, 4, 9:
+            for width in 2, 3, 4, 7, 9:
                 views += [part[len(part) % width :].reshape(-1, width).T]
             for view in views:
                 assert_array_equal(fastact.identity(view, out=np.empty(view.shape)), view)
