@@ -126,3 +126,8 @@ def test_bits_depend_neither_on_threads_nor_on_other_segments(name, rng, set_thr
     assert np.array_equal(bits(function(x, offsets=offsets)), bits(alone))
     later = function(x[offsets[77] :], offsets=offsets[77:] - offsets[77])
     assert np.array_equal(bits(later), bits(alone[-later.size :]))
+
+
+def test_shuffled_ids_beyond_the_cache(rng):
+    x, ids = np.float32(rng.normal(0, 3, (2**15 + 1, 16))), rng.integers(5000, size=2**15 + 1)
+    check("softmax", x, ids, 5000, backward=False, segment_ids=ids)

@@ -1,4 +1,4 @@
-"""Running a call on segments whose floats have one type, and all lie in C order or all in Fortran's."""
+"""Running a call on segments whose floats have one type, and one contiguous order."""
 
 cimport numpy as cnp
 from libc.stddef cimport ptrdiff_t
@@ -15,6 +15,14 @@ from fastact.compiled.binding.signature cimport *
 from fastact.compiled.jobs cimport *
 
 cnp.import_array()
+
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void*)
+
+cdef enum:
+    # Beyond the second-level cache, an entry's place is worth fetching this many entries ahead.
+    LARGE_BYTES = 1 << 21
+    AHEAD = 48
 
 
 cdef object run_segmented(Signature signature, Arguments arguments, int storage):
@@ -125,13 +133,19 @@ cdef inline bint lie_apart(cnp.ndarray array, cnp.ndarray contiguous) noexcept:
 
 
 cdef inline void move(char* by_segment, char* by_entry, const uint32_t* places, size_t length,
-                      size_t size, bint sorts) noexcept nogil:
-    if sorts:
-        for index in range(length):
-            memcpy(by_segment + places[index] * size, by_entry + index * size, size)
-    else:
-        for index in range(length):
-            memcpy(by_entry + index * size, by_segment + places[index] * size, size)
+                      size_t size, bint sorts) noexcept:
+    cdef size_t index, fetching = 0
+    if length * size >= LARGE_BYTES and length > AHEAD:
+        fetching = length - AHEAD
+    for index in range(fetching):
+        prefetch(by_segment + places[index + AHEAD] * size)
+        move_one(by_segment + places[index] * size, by_entry + index * size, size, sorts)
+    for index in range(fetching, length):
+        move_one(by_segment + places[index] * size, by_entry + index * size, size, sorts)
+
+
+cdef inline void move_one(char* by_segment, char* by_entry, size_t size, bint sorts) noexcept:
+    memcpy(by_segment if sorts else by_entry, by_entry if sorts else by_segment, size)
 
 
 cdef void reorder(cnp.ndarray by_segment, cnp.ndarray by_entry, cnp.ndarray places, int axis,

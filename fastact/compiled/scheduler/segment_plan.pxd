@@ -110,7 +110,7 @@ cdef inline bint plan_segments(SegmentPlan* plan, const Job* job, const Offset* 
 
     cdef ptrdiff_t size = item_bytes(job.storage)
     plan.is_contiguous = plan.along.strides[plan.kernel.leader] == size
-    plan.is_large = plan.entries * plan.outer.size * size >= 1 << 22
+    plan.is_large = plan.entries * plan.outer.size * size >= 1 << 20
     plan.widest = 1
     if not plan.is_contiguous and are_contiguous(plan, &plan.outer.axis[0]):
         plan.widest = plan.loops.lanes
