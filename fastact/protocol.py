@@ -2,8 +2,8 @@
 
 A backend checks nothing. Its caller makes sure that:
 
-- operands are plain ndarrays in native byte order, of the kinds that the catalogue declares. The
-  floats have one type or, where they are wide, its compute type, as may a result for each row;
+- operands are plain ndarrays. Masks are boolean, and indices native int64. Any other input may hold
+  floats, integers or booleans, and an output any floats, in either byte order;
 - parameters lie in their domains, and are rounded to the compute type;
 - each output is an input, element for element, or shares no memory with any other operand.
 
@@ -13,6 +13,7 @@ Strides and alignment are arbitrary, inputs may be read-only, and arrays may be 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastact.catalogue import Kernel
@@ -34,12 +35,18 @@ class Rows(NamedTuple):
 
 class Backend(Protocol):
     def run(
-        self, kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: Rows
+        self,
+        kernel: Kernel,
+        operands: Operands,
+        dtype: np.dtype[Any],
+        parameters: Sequence[float],
+        rows: Rows,
     ) -> None:
-        """The operands broadcast to the kernel's leader, and outputs do so only along a row.
+        """`dtype` is the float type that the inputs promote to. Each result is rounded once.
 
+        The operands broadcast to the kernel's leader, and outputs do so only along a row.
         An operand with one value per row has length 1 along the row. An empty row gets one too.
-        On segments, it has one for each, and all operands are required ones, of one type.
+        On segments, it has one for each, and all operands are required ones, of that type.
         """
 
     def total(self, terms: Array) -> float:

@@ -1,5 +1,8 @@
 /* Where every job starts. The formulas find table entries by rounding to nearest, so a caller's
  * other rounding mode is set aside for the time of the call. */
+#include <float.h>
+#include <math.h>
+
 #include "float_mode.h"
 #include "jobs.h"
 #include "schedulers.h"
@@ -35,12 +38,28 @@ static bool needs_float32(const Job *job) {
     return false;
 }
 
+/* Whether a float64 job has no use for its digits: its inputs are integers that float32 holds
+ * exactly, its outputs are no wider than that, and its parameters are within that range. */
+static bool fits_float32(const Job *job) {
+    const Kernel *kernel = &kernels[job->kernel];
+    for (int slot = 0; slot < kernel->operand_count; slot++) {
+        if (!job->operands[slot].data) continue;
+        if (operand_bytes(job, slot) > (slot < kernel->first_output ? 2 : 4)) return false;
+        if (kernel->wide >> slot & 1) return false;
+    }
+    for (int i = 0; i < kernel->parameter_count; i++) {
+        double size = fabs(job->parameters[i]);
+        if (size != 0 && size != INFINITY && (size < FLT_MIN || size > FLT_MAX)) return false;
+    }
+    return !kernel->counts_positions;
+}
+
 void run_job(const Job *job) {
-    Job widened;
-    if (item_bytes(job->storage) == 2 && needs_float32(job)) {
-        widened = *job;
-        widened.storage = STORAGE_F32;
-        job = &widened;
+    Job in_float32;
+    if (job->storage != STORAGE_F32 && (job->storage == STORAGE_F64 ? fits_float32 : needs_float32)(job)) {
+        in_float32 = *job;
+        in_float32.storage = STORAGE_F32;
+        job = &in_float32;
     }
     ROUNDING_TO_NEAREST((job->kernel < FIRST_ROW_KERNEL ? schedule_elementwise : schedule_rows)(job))
 }

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fastact import dispatch
-from fastact.api import partition
+from fastact.api import launch, partition
 from fastact.api.call import Call
 from fastact.api.compute import Bound, bind, room_for_result
-from fastact.api.dtypes import DType, cast, compute_type
+from fastact.api.dtypes import DType, compute_type
 from fastact.api.partition import Partition
 from fastact.catalogue import Extent, Kind, Operand, Role
 from fastact.overlap import clashes, overlap
@@ -40,10 +40,9 @@ def compute(call: Call) -> list[Array]:
 
     by_slot = [*map((operands | {output.name: written}).get, function.kernel.slots)]
     rows = bound.geometry.rows._replace(offsets=offsets)
-    dispatch.current().run(function.kernel, by_slot, bound.parameters, rows)
+    dispatch.current().run(function.kernel, by_slot, dtype, bound.parameters, rows)
     if written is not result:
-        with np.errstate(all="ignore"):
-            result[*[slice(None)] * axis, places] = written
+        result[*[slice(None)] * axis, places] = launch.converted(written, result.dtype)
     return [result]
 
 
@@ -64,7 +63,7 @@ def _as_input(bound: Bound, operand: Operand, dtype: DType, order: Array | None)
     array = array[(None,) * (bound.geometry.ndim - array.ndim)]
     if order is not None and operand.extent is Extent.ENTRY and array.shape[axis] > 1:
         array = array.take(order, axis)
-    return array if array.dtype == dtype else cast(array, dtype)
+    return launch.converted(array, dtype)
 
 
 def _ready(operand: Operand, array: Array, model: Array, output: Operand, written: Array) -> Array:

@@ -11,12 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastact import numba_side
-from fastact.catalogue import Kernel
+from fastact.api.dtypes import DType, cast, compute_type
+from fastact.catalogue import Kernel, Role
 from fastact.jit import threads
 from fastact.jit.compiler import c_function
 from fastact.jit.loops import elementwise, rows, segments
 from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, runs_in_table, simplify, table, walk
 from fastact.jit.machine import ISA
+from fastact.jit.mixed_types import FEW, code_of, loop_types
 from fastact.jit.tracer.memory import load
 from fastact.jit.tracer.values import Value
 from fastact.protocol import Array, Operands, Rows
@@ -28,7 +30,8 @@ Codes = tuple[tuple[str, str], ...]  # the name and type of each operand that is
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, *[ctypes.c_int64] * 2)
 # Where NumPy's C API has an array's data pointer. Asking for it in Python takes a microsecond.
 _DATA_FIELD = object.__basicsize__
-_TYPE_NAMES = {"f": "f32", "d": "f64", "e": "f16", "E": "bf16"}
+# A kernel's name is that of a file too, where case may not count.
+_IN_A_NAME = str.maketrans({"E": "be", "?": "b", ">": "swapped_"})
 
 
 class Plan(NamedTuple):
@@ -41,7 +44,9 @@ class Plan(NamedTuple):
     size: int
 
 
-def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: Rows) -> None:
+def run(
+    kernel: Kernel, operands: Operands, dtype: DType, parameters: Sequence[float], rows: Rows
+) -> None:
     if rows.causal:
         queries, keys = np.shape(operands[kernel.leader])[-2:]  # type: ignore[arg-type]
         operands = [*operands, np.arange(keys - queries + 1, keys + 1, dtype=np.int64)[:, None]]
@@ -55,7 +60,12 @@ def run(kernel: Kernel, operands: Operands, parameters: Sequence[float], rows: R
         else:
             layouts.append((operand.dtype, operand.shape, operand.strides))
             identities.append(id(operand))
-    function, pack, tables, items, size = _plan(kernel, rows.axes, *layouts)
+    plan = _plan(kernel, dtype, rows.axes, *layouts)
+    if isinstance(plan, dict):
+        own: Any = enumerate(operands[: len(kernel.operands)])
+        operands = [cast(array, plan[slot]) if slot in plan else array for slot, array in own]
+        return run(kernel, operands, dtype, parameters, rows)
+    function, pack, tables, items, size = plan
     packed = pack(*identities, *parameters, rows.ignore_index is not None, rows.ignore_index or 0)
     if rows.offsets is not None:
         _share_segments(partial(function, packed, tables), rows.offsets, size)
@@ -99,10 +109,19 @@ def cap_threads(most: int) -> int:
 
 
 @lru_cache(1024)
-def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
+def _plan(
+    kernel: Kernel, dtype: DType, row_axes: tuple[int, ...], *described: Any
+) -> Plan | dict[int, DType]:
+    """Or else the types that small inputs should first be cast to, by slot."""
+    given = {o: layout for o, layout in zip(kernel.operands, described, strict=False) if layout}
+    types = loop_types(kernel, {o: layout[0] for o, layout in given.items()}, dtype)
+    inputs = (o for o in types if o.role is not Role.OUTPUT and given[o][0] != types[o])
+    if few := {kernel.slots[o.name]: types[o] for o in inputs if math.prod(given[o][1]) <= FEW}:
+        return few
     names = [*(operand.key for operand in kernel.operands), "visible", "offsets"]
     present = {name: layout for name, layout in zip(names, described, strict=False) if layout}
-    codes = {name: dtype.char for name, (dtype, _, _) in present.items()}
+    codes = {name: own.char for name, (own, _, _) in present.items()}
+    codes |= {o.key: code_of(given[o][0], stands_for) for o, stands_for in types.items()}
     codes |= {parameter.name: "d" for parameter in kernel.parameters}
     codes |= {"ignores": "q", "ignore_index": "q"}
     layouts = [layout[1:] for layout in present.values()] + [((), ())] * (len(codes) - len(present))
@@ -118,7 +137,7 @@ def _plan(kernel: Kernel, row_axes: tuple[int, ...], *described: Any) -> Plan:
         if items[1:] and items[0].length < min(SHORT, items[1].length):
             items[:2] = items[1], items[0]
     return Plan(
-        _function(kernel, tuple(codes.items())),
+        _function(kernel, compute_type(dtype).char, tuple(codes.items())),
         struct.Struct(f"{len(present)}Q{len(kernel.parameters)}dqq").pack,
         array("q", [len(row_table), *row_table, *table(items)]).tobytes(),
         _size(items),
@@ -131,7 +150,8 @@ def _size(axes: Sequence[Axis]) -> int:
 
 
 @cache
-def _function(kernel: Kernel, named_codes: Codes) -> Function:
+def _function(kernel: Kernel, code: str, named_codes: Codes) -> Function:
+    """`code` is the type that is computed."""
     codes = dict(named_codes)
     arrays = len(codes) - len(kernel.parameters) - 2
 
@@ -148,13 +168,10 @@ def _function(kernel: Kernel, named_codes: Codes) -> Function:
             loop = partial(elementwise.loop, kernel, codes)
         return walk(origins, items, begin, end, loop)
 
-    label = [
-        kernel.name,
-        *(name + _TYPE_NAMES.get(code, "") for name, code in named_codes[:arrays]),
-    ]
-    code = codes[kernel.operands[kernel.leader].key]
+    label = [kernel.name, code, *(f"{name}_{own}" for name, own in named_codes[:arrays])]
+    name = "_".join(label).translate(_IN_A_NAME)
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-    compiled = numba_side.safely(partial(c_function, "_".join(label), code, vector_bytes, emit))
+    compiled = numba_side.safely(partial(c_function, name, code, vector_bytes, emit))
     function: Any = _SIGNATURE(compiled.address)
     function.compiled = compiled  # which owns the machine code
     return function  # type: ignore[no-any-return]

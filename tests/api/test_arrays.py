@@ -8,7 +8,6 @@ from ml_dtypes import bfloat16
 
 import fastact
 from example_calls import assert_close, assert_same, each_example
-from fastact.api import launch
 from fastact.catalogue import FUNCTION
 from oracle.arithmetic import compute_type
 
@@ -36,11 +35,6 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=[4, 1000], ids=["many blocks", "one block"])
-def block_size(request, monkeypatch):
-    monkeypatch.setattr(launch, "BLOCK_SIZE", request.param)
-
-
 @each_example
 def test_floats_keep_their_type(example, dtype):
     for index, result in enumerate(example(lambda array: array.astype(dtype))):
@@ -50,7 +44,7 @@ def test_floats_keep_their_type(example, dtype):
 
 @each_example
 @pytest.mark.parametrize("kind", [np.int8, np.int64, np.bool_])
-def test_integers_and_booleans_become_float64(example, kind, block_size):
+def test_integers_and_booleans_become_float64(example, kind):
     names = "labels", *FUNCTION[example.name].floats_only
     kept = {name: array for name, array in example.arrays.items() if name in names}
     expected = example(lambda array: array.astype(kind).astype(np.float64), **kept)
@@ -74,7 +68,7 @@ def test_lists_become_float64(example):
     ],
 )
 @pytest.mark.parametrize("function", [fastact.silu_backward, fastact.softmax_backward])
-def test_arrays_promote(function, grad, x, expected, rng, block_size):
+def test_arrays_promote(function, grad, x, expected, rng):
     grad, x = rng.normal(0, 3, (7, 3)).astype(grad), rng.normal(0, 3, (7, 3)).astype(x)
     assert_close([function(grad, x)], [function(grad.astype(expected), x.astype(expected))], 1e-6)
 
@@ -186,7 +180,7 @@ def test_any_input_layout(example, layout):
 
 @each_example
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_any_out_layout(example, layout, block_size):
+def test_any_out_layout(example, layout):
     outs, out = example.out(lambda shape: LAYOUTS[layout](np.full(shape, np.nan)))
     results = example.written(example(out=out))
     assert all(result is given for result, given in zip(results, outs, strict=True))
@@ -195,7 +189,7 @@ def test_any_out_layout(example, layout, block_size):
 
 @each_example
 @pytest.mark.parametrize("source", [np.float64, np.float16, bfloat16])
-def test_out_of_another_type_is_rounded_once(example, source, dtype, block_size):
+def test_out_of_another_type_is_rounded_once(example, source, dtype):
     outs, out = example.out(lambda shape: np.zeros(shape, dtype))
     example(lambda array: array.astype(source), out=out)
     compute = np.float64 if source is np.float64 else np.float32

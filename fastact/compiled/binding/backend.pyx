@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from fastact.compiled.binding.arrays cimport NO_STORAGE, any_storage, storage_of
+from fastact.compiled.binding.arrays cimport NO_STORAGE, any_storage, float_storage
 from fastact.compiled.binding.draft cimport *
 from fastact.compiled.jobs cimport *
 
@@ -21,11 +21,10 @@ if library.environment_error() != NULL:
     raise ValueError(library.environment_error().decode(errors="replace"))
 
 
-def run(kernel, operands, parameters, rows):
+def run(kernel, operands, dtype, parameters, rows):
     cdef Draft draft
-    leader = operands[kernel.leader]
-    cdef bint described = storage_of(leader) != NO_STORAGE
-    begin(&draft, LOOP_INDEX[kernel], leader, storage_of(leader))
+    cdef bint described = float_storage(dtype) != NO_STORAGE
+    begin(&draft, LOOP_INDEX[kernel], operands[kernel.leader], float_storage(dtype))
     axes, draft.job.causal, ignore_index, offsets = rows
     for axis in axes:
         draft.job.row_axes |= axis_bit(axis)

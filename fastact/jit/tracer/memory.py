@@ -1,6 +1,8 @@
 """Traced loads and stores, at any alignment and stride. Addresses are plain integers.
 
-Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64).
+Types go by NumPy's codes: "f", "d", "e", "E" (bfloat16), "?", and "l" or "q" (int64). Integers
+and booleans that stand for floats have a kind, a size and that float's code, as in "u2f". A ">" in
+front says that the bytes are swapped.
 """
 
 from collections.abc import Iterable
@@ -32,7 +34,9 @@ from fastact.jit.tracer.values import (
 
 _INT8, _INT16, _INT32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 STORED_AS = {"f": FLOAT, "d": DOUBLE, "e": _INT16, "E": _INT16, "?": _INT8, "l": WORD, "q": WORD}
-ITEMSIZE = {"f": 4, "d": 8, "e": 2, "E": 2, "?": 1, "l": 8, "q": 8}
+STORED_AS |= {f"{k}{n}{f}": ir.IntType(8 * n) for k in "biu" for n in (1, 2, 4, 8) for f in "fdeE"}
+STORED_AS |= {f">{code}": kind for code, kind in STORED_AS.items()}
+ITEMSIZE = {c: {FLOAT: 4, DOUBLE: 8}.get(kind) or kind.width // 8 for c, kind in STORED_AS.items()}
 
 
 def load(address: Value, kind: ir.Type = WORD) -> Value:
@@ -175,6 +179,19 @@ _HALF_INFINITY, _HALF_NAN, _BRAIN_NAN = 0x7C00, 0x7E00, 0x7FC0
 
 
 def widen(code: str, stored: Value) -> Value:
+    """Numbers get the type that is computed. Masks and indices stay as they are."""
+    if code[0] == ">":
+        return widen(code[1:], _swapped(code, stored))
+    if code[0] in "biu":
+        whole = (stored != 0).cast("zext", _INT32) if code[0] == "b" else stored
+        number = whole.cast("uitofp" if code[0] == "u" else "sitofp", trace().real)
+        return widen(code[-1], narrow(code[-1], number))
+    if code in "eEf":
+        return _as_float32(code, stored).cast("fpext", trace().real)
+    return stored.cast("fptrunc", trace().real) if code == "d" else stored
+
+
+def _as_float32(code: str, stored: Value) -> Value:
     if code == "E":
         return (stored.cast("zext", _INT32) << 16).cast("bitcast", FLOAT)
     if code == "e" and x86.has("avx2", "avx512"):
@@ -187,16 +204,19 @@ def widen(code: str, stored: Value) -> Value:
         subnormal = (normal + (1 << 23)).cast("bitcast", FLOAT) - _HALF_NORMAL
         unsigned = where(size < 0x400, subnormal.cast("bitcast", _INT32), normal)
         return (unsigned | (bits - size) << 16).cast("bitcast", FLOAT)
-    return stored.cast("fptrunc", trace().real) if code == "d" else stored  # as for a parameter
+    return stored
 
 
 def narrow(code: str, value: Value) -> Value:
     """Round to nearest, ties to even."""
+    if code[0] == ">":
+        return _swapped(code, narrow(code[1:], value))
     if code == "d":
         return value.cast("fpext", DOUBLE)
-    value = value.cast("fptrunc", FLOAT)
     if code == "f":
-        return value
+        return value.cast("fptrunc", FLOAT)
+    if getattr(value.llvm.type, "element", value.llvm.type) == DOUBLE:
+        value = _rounded_to_odd(value).cast("fptrunc", FLOAT)
     if code == "e" and x86.has("avx2", "avx512"):
         return value.cast("fptrunc", ir.HalfType()).cast("bitcast", _INT16)
     bits = value.cast("bitcast", _INT32)
@@ -211,6 +231,18 @@ def narrow(code: str, value: Value) -> Value:
         rounded = where(size < _REBIAS + (1 << 23), subnormal, normal)
     rounded = where(size > 0x7F800000, _BRAIN_NAN if code == "E" else _HALF_NAN, rounded)
     return (rounded | (bits >> 16) & 0x8000).cast("trunc", _INT16)
+
+
+def _rounded_to_odd(value: Value) -> Value:
+    """cext/conversions.cpp says why."""
+    bits, dropped = value.cast("bitcast", WORD), (1 << 40) - 1
+    return ((bits | (bits & dropped) + dropped) & ~dropped).cast("bitcast", DOUBLE)
+
+
+def _swapped(code: str, stored: Value) -> Value:
+    bits = stored.cast("bitcast", ir.IntType(8 * ITEMSIZE[code])).llvm
+    name = f"llvm.bswap.v{bits.type.count}{bits.type.element}"
+    return call(name, bits.type, [bits]).cast("bitcast", STORED_AS[code])
 
 
 def _shift_rounding(bits: Value, places: int) -> Value:
