@@ -76,6 +76,14 @@ def test_the_page_is_filled_in_place(small_run, module):
     assert page.with_suffix(".png").exists()
 
 
+def test_the_peers_on_segments_agree_with_fastact(module, rng):
+    segments = module("segments")
+    for function, law, heads in ("softmax", "skewed", 0), ("logsumexp", "geometric", 2):
+        lengths = segments.draw_lengths(law, 5, 100, rng)
+        for problem, forms in segments.problems(function, "float32", lengths, heads, rng):
+            assert [row[0] for row in segments.measure(problem, forms, ["numpy"], 0)] == [*forms]
+
+
 def test_fastact_can_do_every_function_of_the_grid(module):
     case = module("case")
     for each in module("suites").grid(case.FUNCTIONS, direction=case.DIRECTIONS, shape=[(2, 8)]):

@@ -37,6 +37,10 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
     )
     if "num_segments" not in call.options:
         return call, labels
+    if is_missing.any() and labels.empty:
+        raise ValueError(
+            f"{call.name}: every label of segment_ids is missing, so there is no group"
+        )
     for name in (operand.name for operand in call.function.inputs if operand.extent is Extent.ROW):
         call = call.with_arrays(**{name: _in_order(call, name, labels, axis)})
     return call.with_options(num_segments=len(labels)), labels

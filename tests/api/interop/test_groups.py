@@ -43,6 +43,8 @@ def test_a_frame_along_either_axis(pd):
     assert fastact.segment_logsumexp(frame, IDS, num_segments=4).index.tolist() == [0, 1, 2, 3]
     with pytest.raises(ValueError, match=r"pass frame\[name\]"):
         fastact.segment_softmax(frame, "a")
+    with pytest.raises(ValueError, match="every label of segment_ids is missing"):
+        fastact.segment_logsumexp(frame, pd.Series([None] * 5))
     with pytest.raises(ValueError, match="labels of segment_ids do not match"):
         fastact.segment_softmax(frame, keys[1:])
 
