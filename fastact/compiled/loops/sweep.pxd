@@ -39,7 +39,7 @@ cdef inline Sweep open_sweep(const Span* span) noexcept:
     sweep.last_lanes = first_lanes(span.columns % LANES)
     sweep.row = 0
     cdef ptrdiff_t split = 0, end = (sweep.row_bytes + sweep.stride - 1) & -sweep.stride
-    if not span.streaming if sweep.storage == NATIVE else IS_TUNED:
+    if sweep.storage == NATIVE or IS_TUNED:
         split = sweep.row_bytes & -sweep.stride
     sweep.plain = walk(0, split, sweep.stride, span.backwards)
     sweep.others = walk(split, end, sweep.stride, span.backwards)
@@ -65,14 +65,9 @@ cdef inline bint is_short(Sweep* sweep, Storage storage) noexcept:
     return masks_memory(storage) and sweep.offset + sweep.stride > sweep.row_bytes
 
 
-cdef inline bint streams(Sweep* sweep, bint plain, Storage storage) noexcept:
-    """Plain `real`s never do, so that the tightest loop is spared the test."""
-    return not (plain and storage == NATIVE) and unlikely(sweep.streaming)
-
-
 cdef inline vec take(Sweep* sweep, int operand, bint plain, Storage storage) noexcept:
     cdef char* address = sweep.data[operand] + sweep.offset
-    if streams(sweep, plain, storage):
+    if unlikely(sweep.streaming):
         prefetch(address + PREFETCH_BYTES)
     if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
@@ -95,7 +90,7 @@ cdef inline void give(Sweep* sweep, int operand, bint plain, Storage storage, ve
         if not plain and is_short(sweep, NATIVE):
             store_some(address, sizeof(real), NATIVE, sweep.last_lanes, value)
         else:
-            store(address, NATIVE, value, streams(sweep, plain, storage))
+            store(address, NATIVE, value, unlikely(sweep.streaming))
     elif not plain and unlikely(is_short(sweep, storage)):
         store_some(address, 2, storage, sweep.last_lanes, value)
     else:
