@@ -4,13 +4,16 @@ Parameters are further inputs. They have no defaults, may be arrays, and are not
 """
 
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
 from fastact import dispatch
 from fastact.catalogue import KERNEL, Kernel
+from fastact.functions.rows import logsumexp
 
 dispatch.require("fastact.ufuncs", "cython")
 
@@ -35,6 +38,19 @@ def _make(kernel: Kernel) -> np.ufunc:
     doc = f"The compiled kernel {kernel.name}({', '.join(inputs)}) -> {', '.join(kernel.outputs)}."
     bfloat16 = np.dtype(import_module("ml_dtypes").bfloat16) if find_spec("ml_dtypes") else None
     ufunc = make_ufunc(kernel, kernel.name, doc, "efd", bfloat16)
-    with suppress(AttributeError):  # before NumPy 2.2, pickle searches for the module instead
-        ufunc.__module__ = __name__
+    with suppress(AttributeError):  # before NumPy 2.2, a ufunc takes no attributes
+        ufunc.__module__ = __name__  # which spares pickle a search
+        if kernel.name == "logaddexp":
+            vars(ufunc)["reduce"] = partial(_reduce_logs, ufunc)
     return ufunc
+
+
+def _reduce_logs(
+    ufunc: np.ufunc, array: Any, axis: Any = 0, *others: Any, keepdims: Any = False, **options: Any
+) -> Any:
+    """NumPy calls a ufunc's loop once for each row, however short. logsumexp sees them all."""
+    if type(array) is np.ndarray and array.dtype.char in "efd" and not (others or options):
+        return logsumexp(array, axis, keepdims=bool(keepdims))
+    if keepdims is not False:
+        options["keepdims"] = keepdims
+    return np.ufunc.reduce(ufunc, array, axis, *others, **options)

@@ -94,6 +94,7 @@ def test_reduce_and_accumulate_go_in_order(name, rng):
         {"axis": 1},
         {"axis": None},
         {"axis": (0, 2), "keepdims": True},
+        {"axis": 1, "keepdims": True, "initial": 0},
         {"axis": ()},
         {"axis": 2, "initial": 1.5},
         {"axis": 0, "initial": None},
@@ -123,6 +124,42 @@ def test_logaddexp_accumulates_and_reduces_slices_as_numpys(rng):
     x = rng.normal(size=(40, 3))
     for method in lambda f: f.accumulate(x), lambda f: f.reduceat(x, [0, 7, 7, 30]):
         np.testing.assert_allclose(method(ufuncs.logaddexp), method(np.logaddexp), 0, 1e-14)
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_running_sums_of_logs_never_fall_and_do_not_drift(real, rng):
+    x = np.where(rng.random(20_000) < 0.1, -np.inf, rng.normal(0, 3, 20_000)).astype(real)
+    x[0] = 1
+    sums = ufuncs.logaddexp.accumulate(x)
+    assert (np.diff(sums) >= 0).all() and not np.diff(sums)[x[1:] == -np.inf].any()
+    true = np.log(np.exp(x.astype(np.longdouble)).cumsum())
+    np.testing.assert_allclose(sums, true, 16 * np.finfo(real).eps)
+    assert ufuncs.logaddexp.reduceat(x, [0])[0] == sums[-1]
+
+
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_running_sums_of_special_values_are_numpys_but_quiet(real):
+    top = np.finfo(real).max
+    x = real([*itertools.product([-np.inf, -top, -100, 0, top, np.inf, np.nan], repeat=3)])
+    for method in (
+        lambda f: f.accumulate(x, 1),
+        lambda f: f.reduceat(x, [0], 1),
+        lambda f: f.reduce(x, 1),
+        lambda f: f.reduce(x, 1, initial=-np.inf),
+    ):
+        with np.errstate(all="ignore"):
+            expected = method(np.logaddexp)
+        with np.errstate(all="raise"):
+            result = method(ufuncs.logaddexp)
+        np.testing.assert_allclose(result, expected, 1e-6, 1e-38, strict=True)
+
+
+def test_one_element_in_place_is_not_taken_for_a_reduction(rng):
+    a, b = rng.normal(size=(2, 200, 1))
+    expected = ufuncs.logaddexp(a, b)
+    for first, second in zip(a, b, strict=True):
+        ufuncs.logaddexp(first, second, out=first)
+    assert_same([a], [expected])
 
 
 def test_at_repeats_for_a_repeated_index():

@@ -13,7 +13,7 @@ SONAME = "libfastact.so.0"  # no symbol ever goes or changes, so the number stay
 
 SOURCES = ["posix.c", "linux.c"]
 COMPILING = ["-fPIC", "-pthread"]
-EXTENSION = ["-shared"]
+EXTENSION = ["-shared", "-lm"]  # unlinked, glibc would give its oldest and slowest exp
 LIBRARY = "lib/libfastact.so"
 RUN_PATH = "-Wl,-rpath,${libdir}"
 CMAKE_PROPERTY = f'IMPORTED_SONAME "{SONAME}"'

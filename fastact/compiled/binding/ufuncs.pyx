@@ -5,6 +5,7 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 
+from fastact.compiled.binding.log_sums cimport add_up_logs, is_running_sum
 from fastact.compiled.binding.ufunc_loop cimport *
 from fastact.compiled.jobs cimport *
 
@@ -56,6 +57,8 @@ def make_ufunc(kernel, str name, str doc, str letters, cnp.dtype bfloat16):
                                    kernel.first_output, storage, inputs, parameters, outputs)
         tables.data[index] = &tables.loops[index]
         tables.functions[index] = <cnp.PyUFuncGenericFunction>ufunc_loop
+        if kernel.name == "logaddexp" and storage in (STORAGE_F32, STORAGE_F64):
+            tables.functions[index] = <cnp.PyUFuncGenericFunction>logaddexp_loop
     for index in range(len(letters) * count):
         tables.types[index] = cnp.dtype(letters[index // count]).num
     cdef int identity_kind = PyUFunc_IdentityValue
@@ -68,7 +71,7 @@ def make_ufunc(kernel, str name, str doc, str letters, cnp.dtype bfloat16):
     Py_INCREF(tables)  # for good: no module lets go of its ufuncs
     if bfloat16 is not None:
         cnp.PyUFunc_RegisterLoopForType(
-            ufunc, bfloat16.num, tables.functions[0], NULL, tables.data[len(letters)]
+            ufunc, bfloat16.num, tables.functions[len(letters)], NULL, tables.data[len(letters)]
         )
         promoter = PyCapsule_New(<void *>keep_bfloat16, "numpy._ufunc_promoter", NULL)
         for mix in product([type(bfloat16), <object>PYTHON_FLOAT], repeat=ufunc.nin):
@@ -109,4 +112,16 @@ cdef void ufunc_loop(
     if length[0]:
         describe_call(&call, data, length[0], steps, loop)
         run_call(&call)
+        PyUFunc_clearfperr()
+
+
+cdef void logaddexp_loop(
+    char **data, const cnp.npy_intp *length, const cnp.npy_intp *steps, const Loop *loop
+) noexcept nogil:
+    if not (length[0] and is_running_sum(data, steps)):
+        ufunc_loop(data, length, steps, loop)
+    elif loop.storage == STORAGE_F32:
+        if add_up_logs(<float *>data[0], data[1], data[2], length[0], steps):
+            PyUFunc_clearfperr()
+    elif add_up_logs(<double *>data[0], data[1], data[2], length[0], steps):
         PyUFunc_clearfperr()
