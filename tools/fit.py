@@ -45,6 +45,7 @@ class Constants(dict[str, Constant]):
             self.add_tanh()
             self.add_log()
             self.add_gelu()
+            self.add_stepped_gelu()
 
     def pick(self, single: T, double: T) -> T:
         return single if self.bits == 24 else double
@@ -200,6 +201,15 @@ class Constants(dict[str, Constant]):
 
         atanh("ATANH_SERIES", mpf(1) / 3, self.pick(3, 8))
         atanh("ATANH_NEAR_SERIES", mpf("0.177"), self.pick(2, 6))
+        self.series(
+            "COTH_SERIES",  # r coth(r/2) = P(r**2)
+            lambda s: mp.sqrt(s) * mp.coth(mp.sqrt(s) / 2),
+            0,
+            (mp.ln2 / 2 * 1.001) ** 2,
+            self.pick(2, 5),
+            known=(2.0,),
+        )
+        self.numbers(LEAST_GAP=mpf(2) ** (2 - self.bits))  # 1 less half of it is a float
         self.numbers(SOFTPLUS_PIECES_END=10)
         if self.bits == 24:
             self.pieces("SOFTPLUS_PIECES", lambda a: mp.log1p(mp.exp(-a)), 10.0, 0.1, 4)
@@ -280,6 +290,31 @@ class Constants(dict[str, Constant]):
             # Around the slope's zero, the bound is on the absolute error.
             unit=lambda a: max(abs(gelu_left_slope(a)), mpf("0.125") if a < 3.25 else 0),
         )
+
+    def add_stepped_gelu(self) -> None:
+        """a Phi(-a) = w (1 + v P(v)) exp(-a*a/2), where w = a/(a + pole) and v = w - centre."""
+        pole = mpf(245) / 64  # degree 8 will do only near this, and it rounds the least
+        excess = mp.ln2 / self["LN2"] - 1  # of the exponent, as the formula reduces it
+
+        def factor(w: mpf) -> mpf:
+            a = pole * w / (1 - w)
+            return mp.ncdf(-a) * mp.exp(a * a / 2 * (1 + excess)) * (a + pole)
+
+        self.numbers(GELU_POLE=pole, GELU_CENTRE=mp.findroot(lambda w: factor(w) - 1, 0.3))
+        if self.bits != 24:  # unused: only float32 has steps without tables
+            self["GELU_STEPPED_SERIES"] = (0.0,)
+            return
+        centre, last = mpf(self["GELU_CENTRE"]), 14.4 / (14.4 + pole)  # the rest underflows
+        series, error = fit(
+            lambda v: factor(v + centre) - 1,
+            -centre,
+            last - centre,
+            8,
+            self.bits,
+            known=(0.0,),
+            unit=lambda v: factor(v + centre),
+        )
+        self.fitted("GELU_STEPPED_SERIES", (series[:-1], error))
 
 
 def wrapped(line: str, indent: str) -> str:

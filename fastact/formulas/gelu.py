@@ -39,12 +39,31 @@ def plus_far_tail(base: vec, factor: vec, a: vec) -> vec:
     return fma(fma(factor, growth, factor), power, base)
 
 
-# Worst in float32: 3.88 ULP at -0.33551416, on generic.
+@cython.cfunc
+def less_stepped_dip(ramp: vec, a: vec) -> vec:
+    """ramp - a Phi(-a) for float32 on AVX2, which is an eighth faster than the general form.
+
+    a Phi(-a) = w (1 + v P(v)) exp(-a*a/2). P also makes up for the rounding of log(2).
+    """
+    w = a / (a + GELU_POLE)
+    square = a * a
+    key = fma(square, -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN)
+    r = fma(key - (STEP_ROUNDER + LOG2_MARGIN), 2.0 * LN2, square) + fma(a, a, -square)
+    v = w - GELU_CENTRE
+    factor = fma(w * v, polynomial(v, GELU_STEPPED_SERIES), w)
+    growth = r * polynomial(r, GAUSSIAN_SERIES)
+    power = product(stepped_power(OCTAVE, key), -1.0 / MARGIN)
+    return fma(factor, power, fma(factor, product(growth, power), ramp))
+
+
+# Worst in float32: 3.89 ULP at -9.685557, on avx2.
 @cython.cfunc
 def gelu(x: vec) -> vec:
     ramp = at_least(x, 0.0)
     if not TABLES:
         a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
+        if STEPPED:
+            return less_stepped_dip(ramp, a)
         w = a / (a + 3.5)  # of the variables and centres tried, these round the least
         series = polynomial(w - 0.375, GELU_DIP_SERIES)
         # Without an FMA, float64's long series leaves no room for a second rounding here.

@@ -49,13 +49,10 @@ def decay_and_rest(x: vec) -> tuple[vec, vec]:
     return e, fma(-base, growth, 1.0 - base)
 
 
-# Worst in float32: 2.88 ULP at 1.0266114, on generic.
+# Worst in float32: 3.27 ULP at 1.7329305, on avx512.
 @cython.cfunc
 def log1mexp(x: vec) -> vec:
-    e, rest = decay_and_rest(x)
-    v, n = log_parts(rest if TABLES else rest * LIFT)  # since it may be subnormal
-    n = n if TABLES else n - 60.0
-    return for_positive(x, log_from_parts(where(n == 0.0, -e, v), n), -INFINITY)
+    return logdiffexp(-0.0, -x)
 
 
 # Worst in float32: 2.53 ULP at 0.40789807, on avx512.
@@ -116,9 +113,34 @@ def logaddexp_backward(grad: vec, a: vec, b: vec) -> tuple[vec, vec]:
 
 @cython.cfunc
 def logdiffexp(a: vec, b: vec) -> vec:
-    """a + log(1 - exp(b - a)). Rounding a - b matters only where the second term is about -exp."""
-    tail = log1mexp(where(a == b, 0.0, a - b))
-    return fma(-lost_from_sum(a, -b), at_least(tail, -1.0), a) + tail
+    """a + log(1 - exp(-gap)), where gap = a - b. The exp and the log share one division.
+
+        exp(-gap) = 2**n (c - r) / (c + r)          where gap = r - n log(2), and c = r coth(r/2)
+        1 - exp(-gap) = 2**m (1 + s) / (1 - s)      whose log is m log(2) + 2 atanh(s)
+
+    So s = top / (top + 2**(m + 1) (c + r)), where top = (1 - 2**m - 2**n) c + (1 - 2**m + 2**n) r.
+    """
+    gap = a - b
+    lost = a - (gap + b)  # exact where |a| <= |b|. Elsewhere, it vanishes beside a
+    n = fma(gap, -LOG2_E, ROUNDER) - ROUNDER
+    r = fma(n, LN2_HIGH, gap) + fma(n, LN2_LOW, lost)
+    c = polynomial(r * r, COTH_SERIES)
+    near = at_most(gap, 1.3)
+    m = exponent(near * fma(near, -0.475, 1.405))  # that is about 1.4 times 1 - exp(-gap)
+    far: mask = gap > EXP_LIMIT
+    power = ldexp(1.0 if TABLES else where(far, 0.0, 1.0), n)  # which is beyond its reach there
+    twice = times_power_of_two(2.0, m)
+    spare = fma(twice, -0.5, 1.0)
+    top = fma(spare - power, c, product(spare + power, r))
+    s = top / fma(twice, c, fma(twice, r, top))
+    square = product(s, s)
+    y = fma(s, fma(square, polynomial(square, ATANH_NEAR_SERIES), 2.0), fma(m, LN2, a))
+    y = where(far, a, y)
+    close: mask = not_below(LEAST_GAP, gap)  # 1 - 2**m has rounded, or there is no gap at all
+    if any_lane(close):
+        y = where(close, a + fma(gap, -0.5, log(gap)), y)
+        y = where((a == -INFINITY) & (b == -INFINITY), a, y)
+    return y
 
 
 @cython.cfunc
