@@ -75,7 +75,9 @@ def _options(rng: Random, case: Case) -> Case:
     """Those of the function's signature that the peers can follow."""
     *outer, length = case.shape
     # Peers add a bias before softmin negates x, and keep the gradients of a hidden logarithm.
-    takes_masks = case.function != "softmin" and case.name != "log_softmax_backward"
+    # Their entropy would multiply a hidden entry's 0 by -inf.
+    takes_masks = case.function not in ("softmin", "softmax_entropy")
+    takes_masks &= case.name != "log_softmax_backward"
     on_matrices = takes_masks and case.axis == -1 and outer and case.function not in LOSSES
     by_class = len(case.shape) > 1 and case.axis % len(case.shape) == 1
     possible = [

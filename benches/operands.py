@@ -141,6 +141,8 @@ def _second(case: Case) -> NDArray:
         return fastact.softmax(_normal(case.shape, 1, seed=2), case.axis)
     if case.function == "sigmoid_cross_entropy" or case.beside not in ("", *TYPES):
         return _normal(case.shape, 1, seed=2) > 0.5
+    if case.function == "logdiffexp":  # below x, which is positive
+        return -0.01 - abs(_normal(case.shape, case.sigma, seed=2))
     return _normal(case.shape, 2 if case.takes("up") else case.sigma, seed=2)
 
 
@@ -184,6 +186,8 @@ def _first(case: Case, shape: tuple[int, ...], columns: slice, memory: Allocator
     if case.function in ACTIVATION and (domain := ACTIVATION[case.function].domain)[0] == 0:
         # A probability must not round to 0 or 1, where the slope of logit is infinite.
         values = 0.001 + 0.99 / (1 + np.exp(-values)) if domain[1] == 1 else abs(values)
+    if case.function == "logdiffexp":
+        values = abs(values)
     wide = memory.copy(values, case.dtype, case.layout)
     if case.values:
         _shape_rows(wide[..., columns], case)

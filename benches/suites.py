@@ -177,7 +177,7 @@ ALONE = [
     *grid(SOFTMAX_LOSS, shape=IMAGES, axis=[1], alone=[True]),
 ]
 LOG_SPACE = [
-    *grid(["logit", "logaddexp"], dtype=WIDE),
+    *grid(["logit", "logaddexp", "logdiffexp", "softmax_entropy"], dtype=WIDE),
     *grid(["logsumexp"], dtype=WIDE, shape=[(64, K), (4 * K, 16)], weighted=[True]),
 ]
 SPECIAL = ("sigmoid", "log_sigmoid", "logit", "softplus", "softmax", "log_softmax", "logsumexp")
@@ -266,7 +266,17 @@ _SUITES = (
           mean=3, worst=2, rivals=("torch", "jax"), beside=()),
     Suite("loss-alone", "The loss alone, against fastact's logsumexp", ALONE,
           mean=0.8, rivals=("logsumexp",), beside=()),
-    Suite("log-space", "logit, logaddexp and logsumexp with b", LOG_SPACE, mean=3, worst=2),
+    Suite("log-space", "logit, logaddexp, logdiffexp, softmax_entropy and logsumexp with b",
+          LOG_SPACE, mean=3, worst=2),
+    Suite("sinkhorn", "The halves of Sinkhorn's step: logsumexp with a bias, against a temporary",
+          grid(["logsumexp"], dtype=WIDE, shape=[(500, 500)], axis=[-1, 0], bias=[True]),
+          mean=1.8, rivals=("temporary",), beside=()),
+    Suite("entropy", "softmax_entropy against fastact's logsumexp",
+          grid(["softmax_entropy"], dtype=WIDE, shape=[(6553, 10), (512, 128), (2, 32000)]),
+          worst=1 / 1.4, rivals=("logsumexp",), beside=()),
+    Suite("reduce", "The ufunc logaddexp.reduce against NumPy's",
+          grid(["logsumexp"], dtype=WIDE, shape=[(64, K), (32 * K, 2)], axis=[-1, 0]),
+          worst=10, subject="reduce", rivals=("numpy.reduce",), beside=()),
     Suite("special", "fastact.special against scipy.special", SPECIAL_CASES,
           worst=1, subject="special", rivals=("scipy.special",), beside=()),
     Suite("special-scalars", "The same on a Python float",

@@ -25,6 +25,7 @@ INTERFACES = {
     "cuda": "gpu:function",
     "held": "held:function",
     "array-ufunc": "python_api:ufunc_of_slopes",
+    "reduce": "python_api:reduced_by_ufunc",
 }
 PEERS = {
     "torch": "pytorch:calls",
@@ -42,6 +43,8 @@ YARDSTICKS = {
     "torch.nn": "autograd:with_pytorchs_loss",
     "scipy.special": "scipy_special:as_users_call_it",
     "logsumexp": "python_api:its_logsumexp",
+    "temporary": "python_api:with_a_temporary",
+    "numpy.reduce": "python_api:reduced_by_numpy",
     "prelu": "python_api:prelu_of_slopes",
     "device-copy": "gpu:copy",
     "serial": "python_api:serial",

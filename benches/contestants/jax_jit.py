@@ -40,6 +40,11 @@ def sparsemax(x: Array, axis: int) -> Array:
     return nn.relu(z - threshold(z, last)).astype(x.dtype)
 
 
+def softmax_entropy(x: Array, axis: int) -> Array:
+    log_p = nn.log_softmax(x, axis)
+    return -(jnp.exp(log_p) * log_p).sum(axis)
+
+
 def mean_loss(case: Case, logits: Array, labels: Array, *weights: Array) -> Array:
     if case.function == "sigmoid_cross_entropy":
         positive, shares = labels * weights[0] if weights else labels, jnp.ones_like(logits)
@@ -82,6 +87,8 @@ FORWARD: dict[str, Callable] = {
     "logit": lambda x: jnp.log(x / (1 - x)),
     "softplus_inverse": lambda x: jnp.log(jnp.expm1(x)),
     "logaddexp": jnp.logaddexp,
+    "logdiffexp": lambda a, b: a + jnp.log(-jnp.expm1(b - a)),
+    "softmax_entropy": softmax_entropy,
 }
 FROM_OUTPUT: dict[str, Callable] = {
     "relu": lambda grad, y: jnp.where(y > 0, grad, 0),

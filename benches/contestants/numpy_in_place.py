@@ -79,6 +79,18 @@ def weighted_logsumexp(x: NDArray, b: NDArray, y: NDArray, t: NDArray, axis: int
     return add(np.log(np.vecdot(exp(subtract(x, top, t), t), b, axis=axis)), top.squeeze(axis), y)
 
 
+def softmax_entropy(x: NDArray, y: NDArray, t: NDArray, axis: int) -> NDArray:
+    below = x - x.max(axis, keepdims=True)
+    total = exp(below, t).sum(axis)
+    return subtract(np.log(total), np.vecdot(t, below, axis=axis) / total, y)
+
+
+def logdiffexp_calls(a: NDArray, b: NDArray, y: NDArray) -> Iterator[Call]:
+    """Each recipe loses its digits at one end, but either may be the faster."""
+    yield Call(lambda: add(np.log(negative(np.expm1(subtract(b, a, y), y), y), y), a, y))
+    yield Call(lambda: add(log1p(negative(exp(subtract(b, a, y), y), y), y), a, y))
+
+
 FORWARD: dict[str, Callable] = {
     "step": lambda x, y, t: np.greater(x, 0, y),
     "identity": lambda x, y, t: np.positive(x, y),
@@ -111,6 +123,7 @@ FORWARD: dict[str, Callable] = {
     "log_softmax": log_softmax,
     "softmin": lambda x, y, t, axis: softmax(negative(x, y), y, t, axis),
     "logsumexp": logsumexp,
+    "softmax_entropy": softmax_entropy,
 }
 
 
@@ -225,6 +238,8 @@ def calls(case: Case, data: Operands) -> Iterator[Call]:
     x, y, t = data.x, data.out, empty(case.shape, case.dtype)
     if case.name == "logaddexp":
         yield Call(partial(np.logaddexp, x, data.second, y))
+    if case.name == "logdiffexp" and x.itemsize > 2:
+        yield from logdiffexp_calls(x, data.second, y)
     if case.name == "logsumexp" and case.weighted and x.itemsize > 2:
         yield Call(partial(weighted_logsumexp, x, data.weights[0], y, t, case.axis))
     yield from calls_from(FORWARD, SLOPES, ROW_BACKWARD, case, data)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
+import numpy as np
+
 import fastact
 import operands
 from case import ARGUMENTS, ELEMENTWISE, Case, K
@@ -133,6 +135,21 @@ def plain_values(case: Case, data: Operands) -> Iterator[Call]:
 
 def its_logsumexp(case: Case, data: Operands) -> Iterator[Call]:
     yield Call(lambda: fastact.logsumexp(data.x, case.axis), checked=False)
+
+
+def with_a_temporary(case: Case, data: Operands) -> Iterator[Call]:
+    """The bias is added in a pass of its own, into a buffer that exists already."""
+    spare = operands.empty(case.shape, case.dtype)
+    rest = bound(replace(case, bias=False), replace(data, x=spare))
+    yield Call(lambda: (np.add(data.x, data.bias, spare), rest())[1])
+
+
+def reduced_by_ufunc(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(partial(import_module("fastact.ufuncs").logaddexp.reduce, data.x, case.axis))
+
+
+def reduced_by_numpy(case: Case, data: Operands) -> Iterator[Call]:
+    yield Call(partial(np.logaddexp.reduce, data.x, case.axis))
 
 
 def scipy_style(case: Case, data: Operands) -> Iterator[Call]:

@@ -139,6 +139,18 @@ def weighted_logsumexp(x: Tensor, b: Tensor, spare: Tensor, axis: int) -> Tensor
     return torch.sub(x, top, out=spare).exp_().mul_(b).sum(axis).log_().add_(top.squeeze(axis))
 
 
+def softmax_entropy(x: Tensor, y: Tensor, axis: int) -> Tensor:
+    log_p = x.log_softmax(axis)
+    return torch.sum(log_p.exp().mul_(log_p), axis, out=y).neg_()
+
+
+def softmax_entropy_backward(g: Tensor, x: Tensor, d: Tensor, axis: int) -> Tensor:
+    """It is softmax's backward, for the gradient -g log(p)."""
+    log_p = x.log_softmax(axis)
+    p = log_p.exp()
+    return _softmax(log_p.mul_(-g.unsqueeze(axis)), p, axis, p.dtype, grad_input=d)
+
+
 def prelu_backward(g: Tensor, x: Tensor, weight: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     dx, terms = aten._prelu_kernel_backward.default(g, x, weight)
     return dx, terms.sum_to_size(weight.shape)
@@ -160,6 +172,12 @@ BACKWARD["logaddexp"] = lambda g, a, b, da, db: (
     torch.sub(a, b, out=da).sigmoid_().mul_(g),
     torch.sub(g, da, out=db),
 )
+FORWARD["logdiffexp"] = lambda a, b, y: torch.sub(b, a, out=y).expm1_().neg_().log_().add_(a)
+BACKWARD["logdiffexp"] = lambda g, a, b, da, db: (
+    torch.div(g, torch.sub(b, a, out=da).expm1_(), out=da).neg_(),
+    torch.sub(g, da, out=db),
+)
+FORWARD["softmax_entropy"], BACKWARD["softmax_entropy"] = softmax_entropy, softmax_entropy_backward
 BACKWARD["prelu"] = prelu_backward
 for name in GATES.keys() - {"glu"}:
     FORWARD[name], BACKWARD[name] = _gated(GATES[name], "forward"), _gated(GATES[name], "backward")
