@@ -67,6 +67,13 @@ template <class Item> inline void swap_step(char *__restrict to, const char *__r
     }
 }
 
+// Memory is idle while the kernel works on a buffer, unless this has asked for the next.
+template <size_t SIZE> inline void fetch_ahead(const char *step) {
+    constexpr size_t LINE = 64, AHEAD = 8192;
+    for (size_t line = 0; line < STEP * SIZE; line += LINE) __builtin_prefetch(step + line + AHEAD);
+    asm volatile("");  // or GCC finds that the call has no effect, and drops it
+}
+
 // The last step overlaps the one before. Fewer numbers than a step are padded.
 template <size_t TO, size_t FROM, void (*step)(char *, const char *)>
 __attribute__((flatten, noinline)) void in_steps(char *to, const char *from, size_t count) {
@@ -79,6 +86,8 @@ __attribute__((flatten, noinline)) void in_steps(char *to, const char *from, siz
     }
     for (size_t next = 0; next < count; next += STEP) {
         size_t first = next + STEP > count ? count - STEP : next;
+        // The other side is usually a buffer of float32.
+        FROM == 4 && TO == 2 ? fetch_ahead<TO>(to + first * TO) : fetch_ahead<FROM>(from + first * FROM);
         step(to + first * TO, from + first * FROM);
     }
 }

@@ -229,3 +229,13 @@ def test_large_integers_keep_their_digits():
     x = np.array([2**30, 2**30 + 1], np.int32)
     got = fastact.softmax(x, out=np.empty(2, np.float32))
     assert_rounded_once(got, true_softmax(x.astype(float), 0))
+
+
+@pytest.mark.variant
+def test_a_result_beyond_the_cache():
+    """It is streamed past the caches, from the middle of a cache line on."""
+    x = np.resize(np.arange(-500, 503, dtype=np.float16), (3000, 3001))
+    bias = np.arange(3001, dtype=np.float32)
+    out = np.empty(x.size + 1, np.float32)[1:].reshape(x.shape)
+    assert np.array_equal(fastact.relu(x, out=out), np.maximum(x.astype(np.float32), 0))
+    assert np.array_equal(fastact.relu(x, bias=bias, out=out), np.maximum(x + bias, 0))

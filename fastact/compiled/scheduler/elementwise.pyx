@@ -48,15 +48,16 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
 
 cdef bint should_stream(const Plan* plan) noexcept:
     """Only if the result would have left the cache before anyone reads it, and not in place."""
-    cdef size_t arrays = 0
+    cdef size_t each = 0  # bytes for an element
     cdef const Axis* axis = &plan.axes.axis[0]
     for k in range(plan.kernel.operand_count):
         for output in range(max(k + 1, plan.kernel.first_output), plan.kernel.operand_count):
             if plan.data[k] == plan.data[output]:
                 return False
         # An operand that broadcasts, such as a bias, is small.
-        arrays += axis[0].strides[k] != 0 and (axis[1].strides[k] != 0 or axis[1].length == 1)
-    return arrays * plan.axes.size * plan.size > cache_bytes
+        if axis[0].strides[k] != 0 and (axis[1].strides[k] != 0 or axis[1].length == 1):
+            each += stored_bytes(plan.storages[k])
+    return each * plan.axes.size > cache_bytes
 
 
 cdef inline double nanoseconds(const Plan* plan, double for_staging) noexcept:
@@ -84,6 +85,7 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
     choose_staged(&tiling, &plan)
     if tiling.staged:
         plan.may_reverse = False  # Tiles run forwards, and the CPU's prefetch needs one direction.
+        plan.streaming = not tiling.staged >> plan.kernel.first_output and should_stream(&plan)
         cut_into_tiles(&tiling)
         pool_run(run_tiles, &tiling, tiling.count, nanoseconds(&plan, 0.1))
         return

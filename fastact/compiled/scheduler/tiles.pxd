@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from fastact.compiled.jobs cimport *
 from fastact.compiled.scheduler.axes cimport Axis, advance, magnitude
 from fastact.compiled.scheduler.copying cimport LINE, move_grid, next_line
-from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns
+from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns, run_panel
 
 cdef enum:
     ROOM_BYTES = 16384  # for all buffers. A thread may have only 64 KiB of stack
@@ -257,7 +257,10 @@ cdef inline void compute_tile(const Tiling* tiling, Pointers start,
         for place in range(across + 1, tiling.rank):
             advance(data, &tiling.axis[place], rest % lengths[tiling.spanned[place]])
             rest //= lengths[tiling.spanned[place]]
-        run_columns(tiling.plan, data, tiling.axis[across].strides, rows, columns)
+        if tiling.plan.streaming:  # which needs the outputs to start on cache lines
+            run_panel(tiling.plan, data, tiling.axis[across].strides, rows, columns)
+        else:
+            run_columns(tiling.plan, data, tiling.axis[across].strides, rows, columns)
 
 
 cdef inline bint find_tile(const Tiling* tiling, size_t number, char** data,
