@@ -19,6 +19,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))  # the refer
 
 import emulated
 import report
+import scalars
 from measure import CASE, PEER_STRIDE, Task, measure
 from oracle.cases import Verdict
 from oracle.isas import available_isas
@@ -39,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
         "--on",
         nargs="+",
         default=available_isas() or ["numba"],
-        choices=[*available_isas(), "numba", emulated.TARGET, *PEERS],
+        choices=[*available_isas(), "numba", scalars.TARGET, emulated.TARGET, *PEERS],
         help="default: each instruction set",
     )
     add("--types", nargs="+", default=["float32", "float64"], choices=["float32", "float64"])

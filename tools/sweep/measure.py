@@ -8,6 +8,7 @@ import fastact
 import float32
 import float64
 import peers
+import scalars
 from oracle.cases import CASES, Verdict
 
 CASE = {case.kernel: case for case in CASES}
@@ -31,10 +32,11 @@ def measure(task: Task) -> Verdict | None:
         return None if got is None else case.judge(x, got)
 
     fastact.set_num_threads(1)
-    fastact.set_backend("numba" if task.target == "numba" else "cython")
-    if task.target not in ("numba", emulated.TARGET, fastact.info()["isa"]):
+    fastact.set_backend("numba" if task.target in ("numba", scalars.TARGET) else "cython")
+    if task.target not in ("numba", scalars.TARGET, emulated.TARGET, fastact.info()["isa"]):
         raise RuntimeError(f"fastact runs on {fastact.info()['isa']}, not {task.target}")
     kernel = emulated.Kernel(case, task.dtype) if task.target == emulated.TARGET else case
+    kernel = scalars.Kernel(case) if task.target == scalars.TARGET else kernel
     if task.dtype == "float64":
         x = float64.inputs(case, task.samples)
         return case.judge(x, kernel(x), second_opinions=max(4, task.samples // 5000))

@@ -4,7 +4,7 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.exp import exp_parts, reduce_by_ln2, stepped_decay, wide_ldexp
-    from fastact.formulas.log import log
+    from fastact.formulas.log import log, log1p_to_one
     from fastact.formulas.rows.logits import unless_left_out
     from fastact.formulas.rows.prelude import *
     from fastact.formulas.rows.weights import *
@@ -37,6 +37,13 @@ def logsumexp(
     return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
 
 
+@cython.cfunc
+def log1p_to_three(v: vec) -> vec:
+    """log(1 + v) = log(2) + log(1 + (v - 1)/2). A choice is sooner made than an exponent found."""
+    above: mask = v > 1.0
+    return log1p_to_one(where(above, fma(v, 0.5, -0.5), v)) + where(above, LN2, 0.0)
+
+
 @row_algorithm
 def logsumexp_of_lone_row(
     row: Row, x: Entries, b: Entries, bias: Entries, with_its_sign: bool
@@ -54,7 +61,11 @@ def logsumexp_of_lone_row(
         w = stepped_decay(key, r + (top - (z + gap)))  # with what rounding took from the gap
         maxima = row_count(z == top)
         lesser = row_sum_loosely(where((z == top) | (gap > 40.0 - LOG_SMALLEST), 0.0, w))
-    y = where(maxima == 0.0, -INFINITY, top) + log_of_total(maxima, lesser)
+    if any_lane(row_length(row) > 4.0):
+        log_total = log_of_total(maxima, lesser)
+    else:
+        log_total = log1p_to_three(rest_of(maxima, lesser))
+    y = where(maxima == 0.0, -INFINITY, top) + log_total
     return y, keep_nan(y, where(y == -INFINITY, 0.0, 1.0))
 
 

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from llvmlite import ir
+
 from fastact.jit.loops.axes import Addresses, Runs, advance
 from fastact.jit.tracer.memory import (
     ITEMSIZE,
@@ -71,6 +73,8 @@ class Row:
 
     def per_row(self, name: str) -> Strip:
         i = self.slot(name)
+        if trace().lanes == 1:
+            return Strip.whole(self.codes[name], self.origins[i])
         return Strip(self.codes[name], self.origins[i], self.strides[i], Value(*alike(self.count)))
 
 
@@ -88,9 +92,11 @@ class Step:
     visible: Value | None = None  # of each lane's entries, where `causal` hides some
 
     def strip(self, name: str) -> Strip:
-        code = self.row.codes[name]
+        code, address = self.row.codes[name], self.addresses[self.row.slot(name)]
+        if trace().lanes == 1:
+            return Strip.whole(code, address)
         stride = ITEMSIZE[code] if self.is_dense else self.row.between_lanes(name)
-        return Strip(code, self.addresses[self.row.slot(name)], stride, self.count)
+        return Strip(code, address, stride, self.count)
 
 
 def _position(index: Value) -> Value:
@@ -142,7 +148,7 @@ def entry_at(row: Row, operand: str, wanted: Value) -> Value:
         store(found := on_stack(kind), Value(kind(None)))
 
         def fetch(r: Value) -> None:
-            index = load(listed + r * (trace().bits // 8), indices.llvm.type.element).cast(
+            index = load(listed + r * (trace().bits // 8), ir.IntType(trace().bits)).cast(
                 "zext", WORD
             )
             address = rows.address + rows.stride * r + along * index
@@ -156,7 +162,7 @@ def entry_at(row: Row, operand: str, wanted: Value) -> Value:
 
 
 def if_present(i: Step, value: Number, fill: Number) -> Value:
-    present: Number = first_lanes(i.count)
+    present: Number = trace().lanes == 1 or first_lanes(i.count)
     if i.row.mask:
         present &= i.strip(i.row.mask).read() != 0
     if i.visible is not None:

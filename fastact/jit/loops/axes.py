@@ -2,12 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import mul
 from typing import Any, NamedTuple
 
 from fastact.jit.tracer.memory import words
-from fastact.jit.tracer.values import WORD, Number, Value, choose, each, fold, larger, smaller
+from fastact.jit.tracer.values import (
+    WORD,
+    Number,
+    Value,
+    choose,
+    each,
+    fold,
+    larger,
+    map_state,
+    smaller,
+    where,
+)
 
 Layout = tuple[tuple[int, ...], tuple[int, ...]]  # an array's shape and strides
 Addresses = tuple[Value, ...]  # one for each operand
@@ -22,6 +33,13 @@ class Axis(NamedTuple):
 
     length: Any
     strides: tuple[Any, ...]  # in bytes, one for each operand
+
+
+def either(condition: Any, a: Axis, b: Axis) -> Axis:
+    """`a if condition else b`, for traced axes too."""
+    if not isinstance(condition, Value):
+        return a if condition else b
+    return map_state(partial(where, condition), a, b)
 
 
 def broadcast_axes(whole: tuple[int, ...], layouts: Sequence[Layout]) -> list[Axis]:

@@ -1,6 +1,6 @@
 """The driver of a row algorithm: it cuts a line of rows into blocks, and finds them memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -21,6 +21,7 @@ from fastact.jit.loops.axes import (
     Loop,
     Runs,
     advance,
+    either,
     pieces,
     scaled,
 )
@@ -59,6 +60,20 @@ def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Ax
     short = (along.length < SHORT_ROW) & (between.length > along.length)
     closer = abs(between.strides[leader]) < abs(along.strides[leader])
     return short | (closer & (between.length >= SHORT))
+
+
+def in_best_order(leader: int, along: Axis, outer: Sequence[Axis]) -> list[Axis]:
+    """The outer axes. The first is the *line*, whose neighbouring rows make up a group.
+
+    Short rows need a line that fills the lanes, so a longer axis may take that place.
+    """
+    line, *others = outer
+    is_free = (along.length < SHORT_ROW) & (line.length < 4 * MOST_GROUPS)
+    is_free &= (abs(line.strides[leader]) > abs(along.strides[leader])) | (line.length < SHORT)
+    for i, other in enumerate(others):
+        swap = is_free & (other.length > line.length)
+        line, others[i] = either(swap, other, line), either(swap, line, other)
+    return [line, *others]
 
 
 def make_loop(

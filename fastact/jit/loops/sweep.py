@@ -55,7 +55,7 @@ class Sweep:
         self.whole_row = self._steps_for(runs.length)
         entries = entry_operands(kernel, row.codes)
         side_by_side = (row.between_lanes(o.key) == ITEMSIZE[row.codes[o.key]] for o in entries)
-        self.is_dense = reduce(and_, side_by_side, runs.count == 1)
+        self.is_dense = width > 1 and reduce(and_, side_by_side, runs.count == 1)
 
         # The pass that computes most leaves memory idle, so it fetches what later ones will need:
         # the next block's inputs, and this one's outputs.

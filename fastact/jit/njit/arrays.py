@@ -22,7 +22,9 @@ from fastact.jit.njit.views import ONE, ZERO, View, items, views_of
 from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, copied_by_lanes, load
 from fastact.jit.tracer.values import Value, choose, trace, tracing, where
 
-SHORT_ROW = 16  # entries
+# Entries of a 1-D array.
+TINY_ROW = 4  # up to here, scalars are done sooner than a vector's lanes are filled and merged
+SHORT_ROW = 16
 
 
 @cache
@@ -106,10 +108,11 @@ def _launch(
     codes = {key: view.code for key, view in views.items()}
     leader, count = list(views).index(kernel.operands[kernel.leader].key), len(views)
     code = [*codes.values()][leader]
+    is_lone = kernel.rowwise and len(shape) == 1 and not any(o.additive for o in kernel.operands)
 
     def emit(row_axes: Value, *words: Value) -> None:
         origins, *rest = (list(words[i : i + count + 1]) for i in range(0, len(words), count + 1))
-        if kernel.rowwise and len(rest) == 1:
+        if kernel.rowwise and len(rest) == 1 and trace().lanes > 1:
             ((length, *strides),) = rest
             x = _if_short(code, origins[1 + leader], strides[leader], length)
             origins[1 + leader], rest[0][1 + leader] = x
@@ -117,8 +120,8 @@ def _launch(
         if kernel.rowwise:
             along = _merged(_only(every, row_axes), count)
             outer = _merged(_only(every, ~row_axes), count)
+            outer = rows.in_best_order(leader, along[0], outer) if every[2:] else outer
             across = rows.lanes_go_across(codes, leader, along[0], outer[0]) & (outer[0].length > 1)
-            is_lone = len(rest) == 1 and not any(o.additive for o in kernel.operands)
             loop = rows.make_loop(kernel, codes, across, runs_along(along), is_lone)
         else:
             outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
@@ -128,7 +131,9 @@ def _launch(
     for axis, length in enumerate(shape):
         words += length, *(view.strides[axis] for view in views.values())
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-    call_traced(builder, code, vector_bytes, emit, [word.llvm for word in words])
+    run = partial(call_traced, builder, code, emit=emit, arguments=[word.llvm for word in words])
+    is_tiny = is_lone and shape[0] <= TINY_ROW
+    choose(is_tiny, partial(run, ITEMSIZE[code]), partial(run, vector_bytes))
 
 
 def _if_short(code: str, address: Value, stride: Value, length: Value) -> tuple[Value, Value]:

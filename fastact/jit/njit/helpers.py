@@ -57,9 +57,11 @@ def whole_numbers(labels: Any) -> Any:
 def total(terms: Any) -> float:
     """In float64, a few at a time, and those by Kahan's rule."""
     flat, high, low = terms.ravel(), 0.0, 0.0
-    for start in range(0, flat.size, 8):
-        for term in flat[start : start + 8]:
-            low += term
+    for start in range(0, flat.size, 16):
+        few = 0.0  # which need not wait for the few before
+        for i in range(start, min(start + 16, flat.size)):
+            few += flat[np.uint64(i)]
+        low += few
         both = high + low
         high, low = both, low - (both - high) if math.isfinite(both) else 0.0
     return high

@@ -94,10 +94,7 @@ def all_lanes(condition: Number) -> Number:
 
 
 def seldom(condition: Number) -> Number:
-    """A scalar gets no hint, which would keep a caller's loop from being vectorised."""
-    if not isinstance(condition, Value) or trace().lanes == 1:
-        return condition
-    return Seldom(condition.llvm)
+    return Seldom(condition.llvm) if isinstance(condition, Value) else condition
 
 
 def _integer(n: Number, offset: int) -> Value:
@@ -151,7 +148,18 @@ def _horner(x: Number, coefficients: Sequence[Number], in_pairs: bool) -> Number
     return total
 
 
+def _estrin(x: Number, coefficients: Sequence[Number]) -> Number:
+    """Pairs of terms are the coefficients of a polynomial in x*x, and so on."""
+    alone = len(coefficients) % 2
+    pairs = zip(coefficients[alone::2], coefficients[alone + 1 :: 2], strict=True)
+    halved = [*coefficients[:alone], *(fma(high, x, low) for high, low in pairs)]
+    return _estrin(x * x, halved) if halved[1:] else halved[0]
+
+
 def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
+    if trace().lanes == 1 and ISA != "generic" and len(coefficients) > 4:
+        # The caller's next step may wait for this one. The last term still rounds as in Horner's.
+        return fma(_estrin(x, coefficients[:-1]), x, coefficients[-1])
     return _horner(x, coefficients, in_pairs=ISA != "generic" and len(coefficients) > 8)
 
 

@@ -155,7 +155,8 @@ def joined(vectors: Sequence[Value]) -> Value:
 
 def lane_numbers() -> Value:
     """Integers as wide as the floats."""
-    return Value(trace().vector(ir.IntType(trace().bits))(list(range(trace().lanes))))
+    numbers = list(range(trace().lanes))
+    return Value(trace().vector(ir.IntType(trace().bits))(numbers if numbers[1:] else 0))
 
 
 def as_lane_integer(word: Number) -> Value:
