@@ -131,6 +131,7 @@ def _plan(
         along = simplify((a for i, a in enumerate(axes) if i in row_axes), len(codes), leader)
         along = [axes[row_axes[0]]] if "offsets" in codes else along
         items = simplify((a for i, a in enumerate(axes) if i not in row_axes), len(codes), leader)
+        items = rows.in_best_order(leader, along[0], items)
         row_table = [rows.lanes_go_across(codes, leader, along[0], items[0]), *table(along)]
     else:
         items, row_table = simplify(axes, len(codes), leader), []

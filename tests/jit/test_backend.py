@@ -61,6 +61,38 @@ def test_rows_in_any_layout(axis, order, rng):
     assert_allclose(fastact.softmax(x, axis, where=where), expected, rtol=1e-13)
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        *(((301, length), 1) for length in (1, 2, 3, 4, 7, 39)),  # transposed, with rows to spare
+        ((75, 70), 1),  # several groups along the rows
+        ((3, 5000), 1),  # weights on the heap
+        ((2, 70_001), 1),  # too many to keep
+        ((21, 256), 0),  # entries that share a set of the cache
+        ((50, 3, 5), 1),  # the longest axis as the line
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("real", [np.float32, np.float64, np.float16])
+def test_each_plan_for_rows(shape, axis, real, rng):
+    x = rng.normal(0, 2, shape).astype(real)
+    weights = np.exp(x.astype(np.float64))
+    padded = np.full((2, *shape), 7, real)
+    fastact.softmax(x, axis, out=padded[0])
+    limits = np.finfo(real)
+    expected = weights / weights.sum(axis, keepdims=True)
+    assert_allclose(padded[0], expected, 20 * limits.eps, limits.smallest_subnormal)
+    assert (padded[1] == 7).all()
+
+
+@pytest.mark.parametrize("shape", [(40, 5, 9), (2, 37, 6), (1, 20, 70)], ids=str)
+def test_causal_rows_along_the_lanes_and_across(shape, rng):
+    x = rng.normal(size=shape).astype(np.float32)
+    weights = np.exp(x.astype(np.float64)) * np.tri(*shape[1:], shape[2] - shape[1])
+    totals = weights.sum(-1, keepdims=True)
+    assert_allclose(fastact.softmax(x, causal=True), weights / np.where(totals, totals, 1), 1e-6)
+
+
 def test_a_row_past_two_to_the_24():
     x = np.zeros(2**24 + 4, np.float32)
     x[-3] = 1

@@ -145,6 +145,16 @@ def test_logsumexp_of_a_lone_row_keeps_its_bound(real, rng):
     assert logsumexp(column) == logsumexp(column.copy())
 
 
+def test_a_tiny_row_on_scalars_keeps_its_bound(rng):
+    rows = [rng.normal(c, s, n) for c in (0, 1e3) for s in (1, 30) for n in [*range(1, 6)] * 20]
+    rows += itertools.product([-np.inf, np.inf, np.nan, -3e38, 3e38, 0], repeat=2)
+    softmax = numba.njit(lambda x: fastact.softmax(x))
+    for row in (np.array(row, np.float32) for row in rows):
+        oracle_rows.softmax(row).check(softmax(row), str(row))
+    for count in 1, 2, 4:
+        assert (softmax(np.full(count, 0.3, np.float32)) == 1 / count).all()
+
+
 def compiled_call(call):
     """The call as a function of its arrays, with its options as constants."""
     arguments = [f"{name}={name}" for name in call.arrays]

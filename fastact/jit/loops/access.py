@@ -52,7 +52,7 @@ class Row:
     room: Value  # the address of what the passes keep
     has_room: tuple[Number, ...]  # for each value that they would
     member_room: Number = 0  # how much of it a row takes or, across, a group
-    groups: Any = 1  # only across can there be several
+    groups: Any = 1  # if there are several, each fills the lanes
     next_group: Addresses = ()
     onward: Addresses = ()  # from an entry to its like in the next block, if that is to be fetched
     is_crowded: Any = False  # a row's entries share a few sets of the cache
@@ -60,12 +60,17 @@ class Row:
     def slot(self, name: str) -> int:
         return list(self.codes).index(name)
 
+    @property
+    def members(self) -> Value:
+        """Of a group: its rows or, if the lanes lie across them, itself."""
+        return where(self.across, 1, self.count)
+
     def room_of(self, member: Value) -> Value:
         return self.room + member * self.member_room
 
     def group(self, g: Value) -> "Row":
         origins = advance(self.origins, self.next_group, g)
-        return replace(self, origins=origins, room=self.room_of(g), groups=1)
+        return replace(self, origins=origins, room=self.room_of(g * self.members), groups=1)
 
     def between_lanes(self, name: str) -> Value:
         """The stride from one lane of a step to the next."""

@@ -29,15 +29,15 @@ def of_rows(row: Callable[[int], Value], reduction: Reduction, count: Number = m
     return _settled(folded(0, trace().lanes))
 
 
-def merge_rows(rows: Value, count: Number, reduction: Reduction) -> None:
-    """`of_rows` for `count` vectors in memory. The result takes the place of the first."""
+def merge_rows(rows: Value, count: Number, reduction: Reduction, result: Value) -> None:
+    """`of_rows` for `count` vectors in memory. The result goes to that address."""
     vector, size = trace().vector(trace().real), trace().lanes * trace().bits // 8
 
-    def emit(rows: Value, count: Value) -> None:
-        store(rows, of_rows(lambda r: load(rows + r * size, vector), reduction, count))
+    def emit(rows: Value, count: Value, result: Value) -> None:
+        store(result, of_rows(lambda r: load(rows + r * size, vector), reduction, count))
 
     kind = "maxima" if reduction.is_max else "sums" if reduction.is_compensated else "plain_sums"
-    call_shared(f"{kind}_of_rows", emit, rows, count)
+    call_shared(f"{kind}_of_rows", emit, rows, count, result)
 
 
 def of_one_row(row: Value, reduction: Reduction) -> Value:

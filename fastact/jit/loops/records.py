@@ -7,17 +7,18 @@ from llvmlite import ir
 from fastact.jit.tracer.memory import load
 from fastact.jit.tracer.values import WORD, Value, splat, trace
 
-MOST_GROUPS = 16  # of a block, and no fewer than a vector has lanes
+# Of a block. With more, a kernel would outgrow a thread's stack of 64 KiB.
+MOST_GROUPS, MOST_MEMBERS = 8, 32
 FIRST = Value(WORD(0))
 
 
 class Record:
     """A value of one type for each group. The static methods leave constants as they are."""
 
-    def __init__(self, kind: ir.Type) -> None:
+    def __init__(self, kind: ir.Type, count: int = MOST_GROUPS) -> None:
         builder = trace().builder
         with builder.goto_entry_block():
-            self._first = builder.alloca(kind, WORD(MOST_GROUPS))
+            self._first = builder.alloca(kind, WORD(count))
             self.address = Value(builder.ptrtoint(self._first, WORD))
 
     def __getitem__(self, group: Value) -> Value:
@@ -42,8 +43,8 @@ class Record:
         return record[group] if isinstance(record, Record) else record
 
     @staticmethod
-    def of_row(lane: Value, record: Any) -> Any:
-        """That of one row of the first group, in every lane."""
+    def of_row(row: Value, record: Any) -> Any:
+        """That of one row, in every lane."""
         if isinstance(record, Record) and isinstance(record._first.allocated_type, ir.VectorType):
-            return splat(load(record.address + lane * (trace().bits // 8), trace().real))
-        return Record.of_group(FIRST, record)
+            return splat(load(record.address + row * (trace().bits // 8), trace().real))
+        return Record.of_group(row // trace().lanes, record)

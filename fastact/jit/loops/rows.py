@@ -26,7 +26,7 @@ from fastact.jit.loops.axes import (
     scaled,
 )
 from fastact.jit.loops.blocks import Program
-from fastact.jit.loops.records import MOST_GROUPS
+from fastact.jit.loops.records import MOST_GROUPS, MOST_MEMBERS
 from fastact.jit.loops.sweep import LINES_IN_A_SET, entry_operands
 from fastact.jit.loops.transpose import BUFFER_STEPS, through_buffers
 from fastact.jit.machine import ISA
@@ -48,10 +48,10 @@ from fastact.jit.tracer.values import (
 VECTOR_BYTES = 64  # on every CPU: a cache line
 # Entries. Below this, transposing a row costs less than its reductions and its last, partial step.
 SHORT_ROW = 40 if ISA == "avx512" else BUFFER_STEPS
+SHORT_LINE = 64  # rows. Below this, a last group with spare lanes matters
 
 # Steps.
 BLOCK_STEPS = 256  # more would leave the nearest cache between passes
-KEPT_ON_STACK = 512
 KEPT_ON_HEAP = 4096  # beyond this, passes work out again what they would have kept
 
 
@@ -68,7 +68,7 @@ def in_best_order(leader: int, along: Axis, outer: Sequence[Axis]) -> list[Axis]
     Short rows need a line that fills the lanes, so a longer axis may take that place.
     """
     line, *others = outer
-    is_free = (along.length < SHORT_ROW) & (line.length < 4 * MOST_GROUPS)
+    is_free = (along.length < SHORT_ROW) & (line.length < SHORT_LINE)
     is_free &= (abs(line.strides[leader]) > abs(along.strides[leader])) | (line.length < SHORT)
     for i, other in enumerate(others):
         swap = is_free & (other.length > line.length)
@@ -101,22 +101,27 @@ def make_loop(
 
     # Entries that lie a multiple of this apart meet in the same few sets of the cache.
     is_crowded = (along % 1024 == 0) & (runs.length > LINES_IN_A_SET) & kernel.algorithm(codes)[1]
-    height: Any = 1
-    groups = members = height
+    members: Any = 1
+    height = groups = members
     if not is_lone:
         room_for = where(across, where(is_crowded, KEPT_ON_HEAP, BUFFER_STEPS), BLOCK_STEPS)
-        most = where(across, where(is_crowded, LINES_IN_A_SET, MOST_GROUPS), lanes)
+        most = where(across, where(is_crowded, LINES_IN_A_SET, MOST_GROUPS), MOST_MEMBERS)
         members = larger(smaller(room_for // steps, most), 1) if has_passes else MOST_GROUPS
-        height, groups = where(across, lanes, members), where(across, members, 1)
+        height = where(across, lanes, smaller(members, lanes))
+        groups = where(across, members, larger(members // lanes, 1))
 
-    is_altered = any(o.key in codes for o in kernel.extras) or codes[leader] in "eE"
+    is_altered = any(o.key in codes for o in kernel.extras) or codes[leader] not in ("f", "d")
     wanted = _worth_keeping(algorithm, is_altered or across | (along != ITEMSIZE[codes[leader]]))
     staged = entry_operands(kernel, codes) if has_passes else []
+    # A block that is transposed keeps little, so its buffers can share the same memory.
+    stack = on_stack(
+        trace().vector(trace().real), max(BLOCK_STEPS, BUFFER_STEPS * (1 + len(staged)))
+    )
 
     def loop(addresses: Addresses, strides: Addresses, count: Value) -> None:
         strides = only_of_arrays(strides)
         program = Program(kernel, algorithm, codes, addresses)
-        with _room(where(reduce(or_, wanted, False), members * steps, 0)) as room:
+        with _room(where(reduce(or_, wanted, False), members * steps, 0), stack) as room:
             has_room = tuple(each is not False and each & (room != 0) for each in wanted)
             row = Row(codes, mask, addresses, strides, 1, runs, across, room, has_room)
             if is_lone:
@@ -134,9 +139,11 @@ def make_loop(
                     groups=larger(whole, 1),
                     next_group=next_group,
                     onward=scaled(next_group, groups),
-                    is_crowded=is_crowded,
+                    is_crowded=is_crowded & across,
                 )
-                with through_buffers(block, staged) as buffered:
+                with through_buffers(
+                    block, staged, stack + BUFFER_STEPS * VECTOR_BYTES
+                ) as buffered:
                     program.run_block(buffered)
                 return first + larger(whole, 1) * smaller(left, height)
 
@@ -156,16 +163,16 @@ def _worth_keeping(algorithm: Algorithm, input_is_costly: Number) -> list[Any]:
 
 
 @contextmanager
-def _room(steps: Value) -> Iterator[Value]:
-    """The address of that many vectors, or 0 if they are too many or cannot be had."""
-    stack = on_stack(trace().vector(trace().real), KEPT_ON_STACK)
+def _room(steps: Value, stack: Value) -> Iterator[Value]:
+    """The address of that many vectors, or 0 if they are too many or cannot be had.
+
+    The `stack` has room for BLOCK_STEPS.
+    """
     pointer = ir.IntType(8).as_pointer()
 
     def allocate() -> Value:
         return call("malloc", pointer, [((steps + 1) * VECTOR_BYTES).llvm]).cast("ptrtoint", WORD)
 
-    heap: Any = choose(
-        (steps > KEPT_ON_STACK) & (steps <= KEPT_ON_HEAP), allocate, lambda: 0, False
-    )
-    yield where(steps <= KEPT_ON_STACK, stack, heap + (-heap & VECTOR_BYTES - 1))
+    heap: Any = choose((steps > BLOCK_STEPS) & (steps <= KEPT_ON_HEAP), allocate, lambda: 0, False)
+    yield where(steps <= BLOCK_STEPS, stack, heap + (-heap & VECTOR_BYTES - 1))
     when(heap != 0, lambda: call("free", ir.VoidType(), [heap.cast("inttoptr", pointer).llvm]))

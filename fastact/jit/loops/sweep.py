@@ -13,7 +13,7 @@ from fastact.jit.loops import lanes
 from fastact.jit.loops.access import Row, Step
 from fastact.jit.loops.axes import Addresses, advance, pieces, scaled
 from fastact.jit.loops.interpreter import Scope, formula, run
-from fastact.jit.loops.records import Record
+from fastact.jit.loops.records import MOST_MEMBERS, Record
 from fastact.jit.tracer.memory import ITEMSIZE, load, prefetch
 from fastact.jit.tracer.primitives import at_least
 from fastact.jit.tracer.values import (
@@ -29,7 +29,6 @@ from fastact.jit.tracer.values import (
     smaller,
     splat,
     trace,
-    when,
     where,
 )
 
@@ -75,8 +74,8 @@ class Sweep:
         """Its reductions. The step reads values that all rows have in `common`, and `records`."""
         row, reductions = self.row, self.this.reductions
         records = {name: records[name] for name in self.this.variables if name in records}
-        results = {r.name: Record(trace().vector(trace().real)) for r in reductions}
-        members = where(row.across, row.groups, row.count)
+        results = {r.name: Record(trace().vector(trace().real), MOST_MEMBERS) for r in reductions}
+        members = row.groups * row.members
         pairs = zip(row.next_group, row.strides, strict=True)
         between = tuple(a if a is b else where(row.across, a, b) for a, b in pairs)
 
@@ -108,8 +107,16 @@ class Sweep:
         choose(
             self.is_dense, dense, lambda: each(members, partial(visit, False, None)), likely=True
         )
-        for result, reduction in zip(results.values(), reductions, strict=True):
-            when(~row.across, partial(lanes.merge_rows, result.address, row.count, reduction))
+
+        def merge(g: Value) -> None:
+            """A group's result takes the place of a member's that is no longer needed."""
+            size = trace().lanes * trace().bits // 8
+            for result, reduction in zip(results.values(), reductions, strict=True):
+                own = result.address + g * (trace().lanes * size)
+                lanes.merge_rows(own, row.count, reduction, result.address + g * size)
+
+        if reductions:
+            each(where(row.across, 0, row.groups), merge)
         return results
 
     def _steps_for(self, length: Value) -> tuple[Value, Value, Value]:

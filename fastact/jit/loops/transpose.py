@@ -15,7 +15,7 @@ from fastact.catalogue import Operand, Role
 from fastact.jit.loops.access import Row
 from fastact.jit.loops.axes import pieces
 from fastact.jit.tracer.functions import call_shared
-from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, load, on_stack, store
+from fastact.jit.tracer.memory import ITEMSIZE, STORED_AS, load, store
 from fastact.jit.tracer.values import (
     Value,
     choose,
@@ -33,8 +33,11 @@ BUFFER_STEPS = 64  # the columns of one operand that a block has room for
 
 
 @contextmanager
-def through_buffers(block: Row, operands: Sequence[Operand]) -> Iterator[Row]:
-    """The block, with buffers of columns in the place of those operands that can be transposed."""
+def through_buffers(block: Row, operands: Sequence[Operand], buffers: Value) -> Iterator[Row]:
+    """The block, with buffers of columns in the place of those operands that can be transposed.
+
+    At the address `buffers` there are BUFFER_STEPS vectors for each operand.
+    """
     lanes, length = trace().lanes, block.runs.length
     is_whole = block.across & (block.count == lanes) & (block.runs.count == 1)
     fits = is_whole & (block.groups * length <= BUFFER_STEPS)
@@ -44,12 +47,14 @@ def through_buffers(block: Row, operands: Sequence[Operand]) -> Iterator[Row]:
         )
     ]
     copies_back = []
-    for operand in operands:
+    for i, operand in enumerate(operands):
         code, slot = block.codes[operand.key], block.slot(operand.key)
         size, (rows, between, along, _, _) = ITEMSIZE[code], (part[slot] for part in layout)
         is_packed = (length > 1) & (between == length * size)  # as rows under a quad must be
-        is_staged = fits & (along == size) & (between != size) & ((length >= _quad()) | is_packed)
-        buffer = on_stack(trace().vector(STORED_AS[code]), BUFFER_STEPS)
+        is_staged = (size * 8 <= trace().bits) and fits & (along == size) & (between != size) & (
+            (length >= _quad()) | is_packed
+        )
+        buffer = buffers + i * (BUFFER_STEPS * lanes * trace().bits // 8)
         in_buffer: Any = buffer, size, lanes * size, length * (lanes * size), 0
         for part, value in zip(layout, in_buffer, strict=True):
             part[slot] = where(is_staged, value, part[slot])
