@@ -42,7 +42,7 @@ def test_every_activation_on_a_scalar():
         for form in ("(v", "_backward(0.5, v")
     ]
     function = eval(f"lambda v: ({', '.join(calls)})")
-    nearly_agree(numba.njit(function)(-0.75), function(-0.75))
+    nearly_agree(numba.njit(function)(-0.375), function(-0.375))  # far from any slope's zero
 
 
 @pytest.mark.parametrize(

@@ -157,8 +157,10 @@ def _estrin(x: Number, coefficients: Sequence[Number]) -> Number:
 
 
 def polynomial(x: Number, coefficients: Sequence[float]) -> Number:
-    if trace().lanes == 1 and ISA != "generic" and len(coefficients) > 4:
-        # The caller's next step may wait for this one. The last term still rounds as in Horner's.
+    # On a scalar, the caller's next step may wait for this one. Only gelu's series are longer, and
+    # their terms fall too slowly for it to keep its bound by Estrin's scheme.
+    is_short = 4 < len(coefficients) <= (12 if trace().bits == 64 else 8)
+    if trace().lanes == 1 and ISA != "generic" and is_short:
         return fma(_estrin(x, coefficients[:-1]), x, coefficients[-1])
     return _horner(x, coefficients, in_pairs=ISA != "generic" and len(coefficients) > 8)
 
