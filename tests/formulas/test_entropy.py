@@ -80,10 +80,19 @@ def test_an_empty_row_and_a_certain_one_give_0():
     assert fastact.softmax_entropy(np.float32([[-inf, -inf], [-inf, 5]])).tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("length", [7, 64])
-def test_a_directed_search_finds_no_row_beyond_the_bound(length, rng):
-    def errors(x):
-        return ulp_errors(fastact.softmax_entropy(x), rows.softmax_entropy(x).value[:, 0])
+def forward_errors(x):
+    return ulp_errors(fastact.softmax_entropy(x), rows.softmax_entropy(x).value[:, 0])
 
+
+def backward_errors(x):
+    grad, scale = np.full((len(x), 1), 0.9, x.dtype), float(np.float32(0.7))
+    dx = fastact.softmax_entropy_backward(grad, x, temperature=1 / scale, keepdims=True)
+    true = rows.softmax_entropy_backward(grad, x, scale)
+    return ulp_errors(dx, true.value, true.size, true.slack).max(1)
+
+
+@pytest.mark.parametrize("errors", [forward_errors, backward_errors])
+@pytest.mark.parametrize("length", [7, 100])
+def test_a_directed_search_finds_no_row_beyond_the_bound(errors, length, rng):
     error, row = worst_row(errors, rng, length, np.float32, rounds=150)
     assert 2 < error <= rows.BOUND, row.tolist()
