@@ -94,8 +94,8 @@ def sparsemax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> None
 
 
 @row_algorithm
-def one_hot(row: Row, x: Entries, out: Entries, value: vec) -> None:
-    """`value` at the first maximum, and 0 elsewhere. A row that holds a NaN is all NaN."""
+def hardmax(row: Row, x: Entries, y: Entries) -> None:
+    """1 at the first maximum, and 0 elsewhere. A row that holds a NaN is all NaN."""
     # m = max(x)
     with each_entry(row) as i:
         z = entry(x, i, -INFINITY)
@@ -108,14 +108,16 @@ def one_hot(row: Row, x: Entries, out: Entries, value: vec) -> None:
     elsewhere = where(first == 0.0, NAN, 0.0)
 
     with each_entry(row) as i:
-        put(out, i, where(position(i) == first, value, elsewhere))
-
-
-@row_algorithm
-def hardmax(row: Row, x: Entries, y: Entries) -> None:
-    one_hot(row, x, y, value=1.0)
+        put(y, i, where(position(i) == first, 1.0, elsewhere))
 
 
 @row_algorithm
 def hardmax_backward(row: Row, grad: Entries, x: Entries, dx: Entries) -> None:
-    one_hot(row, x, dx, value=0.0)
+    """0, but NaN in a row that holds one."""
+    with each_entry(row) as i:
+        z = entry(x, i, 0.0)
+        nans = row_count(z != z)
+    slope = where(nans == 0.0, 0.0, NAN)
+
+    with each_entry(row) as i:
+        put(dx, i, slope)
