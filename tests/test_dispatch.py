@@ -208,6 +208,10 @@ def work():
     for array in x, x[:, ::3], x.T.copy(), x[:, :4000].astype(">f8"), np.ma.array(x[:, :600]):
         sums.append(float(fastact.softmax(array, None).sum(dtype=float)))
         fastact.softmax_backward(array, array, 0), fastact.swiglu_backward(array, array, array)
+    wide, mask = np.ones((3000, 200), np.float16), np.ones((3000, 200), bool)
+    fastact.sparsemax(wide, 0, out=np.empty(wide.shape))
+    fastact.softmax_cross_entropy(wide, np.full(wide.shape, 1 / 3000), axis=0, where=mask)
+    fastact.segment_softmax(wide, offsets=[0, 5, 3000], out=np.empty(wide.shape))
 sums = []
 threading.stack_size(64 * 1024)
 thread = threading.Thread(target=work)

@@ -18,6 +18,10 @@ from fastact.compiled.scheduler.blocks cimport *
 from fastact.compiled.scheduler.copying cimport LINE, next_line
 from fastact.compiled.scheduler.row_plan cimport *
 
+# The largest records, totals and buffers never occur together, and a small stack could not hold them.
+cdef extern from *:
+    char* on_stack "(char *)__builtin_alloca"(size_t size)
+
 cdef enum:
     MAX_TOTALS = MAX_STRIP_GROUPS * MAX_REDUCTIONS  # of a pass, for all its bundles and groups
     MOST_KEPT = 1 << 22  # bytes. Beyond the cache, working a value out again is as quick
@@ -109,17 +113,17 @@ cdef inline size_t entries_in(const Strip* strip) noexcept:
 cdef inline void run_bundles(void* context, size_t first, size_t last) noexcept:
     cdef const Bundles* bundles = <const Bundles*>context
     cdef const RowPlan* plan = bundles.strip.plan
-    cdef char[RECORD_BYTES + BUFFER_ROOM + (MAX_OPERANDS + 1) * LINE] room
     cdef char* records = bundles.strip.blocks[0].records
+    cdef char* buffers = next_line(on_stack(all_buffer_bytes(plan) + LINE))
     cdef size_t size = groups_in(bundles.strip) * plan.in_buffers.algorithm.record_bytes
     cdef size_t turn, bundle, piece, first_piece
     if last - first < bundles.count:  # another thread's sweeps may be writing their results
-        records = <char*>memcpy(next_line(room), records, size)
+        records = <char*>memcpy(next_line(on_stack(size + LINE)), records, size)
     for turn in range(first, last):
         bundle = first + last - 1 - turn if bundles.goes_backwards else turn
         first_piece = plan.pieces * bundle // bundles.count
         for piece in range(first_piece, plan.pieces * (bundle + 1) // bundles.count):
-            run_piece(bundles, piece, records, next_line(room) + whole_lines(size),
+            run_piece(bundles, piece, records, buffers,
                       bundles.totals + bundle * bundles.total_bytes, piece == first_piece)
 
 
@@ -134,18 +138,18 @@ cdef inline size_t count_bundles(const RowPlan* plan, int reductions) noexcept:
 cdef inline void run_pass_on_strip(const Strip* strip, int number) noexcept:
     cdef const RowPlan* plan = strip.plan
     cdef const Block* block = &strip.blocks[0]
-    cdef char[MAX_TOTALS * TOTAL_BYTES + LINE] room
-    cdef char* totals = next_line(room)
     cdef Bundles bundles
     bundles.strip = strip
     bundles.this = &plan.in_buffers.algorithm.passes[number]
-    bundles.sweep, bundles.totals = bundles.this.sweep(&plan.in_buffers), totals
+    bundles.sweep = bundles.this.sweep(&plan.in_buffers)
     bundles.goes_backwards = number % 2  # from where the pass before has left off, in the cache
     # The second pass finds its own strip in the cache, and has time to fetch the next.
     bundles.looks_ahead = number == 1 and entries_in(strip) * plan.real_bytes <= MOST_KEPT
     bundles.buffered = operands_needed(strip, number)
     bundles.count = count_bundles(plan, bundles.this.reductions)
     bundles.total_bytes = groups_in(strip) * bundles.this.reductions * TOTAL_BYTES
+    cdef char* totals = next_line(on_stack(bundles.count * bundles.total_bytes + LINE))
+    bundles.totals = totals
     cdef double cost = nanoseconds_per_element(plan.in_memory.job.storage, True) / 2
     pool_run(run_bundles, &bundles, bundles.count, entries_in(strip) * cost)
     for k in range(strip.count):
@@ -212,7 +216,7 @@ cdef inline void run_stages(const Strip* strip, int number) noexcept:
 cdef inline void run_long_rows(void* context, size_t first, size_t last) noexcept:
     cdef const RowPlan* plan = <const RowPlan*>context
     cdef const Algorithm* algorithm = plan.in_memory.algorithm
-    cdef char[STRIP_ROOM + LINE] room
+    cdef char* room = on_stack((plan.groups + plan.has_strips) * algorithm.record_bytes + LINE)
     cdef Strip strip
     cdef Block* blocks = strip.blocks
     cdef Run run
