@@ -14,7 +14,11 @@ ctypedef struct Axis:
 ctypedef struct Axes:
     int count  # at least 2, if need be with axes of length 1
     size_t size
-    Axis[MAX_DIMS + 2] axis  # innermost first
+    Axis* axis  # innermost first, in room that the owner provides
+
+
+cdef inline size_t axes_bytes(int ndim) noexcept:
+    return max(ndim, 2) * sizeof(Axis)
 
 
 cdef inline ptrdiff_t magnitude(ptrdiff_t stride) noexcept:

@@ -7,6 +7,7 @@ from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
 from fastact.compiled.scheduler.panels cimport Plan, run_panel, run_span
+from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.tiles cimport (
     Tiling, choose_staged, commonest_order, cut_into_tiles, run_tiles,
 )
@@ -74,6 +75,7 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
     cdef Plan plan
     cdef Tiling tiling
     choose_loop(&plan, job.kernel, job.storage, job.parameters)
+    plan.axes.axis = <Axis*>on_stack(axes_bytes(job.ndim))
     arrange(&plan.axes, job, ~<uint64_t>0, plan.kernel.leader)
     if plan.axes.size == 0:
         return
@@ -97,6 +99,8 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
 cdef public void schedule_contiguous(int kernel, Storage storage, Pointers data, size_t n,
                                      const double* parameters) noexcept:
     cdef Plan plan
+    cdef Axis[2] axes
+    plan.axes.axis = axes
     choose_loop(&plan, kernel, storage, parameters)
     memset(plan.axes.axis[1].strides, 0, sizeof(plan.axes.axis[1].strides))
     if plan.masks_ends and 0 < n < BLOCK:

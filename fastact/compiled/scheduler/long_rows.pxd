@@ -17,15 +17,11 @@ from fastact.compiled.scheduler.axes cimport *
 from fastact.compiled.scheduler.blocks cimport *
 from fastact.compiled.scheduler.copying cimport LINE, next_line
 from fastact.compiled.scheduler.row_plan cimport *
-
-# The largest records, totals and buffers never occur together, and a small stack could not hold them.
-cdef extern from *:
-    char* on_stack "(char *)__builtin_alloca"(size_t size)
+from fastact.compiled.scheduler.stack cimport on_stack
 
 cdef enum:
     MAX_TOTALS = MAX_STRIP_GROUPS * MAX_REDUCTIONS  # of a pass, for all its bundles and groups
     MOST_KEPT = 1 << 22  # bytes. Beyond the cache, working a value out again is as quick
-    RECORD_BYTES = MAX_RECORD_VECS * VEC_BYTES
 
 
 ctypedef struct Strip:

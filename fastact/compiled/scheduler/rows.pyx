@@ -8,16 +8,17 @@ from fastact.compiled.scheduler.blocks cimport run_stage
 from fastact.compiled.scheduler.copying cimport LINE, next_line
 from fastact.compiled.scheduler.long_rows cimport *
 from fastact.compiled.scheduler.row_plan cimport *
+from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.whole_rows cimport *
 
 cdef enum:
     LONE_ROW_BYTES = 2048
+    RECORD_BYTES = MAX_RECORD_VECS * VEC_BYTES
 
 
 cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     """One short, plain row is done sooner than a plan, and gets the block that it would give."""
     cdef const Kernel* kernel = &kernels[job.kernel]
-    cdef char[RECORD_BYTES + MAX_KEPT * LONE_ROW_BYTES + LINE] room
     cdef Layout layout
     cdef Block block
     cdef ptrdiff_t size = item_bytes(job.storage)
@@ -45,7 +46,7 @@ cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
     layout.ahead, layout.run_pass = 0, run_pass_on_group
     layout.row_length = block.length = job.shape[along]
     block.layout, block.groups, block.count, block.first_position = &layout, 1, 1, 0
-    block.records = next_line(room)
+    block.records = next_line(on_stack(RECORD_BYTES + MAX_KEPT * LONE_ROW_BYTES + LINE))
     for k in range(MAX_KEPT):
         block.kept[k] = block.records + RECORD_BYTES + k * LONE_ROW_BYTES
     run_stage(&block, 0)
@@ -73,6 +74,8 @@ cdef public void schedule_rows(const Job* job) noexcept:
         return
     if job.causal:
         job = with_visible_counts(job, &causal_job, strides)
+    plan.row.axis = <Axis*>on_stack(axes_bytes(job.ndim))
+    plan.outer.axis = <Axis*>on_stack(axes_bytes(job.ndim))
     if not plan_rows(&plan, job, loops):
         return
     cdef size_t size = plan.outer.size * (2 + (plan.row.size if plan.entries else 0))

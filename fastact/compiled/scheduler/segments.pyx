@@ -7,6 +7,7 @@ from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.row_plan cimport divide_up
 from fastact.compiled.scheduler.segment_plan cimport *
 from fastact.compiled.scheduler.short_segments cimport run_short_segments
+from fastact.compiled.scheduler.stack cimport on_stack
 
 cdef extern from "runtime/schedulers.h":
     void schedule_rows(const Job* job)
@@ -77,6 +78,7 @@ cdef inline void run_giants(SegmentPlan* plan) noexcept:
 
 cdef public void schedule_segments(const Job* job, const Offset* offsets, size_t count) noexcept:
     cdef SegmentPlan plan
+    plan.outer.axis = <Axis*>on_stack(axes_bytes(job.ndim))
     if not plan_segments(&plan, job, offsets, count):
         return
     cdef size_t cost = plan.entries + count * SEGMENT_COST

@@ -10,6 +10,7 @@ from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.blocks cimport *
 from fastact.compiled.scheduler.copying cimport LINE, next_line
 from fastact.compiled.scheduler.row_plan cimport *
+from fastact.compiled.scheduler.stack cimport on_stack
 
 
 ctypedef struct Room:
@@ -133,7 +134,6 @@ cdef inline bint should_overlap(const RowPlan* plan, size_t blocks) noexcept:
 
 cdef inline void run_whole_rows(void* context, size_t first, size_t last) noexcept:
     cdef const RowPlan* plan = <const RowPlan*>context
-    cdef char[BLOCK_ROOM + LINE] on_stack
     cdef char* on_heap = NULL
     cdef Room room
     cdef UnderWay only
@@ -143,7 +143,7 @@ cdef inline void run_whole_rows(void* context, size_t first, size_t last) noexce
         on_heap = <char*>malloc(room.size + LINE)
         if not on_heap:  # the passes then work out again what they would have kept
             measure_room(&room, plan, overlaps=False, keeps=False)
-    room.memory = next_line(on_heap if on_heap else on_stack)
+    room.memory = next_line(on_heap if on_heap else on_stack(room.size + LINE))
     if room.depth > 1:
         run_pipeline(plan, &room, first, last)
     else:
