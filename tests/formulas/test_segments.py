@@ -15,7 +15,16 @@ from oracle.ulp import bits
 
 pytestmark = pytest.mark.usefixtures("backend")
 
-for_each = pytest.mark.parametrize("name", ["softmax", "log_softmax", "logsumexp"])
+# Numba compiles each kernel anew, and its driver treats the two softmaxes alike.
+for_each = pytest.mark.parametrize(
+    ("backend", "name"),
+    [
+        *itertools.product(["cython", "numba"], ["softmax", "logsumexp"]),
+        ("cython", "log_softmax"),
+        pytest.param("numba", "log_softmax", marks=pytest.mark.thorough),
+    ],
+    indirect=["backend"],
+)
 
 
 def check(name, x, ids, count, axis=0, backward=True, **segments):

@@ -9,7 +9,8 @@ numba = pytest.importorskip("numba")
 pytestmark = pytest.mark.usefixtures("njit_extension")
 
 
-@pytest.mark.parametrize("others", [(), pytest.param((3,), marks=pytest.mark.thorough)])
+@pytest.mark.thorough
+@pytest.mark.parametrize("others", [(), (3,)])
 def test_ids_in_any_order_and_of_any_size(others, rng):
     function = numba.njit(lambda x, ids, out: fastact.segment_softmax(x, ids, axis=-1, out=out))
     x, ids = np.float32(rng.normal(0, 3, (*others, 190))), rng.geometric(0.3, 190) - 1

@@ -93,7 +93,8 @@ def test_dask_knows_the_number_of_segments_unless_the_ids_are_lazy():
 
 
 @pytest.mark.usefixtures("one_pytorch_thread")
-@pytest.mark.parametrize("is_counted", [False, pytest.param(True, marks=pytest.mark.thorough)])
+@pytest.mark.thorough
+@pytest.mark.parametrize("is_counted", [False, True])
 def test_one_compiled_graph_serves_any_number_of_segments(is_counted):
     torch, graphs = pytest.importorskip("torch", "2.8"), []
     function = getattr(fastact.segment_logsumexp, "__wrapped__", fastact.segment_logsumexp)
