@@ -1,7 +1,6 @@
 """Who computes a call of a loss: fastact at once, fastact as an operator, or PyTorch."""
 
 from collections.abc import Sequence
-from math import inf
 from typing import Any
 
 import torch
@@ -38,12 +37,6 @@ def compute_cross_entropy(
         and TENSORS.has_usual_labels(input, target, weight, ignore_index)
         and input.dtype in _TYPES
     ):
-        is_default = weight is None and reduction == "mean" and not smoothing
-        if is_default and input.itemsize > 2 and input.requires_grad and torch.is_grad_enabled():
-            # The commonest call of all. It cannot be refused, so it skips two more functions.
-            results = CROSS_ENTROPY.run(1.0, input.detach(), *others)
-            if 0 < results[0].item() < inf:
-                return nodes.with_gradient(input, results)[0]
         return _at_once(CROSS_ENTROPY, True, input, *others)
     return compute("cross_entropy", input, *others)
 
