@@ -125,10 +125,12 @@ cdef inline bint choose_across(RowPlan* plan) noexcept:
     if plan.folds > 1 or interleaved and 2 * line.length > plan.lanes:
         return True
     # Below this length, a row's reductions and what it loads for them cost more than transposing
-    # it. Algorithms with a result for each row have more of both.
+    # it. Algorithms with a result for each row have more of both, and those with no maximum fewer.
     cdef size_t short_row = plan.lanes * 7 // 4
     if plan.kernel.per_row >> plan.kernel.first_output:
         short_row *= 2
+    elif not plan.in_memory.algorithm.passes[0].maxima:
+        short_row = plan.lanes * 3 // 4
     if interleaved and line.length > 1:  # they have to be copied either way
         short_row = max(short_row, divide_up(FOLDED_ROW, line.length))
     if plan.entries and row.length >= short_row:
