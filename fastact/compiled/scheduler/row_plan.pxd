@@ -117,6 +117,14 @@ cdef inline void promote_interleaved(RowPlan* plan) noexcept:
                 return
 
 
+cdef inline bint has_many_lines_between_entries(const RowPlan* plan) noexcept:
+    """Then each step along a row would touch a cache line for every lane."""
+    cdef const Axis* lines = &plan.outer.axis[1]
+    cdef int x = plan.kernel.leader
+    return (lines.length >= plan.lanes
+            and magnitude(lines.strides[x]) < magnitude(plan.row.axis[0].strides[x]))
+
+
 cdef inline bint choose_across(RowPlan* plan) noexcept:
     """Whether each row gets a lane. For that, a longer axis may become the line."""
     cdef const Axis* row = &plan.row.axis[0]
@@ -133,12 +141,13 @@ cdef inline bint choose_across(RowPlan* plan) noexcept:
         short_row = plan.lanes * 3 // 4
     if interleaved and line.length > 1:  # they have to be copied either way
         short_row = max(short_row, divide_up(FOLDED_ROW, line.length))
-    if plan.entries and row.length >= short_row:
+    cdef bint may_go_along = plan.entries and not has_many_lines_between_entries(plan)
+    if may_go_along and row.length >= short_row:
         promote_interleaved(plan)
         return False
     if line.length % plan.lanes and line.length < 4 * plan.lanes:
         promote_longest(&plan.outer, 0)
-    return line.length >= 4 and (2 * line.length >= row.length or not plan.entries)
+    return line.length >= 4 and (2 * line.length >= row.length or not may_go_along)
 
 
 cdef inline size_t find_scattered(RowPlan* plan) noexcept:
