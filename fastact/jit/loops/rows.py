@@ -49,6 +49,7 @@ VECTOR_BYTES = 64  # on every CPU: a cache line
 # Entries. Below this, transposing a row costs less than its reductions and its last, partial step.
 SHORT_ROW = 40 if ISA == "avx512" else BUFFER_STEPS
 SHORT_LINE = 64  # rows. Below this, a last group with spare lanes matters
+CROWDED_STRIDE = 1024  # bytes. Entries a multiple of this apart meet in few sets of the cache
 
 # Steps.
 BLOCK_STEPS = 256  # more would leave the nearest cache between passes
@@ -99,24 +100,18 @@ def make_loop(
     across = not is_lone and (not has_passes or across)
     steps = larger(runs.count * where(across, runs.length, pieces(runs.length, lanes)), 1)
 
-    # Entries that lie a multiple of this apart meet in the same few sets of the cache.
-    is_crowded = (along % 1024 == 0) & (runs.length > LINES_IN_A_SET) & kernel.algorithm(codes)[1]
-    members: Any = 1
-    height = groups = members
-    if not is_lone:
-        room_for = where(across, where(is_crowded, KEPT_ON_HEAP, BUFFER_STEPS), BLOCK_STEPS)
-        most = where(across, where(is_crowded, LINES_IN_A_SET, MOST_GROUPS), MOST_MEMBERS)
-        members = larger(smaller(room_for // steps, most), 1) if has_passes else MOST_GROUPS
-        height = where(across, lanes, smaller(members, lanes))
-        groups = where(across, members, larger(members // lanes, 1))
+    writes = kernel.algorithm(codes)[1]
+    is_crowded = (along % CROWDED_STRIDE == 0) & (runs.length > LINES_IN_A_SET) & across & writes
+    height, groups = (1, 1) if is_lone else _block_shape(across, steps, is_crowded, has_passes)
+    members = groups * where(across, 1, height)
 
     is_altered = any(o.key in codes for o in kernel.extras) or codes[leader] not in ("f", "d")
     wanted = _worth_keeping(algorithm, is_altered or across | (along != ITEMSIZE[codes[leader]]))
     staged = entry_operands(kernel, codes) if has_passes else []
     # A block that is transposed keeps little, so its buffers can share the same memory.
-    stack = on_stack(
-        trace().vector(trace().real), max(BLOCK_STEPS, BUFFER_STEPS * (1 + len(staged)))
-    )
+    stack_steps = max(BLOCK_STEPS, BUFFER_STEPS * (1 + len(staged)))
+    stack = on_stack(trace().vector(trace().real), stack_steps)
+    buffers = stack + BUFFER_STEPS * VECTOR_BYTES
 
     def loop(addresses: Addresses, strides: Addresses, count: Value) -> None:
         strides = only_of_arrays(strides)
@@ -139,17 +134,28 @@ def make_loop(
                     groups=larger(whole, 1),
                     next_group=next_group,
                     onward=scaled(next_group, groups),
-                    is_crowded=is_crowded & across,
+                    is_crowded=is_crowded,
                 )
-                with through_buffers(
-                    block, staged, stack + BUFFER_STEPS * VECTOR_BYTES
-                ) as buffered:
+                with through_buffers(block, staged, buffers) as buffered:
                     program.run_block(buffered)
                 return first + larger(whole, 1) * smaller(left, height)
 
             repeat(lambda first: first < count, run_block, Value(WORD(0)))
 
     return loop
+
+
+def _block_shape(
+    across: Number, steps: Value, is_crowded: Number, has_passes: bool
+) -> tuple[Any, Any]:
+    """The rows of a group and the groups of a block, if each member takes these steps."""
+    lanes = trace().lanes
+    if not has_passes:
+        return lanes, MOST_GROUPS
+    room = where(across, where(is_crowded, KEPT_ON_HEAP, BUFFER_STEPS), BLOCK_STEPS)
+    members = larger(smaller(room // steps, where(across, MOST_GROUPS, MOST_MEMBERS)), 1)
+    height = where(across, lanes, smaller(members, lanes))
+    return height, where(across, members, larger(members // lanes, 1))
 
 
 def _worth_keeping(algorithm: Algorithm, input_is_costly: Number) -> list[Any]:

@@ -4,6 +4,7 @@ A member is one row or, if the lanes lie across the rows, one group.
 """
 
 import math
+from dataclasses import replace
 from functools import partial, reduce
 from operator import and_
 
@@ -51,7 +52,7 @@ class Sweep:
         self.is_last = number == last
         self.span = where(row.across, 1, width)  # of a step, along the row
         self.strides = scaled(runs.strides, self.span)
-        self.whole_row = self._steps_for(runs.length)
+        self.of_whole_row = self._steps_for(runs.length)
         entries = entry_operands(kernel, row.codes)
         side_by_side = (row.between_lanes(o.key) == ITEMSIZE[row.codes[o.key]] for o in entries)
         self.is_dense = width > 1 and reduce(and_, side_by_side, runs.count == 1)
@@ -59,7 +60,8 @@ class Sweep:
         # The pass that computes most leaves memory idle, so it fetches what later ones will need:
         # the next block's inputs, and this one's outputs.
         self.ahead: dict[int, Number] = {}
-        if row.onward and number == max(last - 1, min(last, 1)):
+        busiest = last - 1 if last > 1 else last
+        if row.onward and number == busiest:
             for operand in entries:
                 slot, is_due = row.slot(operand.key), operand.role is Role.OUTPUT and number < last
                 self.ahead[slot] = 0 if is_due else row.onward[slot]
@@ -92,7 +94,7 @@ class Sweep:
 
         def in_parts() -> None:
             """Stores to one set of the cache wait for each other, so groups take turns."""
-            steps = self.whole_row[1]
+            _, steps, _ = self.of_whole_row
             take_turns = row.is_crowded & (row.groups > 1)
             size = where(take_turns, LINES_IN_A_SET, steps)
             turns = where(take_turns, pieces(steps, LINES_IN_A_SET), 1)
@@ -100,13 +102,13 @@ class Sweep:
 
         def dense() -> None:
             with constants_in_registers():
-                in_parts() if self.is_last and not reductions else each(
-                    members, partial(visit, True, None)
-                )
+                if self.is_last and not reductions:
+                    in_parts()
+                else:
+                    each(members, partial(visit, True, None))
 
-        choose(
-            self.is_dense, dense, lambda: each(members, partial(visit, False, None)), likely=True
-        )
+        def strided() -> None:
+            each(members, partial(visit, False, None))
 
         def merge(g: Value) -> None:
             """A group's result takes the place of a member's that is no longer needed."""
@@ -115,6 +117,7 @@ class Sweep:
                 own = result.address + g * (trace().lanes * size)
                 lanes.merge_rows(own, row.count, reduction, result.address + g * size)
 
+        choose(self.is_dense, dense, strided, likely=True)
         if reductions:
             each(where(row.across, 0, row.groups), merge)
         return results
@@ -139,48 +142,44 @@ class Sweep:
         """Its reductions, with their lanes yet to be merged."""
         row, runs, width = self.row, self.row.runs, trace().lanes
         length, visible = self._unhidden(origins)
-        steps, whole_steps, rest = self.whole_row if visible is None else self._steps_for(length)
+        steps, whole, rest = self.of_whole_row if visible is None else self._steps_for(length)
 
         def step_at(start: Addresses, before: Number, i: Value, count: Number) -> Step:
             number, addresses = before + i, advance(start, self.strides, i)
             kept_at = room + number * (width * trace().bits // 8)
             return Step(row, number, i * self.span, addresses, count, kept_at, is_dense, visible)
 
-        def take(step: Step, partials: Scope) -> Scope:
+        def take(start: Addresses, before: Number, i: Value, count: Number, now: Scope) -> Scope:
+            step = step_at(start, before, i, count)
             for slot, distance in self.ahead.items() if is_dense else ():
                 prefetch(step.addresses[slot] + distance)
-            after = run(self.this.step, scope | partials | {"row": row, "i": step})
-            return {name: after[name] for name in partials}
+            after = run(self.this.step, scope | now | {"row": row, "i": step})
+            return {name: after[name] for name in now}
 
-        def along_run(index: Value, partials: Scope) -> Scope:
-            at = partial(step_at, runs.start(index, origins), index * steps)
-            return fold(
-                steps, lambda i, p: take(at(i, where(i < whole_steps, width, rest)), p), partials
-            )
+        def dense(begin: Number, end: Value, count: Number, now: Scope) -> Scope:
+            return fold(end - begin, lambda i, now: take(origins, 0, begin + i, count, now), now)
+
+        def along_run(index: Value, now: Scope) -> Scope:
+            in_run = partial(take, runs.start(index, origins), index * steps)
+            return fold(steps, lambda i, now: in_run(i, where(i < whole, width, rest), now), now)
+
+        def fill_hidden(i: Value) -> None:
+            start, count = advance(origins, runs.strides, length), runs.length - length - i * width
+            strip = step_at(start, 0, i, smaller(count, width)).strip(self.kernel.outputs[0])
+            strip.write(-math.inf if self.kernel.gives_logarithms else 0.0)
 
         lowest, reductions = -formula("LARGEST"), self.this.reductions  # type: ignore[operator]
         partials = {
             r.name: formula("Partial")(*[lowest if r.is_max else 0.0] * 2) for r in reductions
         }
         if is_dense:
-            at = partial(step_at, origins, 0)
-            first, end = (part[0], smaller(part[1], whole_steps)) if part else (0, whole_steps)
-            partials = fold(end - first, lambda i, p: take(at(first + i, width), p), partials)
-            partials = fold(
-                steps - whole_steps, lambda i, p: take(at(whole_steps + i, rest), p), partials
-            )
+            begin, end = (part[0], smaller(part[1], whole)) if part else (0, whole)
+            partials = dense(whole, steps, rest, dense(begin, end, width, partials))
         else:
             partials = fold(runs.count, along_run, partials)
 
         if self.is_last and visible is not None:
-            start, hidden = advance(origins, runs.strides, length), runs.length - length
-            out, fill = self.kernel.outputs[0], -math.inf if self.kernel.gives_logarithms else 0.0
-            each(
-                pieces(hidden, width),
-                lambda i: (
-                    step_at(start, 0, i, smaller(hidden - i * width, width)).strip(out).write(fill)
-                ),
-            )
+            each(pieces(runs.length - length, width), fill_hidden)
         pairs = zip(reductions, partials.values(), strict=True)
         return tuple(at_least(a, b) if reduction.is_max else a + b for reduction, (a, b) in pairs)
 
@@ -192,12 +191,11 @@ class Sweep:
         address = origins[row.slot("visible")]
 
         def across() -> tuple[Value, Value]:
-            each_row = row.per_row("visible")
-            each_row.address = address
+            each_row = replace(row.per_row("visible"), address=address)
             return length, as_lane_integer(smaller(larger(each_row.read(), 0), length))
 
         def along() -> tuple[Value, Value]:
             own = smaller(larger(load(address), 0), length)
-            return own, splat(as_lane_integer(own))
+            return own, splat(as_lane_integer(2**31 - 1))  # its steps stop short instead
 
         return choose(row.across, across, along)
