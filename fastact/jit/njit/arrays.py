@@ -127,13 +127,20 @@ def _launch(
             outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
         walk(tuple(origins[1:]), runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)
 
+    def emit_on_scalars(*words: Value) -> None:
+        with tracing(trace().builder, double=code == "d"):
+            emit(*words)
+
+    def emit_either(*words: Value) -> None:
+        """In one function. With a call for each, a caller's loop took a quarter longer."""
+        is_tiny = is_lone and words[2 + count] <= TINY_ROW  # the length follows the addresses
+        choose(is_tiny, partial(emit_on_scalars, *words), partial(emit, *words))
+
     words = [axes, ZERO, *(view.address for view in views.values())]
     for axis, length in enumerate(shape):
         words += length, *(view.strides[axis] for view in views.values())
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-    run = partial(call_traced, builder, code, emit=emit, arguments=[word.llvm for word in words])
-    is_tiny = is_lone and shape[0] <= TINY_ROW
-    choose(is_tiny, partial(run, ITEMSIZE[code]), partial(run, vector_bytes))
+    call_traced(builder, code, vector_bytes, emit_either, [word.llvm for word in words])
 
 
 def _if_short(code: str, address: Value, stride: Value, length: Value) -> tuple[Value, Value]:
