@@ -57,7 +57,8 @@ def test_a_bias_along_any_axes(shape, dtype, rng):
     x = numbers(shape, dtype, rng)
     for kept in product([False, True], repeat=len(shape)):
         bias = numbers(np.where(kept, shape, 1), dtype, rng)
-        assert_array_equal(fastact.identity(x, bias=bias).astype(float), x.astype(float) + bias)
+        for own in bias, bias.astype(np.int8):
+            assert_array_equal(fastact.identity(x, bias=own).astype(float), x.astype(float) + own)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -68,6 +69,11 @@ def test_the_gaps_of_an_output_are_left_alone(shape, dtype, rng):
         expected[..., columns] = x
         fastact.identity(x, out=whole[..., columns])
         assert_array_equal(whole.astype(float), expected.astype(float))
+
+
+def test_a_job_from_memory(rng):
+    x, bias = numbers((1031, 4099), np.float32, rng), numbers((1031, 1), np.float16, rng)
+    assert np.array_equal(fastact.identity(x[:, ::-1], bias=bias), x[:, ::-1] + bias)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="calls mprotect")

@@ -9,6 +9,7 @@ from fastact.compiled.scheduler.copying cimport LINE, cell, copy_grid, flipped, 
 cdef enum:
     TILE_BYTES = 4096
     SHORT_LINE = 64  # numbers, as in a step of the loops. Shorter lines are packed into one
+    REPEATED_ROWS = 128  # at a time
     TRANSPOSED_ROWS = 16  # as many as a register has lanes
 
 
@@ -69,6 +70,22 @@ cdef inline void convert_tile(const Route* route, Grid to, Grid source, size_t r
         copy_grid(to, result, rows, columns, size)
 
 
+cdef inline void convert_repeats(const Route* route, Grid to, Grid source, size_t rows,
+                                 size_t columns, char* room) noexcept:
+    """Each row of `source` repeats one number, which is converted once."""
+    cdef ptrdiff_t size = route.sizes[route.count]
+    cdef double[REPEATED_ROWS] converted
+    cdef char* numbers = <char*>converted
+    cdef size_t row = 0, tall
+    while row < rows:
+        tall = min(rows - row, <size_t>REPEATED_ROWS)
+        convert_tile(route, Grid(numbers, size, 0), Grid(cell(source, row, 0), source.next, 0),
+                     1, tall, room)
+        copy_grid(Grid(cell(to, row, 0), to.along, to.next), Grid(numbers, 0, size),
+                  tall, columns, size)
+        row += tall
+
+
 cdef inline bint is_better_flipped(Grid narrow, ptrdiff_t narrow_size, Grid wide,
                                    ptrdiff_t wide_size) noexcept:
     """Lines follow the narrower type, since the wider one is quicker to transpose."""
@@ -84,6 +101,9 @@ cdef public void convert_grid(Grid to, Storage to_storage, Grid source, Storage 
     find_route(&route, to_storage, source_storage)
     cdef ptrdiff_t source_size = route.sizes[0], to_size = route.sizes[route.count]
     if rows == 0 or columns == 0:
+        return
+    if source.along == 0 and columns > 1:
+        convert_repeats(&route, to, source, rows, columns, next_line(room))
         return
     if rows > 1 and (columns == 1 or (is_better_flipped(source, source_size, to, to_size)
                                       if source_size <= to_size else

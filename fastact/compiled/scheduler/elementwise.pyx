@@ -47,18 +47,23 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
     plan.streaming, plan.may_reverse = False, True
 
 
+cdef inline size_t footprint(const Plan* plan) noexcept:
+    """The bytes of its arrays. An operand that broadcasts, such as a bias, is small."""
+    cdef size_t each = 0
+    cdef const Axis* axis = &plan.axes.axis[0]
+    for k in range(plan.kernel.operand_count):
+        if axis[0].strides[k] != 0 and (axis[1].strides[k] != 0 or axis[1].length == 1):
+            each += stored_bytes(plan.storages[k])
+    return each * plan.axes.size
+
+
 cdef bint should_stream(const Plan* plan) noexcept:
     """Only if the result would have left the cache before anyone reads it, and not in place."""
-    cdef size_t each = 0  # bytes for an element
-    cdef const Axis* axis = &plan.axes.axis[0]
     for k in range(plan.kernel.operand_count):
         for output in range(max(k + 1, plan.kernel.first_output), plan.kernel.operand_count):
             if plan.data[k] == plan.data[output]:
                 return False
-        # An operand that broadcasts, such as a bias, is small.
-        if axis[0].strides[k] != 0 and (axis[1].strides[k] != 0 or axis[1].length == 1):
-            each += stored_bytes(plan.storages[k])
-    return each * plan.axes.size > cache_bytes
+    return footprint(plan) > cache_bytes
 
 
 cdef inline double nanoseconds(const Plan* plan, double for_staging) noexcept:
@@ -88,7 +93,7 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
     if tiling.staged:
         plan.may_reverse = False  # Tiles run forwards, and the CPU's prefetch needs one direction.
         plan.streaming = not tiling.staged >> plan.kernel.first_output and should_stream(&plan)
-        cut_into_tiles(&tiling)
+        cut_into_tiles(&tiling, footprint(&plan) > cache_bytes // 4 * 3)
         pool_run(run_tiles, &tiling, tiling.count, nanoseconds(&plan, 0.1))
         return
     if plan.axes.axis[0].length * plan.axes.axis[1].length < 256:

@@ -11,6 +11,8 @@ from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns, run_pane
 
 cdef enum:
     ROOM_BYTES = 16384  # for all buffers. A thread may have only 64 KiB of stack
+    # Copies and the loop take turns. The CPU keeps fetching for one only through a brief turn.
+    BRIEF_BYTES = 4096
     TILE_AXES = 16  # more than fit in there, at two elements each
     ROW_COST = 64  # elements that can be staged in the time that a loop takes to start a row
     SHORT_ROW = 512  # elements. Such rows are joined if that stages only what every tile repeats
@@ -103,7 +105,7 @@ cdef inline void choose_staged(Tiling* tiling, const Plan* plan) noexcept:
     tiling.plan, tiling.staged, tiling.row_axes = plan, staged, a
 
 
-cdef inline void choose_extents(Tiling* tiling, size_t capacity) noexcept:
+cdef inline void choose_extents(Tiling* tiling, size_t capacity, bint from_memory) noexcept:
     """A tile doubles along the axis where it spans the fewest bytes of some operand.
 
     If all operands have one order, it is therefore a stretch of memory. If they are each other's
@@ -113,6 +115,7 @@ cdef inline void choose_extents(Tiling* tiling, size_t capacity) noexcept:
     cdef size_t[MAX_DIMS + 2] spans
     cdef size_t volume = 1, grown
     cdef int best
+    cdef bint transposes = False
     for a in range(plan.axes.count):
         tiling.extents[a] = plan.axes.axis[a].length if plan.axes.size <= capacity else 1
         spans[a] = SIZE_MAX
@@ -122,6 +125,10 @@ cdef inline void choose_extents(Tiling* tiling, size_t capacity) noexcept:
         if plan.data[k] and not broadcasts(plan, k):
             for a in range(plan.axes.count):
                 spans[a] = min(spans[a], <size_t>magnitude(plan.axes.axis[a].strides[k]))
+    for a in range(1, plan.axes.count):
+        transposes |= 0 < spans[a] <= spans[0]
+    if from_memory and not transposes:
+        capacity = min(capacity, BRIEF_BYTES // plan.size)
     while True:
         best = -1
         for a in range(plan.axes.count):
@@ -209,10 +216,10 @@ cdef inline void describe_copy(Copy* copy, const Tiling* tiling, int k) noexcept
         choose_grid(copy, tiling.extents)
 
 
-cdef inline void cut_into_tiles(Tiling* tiling) noexcept:
+cdef inline void cut_into_tiles(Tiling* tiling, bint from_memory) noexcept:
     cdef const Plan* plan = tiling.plan
     cdef size_t share = ROOM_BYTES // count_bits(tiling.staged) & -<size_t>LINE
-    choose_extents(tiling, share // plan.size)
+    choose_extents(tiling, share // plan.size, from_memory)
     describe_tile(tiling)
     for k in range(plan.kernel.operand_count):
         if tiling.staged >> k & 1:
