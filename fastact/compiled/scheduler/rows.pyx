@@ -8,6 +8,7 @@ from fastact.compiled.scheduler.blocks cimport run_stage
 from fastact.compiled.scheduler.copying cimport LINE, next_line
 from fastact.compiled.scheduler.long_rows cimport *
 from fastact.compiled.scheduler.row_plan cimport *
+from fastact.compiled.scheduler.row_planner cimport plan_rows
 from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.whole_rows cimport *
 
