@@ -11,7 +11,7 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.rows.prelude import *
-    from fastact.formulas.rows.softmax_gradients import over_square, unless_frozen
+    from fastact.formulas.rows.softmax_gradients import unless_frozen
     from fastact.formulas.rows.weights import *
 
 
@@ -55,15 +55,12 @@ def softmax_entropy_backward(
         w = close_weight(z, shift)
         total = row_sum_closely(w)
         weighted = row_sum_closely(w * depth_of(z, top, shift))
-
-    # As in softmax's backward, sum(w) = t 2**k, and q = w / 2**k is exact.
-    total = at_least(total, TOP_WEIGHT)
-    shares: Shares = Shares(each=power_of_two(-exponent(total)), least=shares_of(total).least)
-    t = total * shares.each
+    shares: Shares = exact_shares_of(total)
+    t = at_least(total, TOP_WEIGHT) * shares.each
     inverse, offset = 1.0 / t, over_square(weighted * shares.each, t)
     slope = unless_frozen(sharpness)
 
-    # dx = grad s q (d / t - sum(q d) / t**2)
+    # dx = grad s q (d / t - sum(q d) / t**2), where p = q / t
     with each_entry(row) as i:
         change = fma(depth_of(unmasked_entry(x, i), top, shift), inverse, -offset)
         put(dx, i, if_present(i, chain(grad, probability(w, shares) * change * slope), 0.0))

@@ -25,16 +25,6 @@ def unless_frozen(sharpness: vec) -> vec:
 
 
 @cython.cfunc
-def over_square(a: vec, t: vec) -> vec:
-    """a / t**2, rounded once: a first guess, and a step of Newton's method."""
-    square = t * t
-    inverse = 1.0 / square
-    guess = a * inverse
-    residual = exact_fma(-guess, square, a) - guess * exact_fma(t, t, -square)
-    return fma(residual, inverse, guess)
-
-
-@cython.cfunc
 def counted_entry(operand: Entries, bias: Entries, i: Step, fill: vec) -> vec:
     return unless_left_out(bias, i, unmasked_entry(operand, i), fill)
 
@@ -55,11 +45,8 @@ def probabilities_backward(row: Row, grad: Entries, x: Entries, bias: Entries, d
         w = close_weight(z, shift)
         total = row_sum_closely(w)
         weighted = row_sum_closely(w * counted_entry(grad, bias, i, 0.0))
-
-    # Write sum(w) = t 2**k, with t from 1 to 2. Then q = w / 2**k is exact, and p = q / t.
-    total = at_least(total, TOP_WEIGHT)
-    shares: Shares = Shares(each=power_of_two(-exponent(total)), least=shares_of(total).least)
-    t = total * shares.each
+    shares: Shares = exact_shares_of(total)
+    t = at_least(total, TOP_WEIGHT) * shares.each
     weighted = weighted * shares.each
     room = headroom(weighted * t)
     is_wild: bool = any_lane(room != 1.0)  # which a NaN is too
@@ -71,7 +58,7 @@ def probabilities_backward(row: Row, grad: Entries, x: Entries, bias: Entries, d
     factor = where(room == 1.0, 1.0, 1.0 / LIFT) / t
     slope = unless_frozen(sharpness) * (-room if negated else room)
 
-    # dx = s q (g / t - sum(q g) / t**2), which has two roundings fewer than the textbook form
+    # dx = s q (g / t - sum(q g) / t**2), where p = q / t
     with each_entry(row) as i:
         q = probability(w, shares)
         change = chain(fma(unmasked_entry(grad, i), factor, -offset), q) * slope

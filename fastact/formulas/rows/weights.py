@@ -146,6 +146,26 @@ def probability(w: vec, shares: Shares) -> vec:
 
 
 @cython.cfunc
+def exact_shares_of(total: vec) -> Shares:
+    """With sum(w) = t 2**k and t from 1 to 2, these give q = w / 2**k, which needs no rounding.
+
+    Then p = q / t. A gradient saves two roundings by moving 1 / t into its factors for the row.
+    """
+    each = power_of_two(-exponent(at_least(total, TOP_WEIGHT)))
+    return Shares(each=each, least=shares_of(total).least)
+
+
+@cython.cfunc
+def over_square(a: vec, t: vec) -> vec:
+    """a / t**2, rounded once: a first guess, and a step of Newton's method."""
+    square = t * t
+    inverse = 1.0 / square
+    guess = a * inverse
+    residual = exact_fma(-guess, square, a) - guess * exact_fma(t, t, -square)
+    return fma(residual, inverse, guess)
+
+
+@cython.cfunc
 def rest_of(maxima: vec, lesser: vec) -> vec:
     """sum(exp(z - m)) - 1, from the count of the maxima and the sum of the lesser weights.
 
