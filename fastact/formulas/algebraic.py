@@ -31,16 +31,21 @@ def scaled_hypotenuse(a: vec, b: vec) -> tuple[vec, vec, vec]:
 
 @cython.cfunc
 def squareplus(x: vec, b: vec) -> vec:
+    """(x + h) / 2, where h = sqrt(x*x + b).
+
+    That sum cancels for x < 0. But (h - |x|) (h + |x|) = b, so there y = b / (4 squareplus(|x|)).
+    """
     hypotenuse, k, inverse = scaled_hypotenuse(fabs(x), b)
     right = fma(fabs(x), k, hypotenuse) * (0.5 * inverse)
-    # The two sides multiply to b/4, which spares the left one its cancellation.
     return where(x < 0.0, b / right * 0.25, right)
 
 
 @cython.cfunc
 def squareplus_backward(grad: vec, x: vec, b: vec) -> vec:
+    """The slope at -a is (h - a) / 2h = b / (2h (h + a)), and that at a is 1 minus this."""
     a = fabs(x)
     hypotenuse, k, _ = scaled_hypotenuse(a, b)
-    # b is due two factors of k. One that shrinks waits until after the division.
+    # The divisor is scaled by k*k, so b must be too. If k < 1, b k*k could underflow, so the
+    # second k is applied after the division.
     left = b * k * at_least(k, 1.0) / (fma(a, k, hypotenuse) * hypotenuse) * (0.5 * at_most(k, 1.0))
     return chain(grad, where(x == 0.0, 0.5, where(x < 0.0, left, 1.0 - left)))

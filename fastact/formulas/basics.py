@@ -1,4 +1,4 @@
-"""Small helpers that give infinities and NaNs their due."""
+"""Small helpers whose results are defined for infinities, NaNs and subnormal numbers."""
 
 import cython
 

@@ -8,7 +8,10 @@ if not cython.compiled:
 
 @cython.cfunc
 def reduce_by_ln2(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
-    """(r, n, key) with x = n ln 2 + r and key = rounder + n."""
+    """(r, n, key) with x = n ln 2 + r and key = rounder + n, by Cody and Waite's method.
+
+    `rounder` is a magic bias: so large that adding it rounds n to a whole number of steps.
+    """
     key = fma(x, LOG2_E, rounder)
     n = key - rounder
     return fma(n, -LN2_LOW, fma(n, -LN2_HIGH, x)), n, key
@@ -45,9 +48,10 @@ def plus_decay(a: vec, key: vec, r: vec) -> vec:
 
 @cython.cfunc
 def capped_decay(r: vec, n: vec, key: vec, moderate: bool) -> tuple[vec, vec]:
-    """(e, k) with exp(-z) = e/k. The power of two k is 1 until ones vanish beside e.
+    """(e, k) with exp(-z) = e/k, where the power of two k <= 1 keeps e near 2**LOG2_CAP at most.
 
-    So a ratio of polynomials in e that tends to 1/e does not overflow, and is just scaled by k.
+    Callers need a ratio f of polynomials that tends to c/e, and whose terms could overflow.
+    k < 1 only where e is so large that f(e) = c/e to full precision, so f(e/k) = k f(e).
     """
     if moderate:
         return stepped_decay(key, r), 1.0
@@ -57,7 +61,10 @@ def capped_decay(r: vec, n: vec, key: vec, moderate: bool) -> tuple[vec, vec]:
 
 @cython.cfunc
 def is_moderate(size: vec, limit: vec) -> bool:
-    """Whether a formula may leave out its margin. Beside a long polynomial, that saves little."""
+    """Whether every lane is within `limit`, so that exp needs no scaling against underflow.
+
+    Without STEPPED the polynomial is long, and the scaling costs too little to branch around.
+    """
     return STEPPED and not any_lane(size > limit)
 
 
@@ -80,7 +87,8 @@ def wide_ldexp(a: vec, n: vec) -> vec:
 def times_exp(factor: vec, x: vec) -> vec:
     """factor * exp(x), also where exp(x) alone would overflow or underflow."""
     p, n = exp_parts(clip(x, -EXP_WIDE_LIMIT, EXP_WIDE_LIMIT))
-    # p is below 2. Halving a large factor keeps the product finite, and a tiny one is lifted.
+    # factor p 2**n = (factor 2**shift) p 2**(n - shift). As p < 2, halving a large factor keeps
+    # the product finite, and multiplying a small one by 2**60 keeps it normal.
     shift = where(factor * factor > 1.0, -1.0, 60.0)
     return wide_ldexp(p * (factor * power_of_two(shift)), n - shift)
 
@@ -89,7 +97,10 @@ def times_exp(factor: vec, x: vec) -> vec:
 def times_expm1(factor: vec, x: vec) -> vec:
     """factor * (exp(x) - 1), with no cancellation near 0, for |x| <= SATURATION.
 
-    ln 2 comes in one part, whose error grows with x. It harms only callers that do not saturate.
+    With x = n ln 2 + r and base = factor 2**n, that is base expm1(r) + (base - factor).
+
+    ln 2 comes in one part, so the error of exp(x) grows with |x|. For x < 0 it is small beside
+    the 1. For x > 0, a caller must damp it, as a logarithm or a saturating ratio does.
     """
     n = fma(x, LOG2_E, ROUNDER) - ROUNDER
     r = fma(n, -LN2, x)
@@ -107,7 +118,7 @@ def exponential(x: vec) -> vec:
 # Worst in float32: 1.17 ULP at 59.293243, on generic.
 @cython.cfunc
 def exponential_backward(grad: vec, x: vec) -> vec:
-    # A zero grad must not meet an exp that overflowed.
+    # Where grad is 0, exp is capped at 1, because 0 * inf would be NaN.
     return grad * at_most(exponential(x), where(grad == 0.0, 1.0, INFINITY))
 
 

@@ -10,13 +10,21 @@ if not cython.compiled:
 
 @cython.cfunc
 def padded_square(a: vec) -> vec:
-    """Its reciprocal needs a shorter series than 1/a**2. ln 16 moves a gaussian by two octaves."""
+    """a*a + ln 16, which serves both factors of the far tail.
+
+    A series in its reciprocal is shorter than one in 1/a**2. And since
+    exp(-(a*a + ln 16) / 2) = exp(-a*a/2) / 4, it gives the gaussian's exponent, less 2.
+    """
     return fma(a, a, LN16)
 
 
 @cython.cfunc
 def gaussian_parts(a: vec) -> tuple[vec, vec]:
-    """(g, p) with exp(-a*a/2) * MARGIN = (1 + g) p. Rounding a*a would cost up to a*a/2 ULP."""
+    """(g, p) with exp(-a*a/2) * MARGIN = (1 + g) p.
+
+    With a*a = r - n ln 4, p = 2**n MARGIN and g = expm1(-r/2). r comes from the exact square,
+    since rounding a*a would cost up to a*a/2 ULP.
+    """
     key = fma(padded_square(a), -0.5 * LOG2_E, STEP_ROUNDER + LOG2_MARGIN + 2.0)
     n = key - (STEP_ROUNDER + LOG2_MARGIN)
     r = fma(n, LN4_LOW, exact_fma(a, a, n * LN4_HIGH))
@@ -27,7 +35,7 @@ def gaussian_parts(a: vec) -> tuple[vec, vec]:
 def times_gaussian(factor: vec, a: vec) -> vec:
     """factor * exp(-a*a/2) * MARGIN."""
     growth, power = gaussian_parts(a)
-    if STEPPED:  # a step is no power of two, and there is no rounding to spare
+    if STEPPED:  # p is no power of two, so (f + f g) p would round twice; f p + (f p) g does once
         return fma(factor, power, (factor * power) * growth)
     return fma(factor, growth, factor) * power
 
@@ -41,7 +49,7 @@ def plus_far_tail(base: vec, factor: vec, a: vec) -> vec:
 
 @cython.cfunc
 def less_stepped_dip(ramp: vec, a: vec) -> vec:
-    """ramp - a Phi(-a) for float32 on AVX2, which is an eighth faster than the general form.
+    """ramp - a Phi(-a) for float32 on AVX2.
 
     a Phi(-a) = w (1 + v P(v)) exp(-a*a/2). P also makes up for the rounding of log(2).
     """
@@ -59,12 +67,14 @@ def less_stepped_dip(ramp: vec, a: vec) -> vec:
 # Worst in float32: 3.89 ULP at -9.685557, on avx2.
 @cython.cfunc
 def gelu(x: vec) -> vec:
+    """x Phi(x) = max(x, 0) - a Phi(-a), where a = |x|. The second term is the dip."""
     ramp = at_least(x, 0.0)
     if not TABLES:
         a = where(fabs(x) > GELU_LIMIT, 0.0, fabs(x))  # the same dip, without a slow underflow
         if STEPPED:
             return less_stepped_dip(ramp, a)
-        w = a / (a + 3.5)  # of the variables and centres tried, these round the least
+        # a Phi(-a) = w (1 + P(w - 0.375)) exp(-a*a/2), where w maps every a into [0, 1).
+        w = a / (a + 3.5)
         series = polynomial(w - 0.375, GELU_DIP_SERIES)
         # Without an FMA, float64's long series leaves no room for a second rounding here.
         dip = times_gaussian(exact_fma(w, series, w) if DOUBLE else fma(w, series, w), a)
@@ -80,7 +90,10 @@ def gelu(x: vec) -> vec:
 
 @cython.cfunc
 def gelu_left_slope(x: vec) -> vec:
-    """gelu'(-|x|)."""
+    """gelu'(-a) = Phi(-a) - a phi(a), where a = |x|.
+
+    That is (mills - a / sqrt(2 pi)) exp(-a*a/2), where mills = Phi(-a) exp(a*a/2).
+    """
     a = at_most(fabs(x), GELU_LIMIT)
     if not TABLES:
         mills = polynomial(a / (a + 3.5) - 0.25, MILLS_SERIES)
@@ -118,6 +131,7 @@ def reduce_cubic(x: vec, rounder: vec) -> tuple[vec, vec, vec]:
 # Worst in float32: 3.55 ULP at -1.8692056, on avx512.
 @cython.cfunc
 def gelu_tanh(x: vec) -> vec:
+    """x (1 + tanh(z/2)) / 2 = x / (1 + exp(-z)), for the z of `reduce_cubic`."""
     if is_moderate(-x, GELU_TANH_MODERATE):
         r, _, key = reduce_cubic(at_most(x, GELU_TANH_SATURATION), -LOWERED_ROUNDER)
         return x / plus_decay(1.0, key, r)

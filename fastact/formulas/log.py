@@ -9,7 +9,11 @@ if not cython.compiled:
 
 @cython.cfunc
 def log1p_to_one(v: vec) -> vec:
-    """log(1 + v) for -1/2 <= v <= 1, as 2 atanh(s). 2s = v - sv damps the division's error."""
+    """log(1 + v) for -1/2 <= v <= 1.
+
+    With s = v / (2 + v), it is 2 atanh(s) = 2s + s**3 P(s*s). Writing 2s as v - s v makes the
+    leading term exact, so the division's error reaches only the smaller ones.
+    """
     s = v / (2.0 + v)
     square = s * s
     return fma(s, fma(square, polynomial(square, ATANH_SERIES), -v), v)
@@ -17,7 +21,7 @@ def log1p_to_one(v: vec) -> vec:
 
 @cython.cfunc
 def log1p(v: vec) -> vec:
-    """log(1 + v) for a finite v >= 0."""
+    """log(1 + v) = n ln 2 + log(1 + u) for a finite v >= 0, where u = v / 2**n + (2**-n - 1)."""
     n = exponent(1.0 + v)
     shrink = power_of_two(-n)
     return fma(n, LN2, log1p_to_one(fma(v, shrink, shrink - 1.0)))

@@ -20,10 +20,17 @@ def over_pole(grad: vec, divisor: vec, x: vec) -> vec:
 # Worst in float32: 1.56 ULP at 0.40713924, on generic.
 @cython.cfunc
 def logit(x: vec) -> vec:
-    # The odds against u are 2**-n (2 + t)/(2 - t). Close to 1/2, n is 0 and t is exactly 2 - 4u.
+    """log(x / (1 - x)), whose size is log((1 - u) / u) for u = min(x, 1 - x).
+
+    Choose n so that v = u / 2**n is near 1 - u, and let t = 2 (1 - u - v) / (1 - u + v). Then
+
+        log((1 - u) / u) = log((2 + t) / (2 - t)) - n ln 2 = t + t**3 P(t*t) - n ln 2
+
+    Close to 1/2, n is 0 and t is exactly 2 - 4u, so nothing cancels.
+    """
     u = at_most(x, 1.0 - x)
     lifted = u if TABLES else u * LIFT  # since it may be subnormal
-    n = exponent(lifted * fma(u, 2.67, 1.335))  # that is about 1.4 times the odds for u
+    n = exponent(lifted * fma(u, 2.67, 1.335))  # that is about 1.4 u / (1 - u)
     scaled = times_power_of_two(lifted, -n)
     t = ((0.5 - scaled) + (0.5 - u)) / fma(scaled - u, 0.5, 0.5)
     square = t * t
@@ -65,12 +72,13 @@ def log1mexp_backward(grad: vec, x: vec) -> vec:
 # Worst in float32: 1.65 ULP at 1.3057882, on avx512.
 @cython.cfunc
 def softplus_inverse(x: vec, beta: vec) -> vec:
+    """log(exp(z) - 1) / beta, where z = beta x."""
     z = beta * x
     lifted = times_expm1(LIFT, clip(z, 0.0, SATURATION))  # since it may be subnormal
     v, n = log_parts(lifted)
     y = for_positive(z, log_from_parts(v, n - 60.0), -INFINITY)
     if any_lane(beta != 1.0):
-        faint: mask = z < SMALLEST  # the product has lost digits
+        faint: mask = z < SMALLEST  # z has lost digits, but expm1(z) = beta x
         if any_lane(faint):
             y = where(faint, log(x) + log(beta), y)
         y = y / beta
@@ -94,6 +102,10 @@ def gap_between(a: vec, b: vec) -> tuple[vec, vec, vec]:
 
 @cython.cfunc
 def logaddexp(a: vec, b: vec) -> vec:
+    """max(a, b) + tail, where tail = log(1 + exp(-|a - b|)) and |a - b| = gap + lost.
+
+    `lost` counts only for a large gap. There the tail is exp(-gap) exp(-lost) = tail (1 - lost).
+    """
     high, gap, lost = gap_between(a, b)
     tail = softplus_tail(gap)
     return high + fma(-lost, tail, tail)
@@ -121,14 +133,15 @@ def logdiffexp(a: vec, b: vec) -> vec:
     So s = top / (top + 2**(m + 1) (c + r)), where top = (1 - 2**m - 2**n) c + (1 - 2**m + 2**n) r.
     """
     gap = a - b
-    lost = a - (gap + b)  # exact where |a| <= |b|. Elsewhere, it vanishes beside a
+    # a - b = gap + lost, exactly if |a| <= |b| (Dekker). Otherwise its effect is small beside a.
+    lost = a - (gap + b)
     n = fma(gap, -LOG2_E, ROUNDER) - ROUNDER
     r = fma(n, LN2_HIGH, gap) + fma(n, LN2_LOW, lost)
     c = polynomial(r * r, COTH_SERIES)
     near = at_most(gap, 1.3)
     m = exponent(near * fma(near, -0.475, 1.405))  # that is about 1.4 times 1 - exp(-gap)
     far: mask = gap > EXP_LIMIT
-    power = ldexp(1.0 if TABLES else where(far, 0.0, 1.0), n)  # which is beyond its reach there
+    power = ldexp(1.0 if TABLES else where(far, 0.0, 1.0), n)  # a far n is beyond LDEXP_REACH
     twice = times_power_of_two(2.0, m)
     spare = fma(twice, -0.5, 1.0)
     top = fma(spare - power, c, product(spare + power, r))

@@ -35,7 +35,7 @@ def sigmoid(x: vec) -> vec:
 
 @cython.cfunc
 def sigmoid_slope(x: vec, divisor: vec) -> vec:
-    """sigmoid'(x) / divisor, where that is a power of two."""
+    """sigmoid'(x) = e / (1 + e)**2 with e = exp(-|x|), over a `divisor` that is a power of two."""
     e = lifted_decay(fabs(x))
     low = divisor * (1.0 / MARGIN)
     return product(e / fma(e, fma(e, low * (1.0 / MARGIN), low + low), divisor), 1.0 / MARGIN)
@@ -74,7 +74,10 @@ def odds_against(x: vec) -> tuple[vec, vec, vec]:
 
 @cython.cfunc
 def product_slope(e: vec, growth: vec) -> vec:
-    """The derivative of x sigmoid(z), from e = exp(-z) and growth = 1 + x dz/dx."""
+    """The derivative of x sigmoid(z), from e = exp(-z) and growth = 1 + x dz/dx.
+
+    1 / (1 + e) + x dz/dx e / (1 + e)**2 = (1 + e growth) / (1 + e)**2
+    """
     return exact_fma(e, growth, 1.0) / fma(e, e, fma(2.0, e, 1.0))
 
 
@@ -90,7 +93,7 @@ def silu_backward(grad: vec, x: vec) -> vec:
 def swish(x: vec, beta: vec) -> vec:
     z = times(beta, x)
     y = times_sigmoid(x, at_most(z, SATURATION), True)
-    # With a tiny beta, a huge x still counts where sigmoid alone has long underflowed.
+    # Far below 0, y = x exp(z). With a tiny beta, x is huge, so y may be normal when exp(z) is not.
     faint: mask = z < -MODERATE
     if any_lane(faint):
         y = where(faint, times_exp(clip(x, -LARGEST, LARGEST), z), y)
@@ -105,7 +108,10 @@ def swish_backward(grad: vec, x: vec, beta: vec) -> vec:
 
 @cython.cfunc
 def mish_divisor(e: vec) -> vec:
-    """1 / tanh(softplus(x)), from e = exp(-x)."""
+    """1 / tanh(softplus(x)), from e = exp(-x).
+
+    tanh(log(1 + 1/e)) = (2e + 1) / (2e*e + 2e + 1), whose reciprocal is e + 1 - e / (2e + 1).
+    """
     return e + (1.0 - e / fma(2.0, e, 1.0))
 
 
@@ -119,11 +125,17 @@ def mish(x: vec) -> vec:
 # Worst in float32: 3.41 ULP at -4.867908, on avx512.
 @cython.cfunc
 def mish_backward(grad: vec, x: vec) -> vec:
+    """With T = tanh(softplus(x)), the slope is T + x (1 - T*T) sigmoid(x) = T growth, where
+
+        growth = 1 + x b / (a + b) = (1 + x) - x a / (a + b)
+        a = 2e*e + 4e + 1,  b = 4e*e (e + 1),  e = exp(-x)
+
+    The first form serves x >= 0 and the second x < 0, so that the quotient, and with it its
+    rounding error, tends to 0 in both tails.
+    """
     x, e, shrink = odds_against(x)
-    # The slope is tanh(softplus(x)) (1 + x b/(a + b)).
     a = fma(e, fma(2.0, e, 4.0), 1.0)
     b = e * e * fma(4.0, e, 4.0)
-    # Always divide the smaller part, whose error then matters little.
     left: mask = x < 0.0
     growth = fma(x, where(left, -a, b) / (a + b), where(left, 1.0 + x, 1.0))
     return product(grad, product(growth / mish_divisor(e), shrink))

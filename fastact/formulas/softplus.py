@@ -25,11 +25,13 @@ def softplus_tail(x: vec) -> vec:
 # Worst in float32: 2.28 ULP at -0.46493182, on avx2.
 @cython.cfunc
 def softplus(x: vec, beta: vec) -> vec:
+    """log(1 + exp(z)) / beta = max(x, 0) + log(1 + exp(-|z|)) / beta, where z = beta x."""
     z = beta * x
     tail = softplus_tail(z)
     if any_lane(beta != 1.0):
         tail = tail / beta
-        # A small beta would magnify what a subnormal tail has lost.
+        # A subnormal tail has lost digits that tail / beta needs. There it is exp(z) = p 2**n,
+        # so divide p by beta first, and scale last.
         faint: mask = (z < LOG_SMALLEST) & (beta < 1.0)
         if any_lane(faint):
             p, n = exp_parts(at_least(z, -EXP_WIDE_LIMIT))

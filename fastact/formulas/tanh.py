@@ -1,4 +1,4 @@
-"""tanh, and what it leaves of x."""
+"""tanh, tanh_shrink = x - tanh(x), and softcap = cap tanh(x / cap)."""
 
 import cython
 
@@ -17,14 +17,20 @@ def over_tanh(t: vec) -> vec:
 # Worst in float32: 2.78 ULP at 0.5207184, on generic.
 @cython.cfunc
 def tanh(x: vec) -> vec:
-    # By the addition formula, from a point c near |x| whose tanh is known, and t = |x| - c.
+    """By the addition formula, from a point c near |x| whose tanh, T, is known.
+
+    With t = |x| - c and q = t / tanh(t),
+
+        tanh(c + t) = (T + tanh(t)) / (1 + T tanh(t)) = (T q + t) / (T t + q)
+    """
     if TABLES and not DOUBLE:
         a = at_most(fabs(x), TANH_LIMIT)
         key = fma(a, TANH_RATE, ROUNDER)
         t = a - lookup(TANH_CENTRES, key)
         known = lookup(TANH_STEPS, key)
         return with_sign(fma(known, over_tanh(t), t) / fma(known, t, over_tanh(t)), x)
-    # Without a table, c is where exp(2c) is a power of two. Then tanh(c) is h / (h + 1).
+    # Without a table, exp(2c) = 2**n. Then T = h / (h + 1) for h = (2**n - 1) / 2, and the
+    # quotient becomes (h (q + t) + t) / (h (q + t) + q).
     a = at_most(fabs(x), SATURATION)
     n = fma(a, 2.0 * LOG2_E, ROUNDER) - ROUNDER
     t = fma(n, -0.5 * LN2, a)
@@ -36,6 +42,7 @@ def tanh(x: vec) -> vec:
 # Worst in float32: 3.11 ULP at 2.4194593, on avx512.
 @cython.cfunc
 def tanh_backward(grad: vec, x: vec) -> vec:
+    """1 - tanh(x)**2 = 4 sigmoid'(2x), which does not cancel in the tails."""
     return product(grad, sigmoid_slope(x + x, 0.25))
 
 
@@ -54,7 +61,8 @@ def tanh_shrink(x: vec) -> vec:
     square = a * a
     z = at_least(-2.0 * a, -SATURATION)
     key = fma(z, LOG2_E, -LOWERED_ROUNDER)
-    r = fma(key + LOWERED_ROUNDER, -LN2, z)  # that term shrinks faster than this error grows
+    # One part of ln 2 will do: its error grows as a, in a term that falls as exp(-2a).
+    r = fma(key + LOWERED_ROUNDER, -LN2, z)
     divisor = where(near, polynomial(square, TANH_SHRINK_SERIES), plus_decay(1.0, key, r))
     return with_sign(where(near, a * square, 2.0) / divisor + at_least(a - 1.0, 0.0), x)
 
@@ -62,6 +70,7 @@ def tanh_shrink(x: vec) -> vec:
 # Worst in float32: 4.48 ULP at 0.062375993, on avx512.
 @cython.cfunc
 def tanh_shrink_backward(grad: vec, x: vec) -> vec:
+    """The slope is tanh(x)**2 = (rise / (rise + 2))**2, where rise = exp(2|x|) - 1."""
     rise = times_expm1(1.0, at_most(fabs(x + x), SATURATION))
     square = rise * rise
     return grad * (square / (fma(4.0, rise, square) + 4.0))
@@ -77,7 +86,11 @@ def softcap(x: vec, cap: vec) -> vec:
 # Worst in float32: 3.54 ULP at 1.5530385, on avx512.
 @cython.cfunc
 def softcap_backward(grad: vec, x: vec, cap: vec) -> vec:
-    # In the tails, the slope magnifies what rounding took from z.
+    """tanh'(x / cap), where x / cap = z + lost and z is the rounded quotient.
+
+    tanh'(z + lost) = tanh'(z) (1 - 2 tanh(z) lost), to first order. The correction is a few ULP,
+    so clip(z, -1, 1) is close enough to tanh(z) in it.
+    """
     z = x / cap
     lost = where(fabs(z) < EXP_LIMIT, exact_fma(-z, cap, x) * at_most(1.0 / cap, LARGEST), 0.0)
     slope = sigmoid_slope(z + z, 0.25)

@@ -13,7 +13,7 @@ def logit_at(x: Entries, bias: Entries, i: Step, scale: vec, negated: bool) -> v
     if is_given(bias):
         addend = unmasked_entry(bias, i)
         biased = exact_fma(z, scale, addend)
-        if not FUSED:  # its stand-in makes NaN of an infinity
+        if not FUSED:  # the emulated FMA gives NaN for an infinite operand
             biased = where(biased != biased, fma(z, scale, addend), biased)
         z = where(addend == -INFINITY, addend, biased)
     return if_present(i, z, -INFINITY)
@@ -21,7 +21,10 @@ def logit_at(x: Entries, bias: Entries, i: Step, scale: vec, negated: bool) -> v
 
 @cython.cfunc
 def remaining_scale(bias: Entries, temperature: vec, sharpness: vec) -> vec:
-    """Without a bias, all of scale / temperature can wait for the exponential, unrounded."""
+    """The s of exp(s (z - m)): 1 / temperature with a bias, and otherwise scale / temperature.
+
+    Without a bias, z is x itself, which spares it the rounding of x * scale.
+    """
     return tempered(1.0, temperature) if is_given(bias) else sharpness
 
 

@@ -39,7 +39,7 @@ def logsumexp(
 
 @cython.cfunc
 def log1p_to_three(v: vec) -> vec:
-    """log(1 + v) = log(2) + log(1 + (v - 1)/2). A choice is sooner made than an exponent found."""
+    """log(1 + v) for v <= 3. Above 1, it is log(2) + log(1 + (v - 1)/2): no exponent is needed."""
     above: mask = v > 1.0
     return log1p_to_one(where(above, fma(v, 0.5, -0.5), v)) + where(above, LN2, 0.0)
 
@@ -48,7 +48,7 @@ def log1p_to_three(v: vec) -> vec:
 def logsumexp_of_lone_row(
     row: Row, x: Entries, b: Entries, bias: Entries, with_its_sign: bool
 ) -> tuple[vec, vec]:
-    """The same for a 1-D array in `@njit` code, which is mostly too short to repay a `Shift`."""
+    """The same for a 1-D array in `@njit` code, where a `Shift` would cost more than it saves."""
     # m = max(z)
     with each_entry(row) as i:
         z = biased_entry(x, bias, i)
@@ -121,7 +121,10 @@ def log2_of_term(z: vec, factor: vec, top: vec) -> vec:
 
 @cython.cfunc
 def leading_octave(log2_of_largest: vec) -> vec:
-    """k, which is 0 wherever that will do: a sum near 1 then keeps the digits of its logarithm."""
+    """k, which is 0 if the largest term lies between about 2**-24 and 2**24.
+
+    For a sum near 1, k log(2) + log(sum / 2**k) would cancel with any other k.
+    """
     whole = (log2_of_largest + ROUNDER) - ROUNDER
     return where((fabs(whole) > 24.0) & (whole > -LARGEST), whole, 0.0)
 
@@ -162,7 +165,8 @@ def logsumexp_with_factors(
         at_top = row_sum_of_finite(where(z == top, term, 0.0))
         rest = row_sum_of_finite(where(z == top, 0.0, term))
 
-    # That will do unless a factor is so large, or the sum so small, that a lost weight would count.
+    # `weight` flushes tiny weights to 0. Their terms can count only if some |b| > 2**24, or if the
+    # sum is below 1 / TOP_WEIGHT. Such a row is summed again, with its own k.
     leading: vec = 0.0
     is_extreme: mask = (largest > 16777216.0) | ((fabs(at_top + rest) < 1.0) & (top > -LARGEST))
     if any_lane(is_extreme):
@@ -178,7 +182,8 @@ def logsumexp_with_factors(
         at_top = where(is_extreme, scaled_at_top, at_top)
         rest = where(is_extreme, scaled_rest, rest)
     total = (at_top + rest) * (1.0 / TOP_WEIGHT)
-    # log(a + r) = log(fl(a + r)) + lost / (a + r), where the second is all that a tiny rest adds.
+    # at_top + rest = S + lost, where S is the rounded sum, and log(S + lost) = log(S) + lost / S.
+    # If the total rounds to 1, the second term is the whole logarithm.
     lost = chain(1.0 / (at_top + rest), lost_from_sum(at_top, rest))
     y = top + fma(leading, LN2, log(fabs(total) if with_its_sign else total) + lost)
     return y, keep_nan(y, where(total == 0.0, 0.0, with_sign(1.0, total)))

@@ -9,7 +9,7 @@ if not cython.compiled:
 
 
 class Datum(NamedTuple):
-    """The height m + coarse + fine, from which sparsemax measures. Each part is far the smaller."""
+    """The height m + coarse + fine, from which sparsemax measures. The parts are never added up."""
 
     top: vec
     coarse: vec
@@ -43,8 +43,9 @@ def projection(row: Row, x: Entries, grad: Entries, out: Entries) -> None:
         z = entry(x, i, -INFINITY)
         top = row_max(z)
 
-    # Newton's method from tau = m - 1: tau <- (sum(x) - 1) / count, over the x above tau. Each
-    # round at least quarters the excess times the count, so the limit on rounds is never felt.
+    # Newton's method from tau = m - 1: tau <- (sum(x) - 1) / count, over the x above tau.
+    # Let f = sum(x - tau) - 1 over those. A round gives f'/f + count'/count <= 1, so the product
+    # f count falls to a quarter or less, and the search ends before the limit on rounds.
     datum: Datum = Datum(top, coarse=0.0, fine=0.0, is_intricate=any_lane(top == INFINITY))
     level: vec = -1.0  # tau, as an elevation
     support: vec = 0.0
@@ -57,8 +58,8 @@ def projection(row: Row, x: Entries, grad: Entries, out: Entries) -> None:
         level = at_least((total - 1.0) / count, previous)
         rising: mask = level > previous
         support = where(rising, count, support)
-        # Every entry that counts repeats the level's rounding error. Where they are many, the
-        # search starts again from just below, where the level is small and so has finer digits.
+        # sum(y) is off by count times the level's rounding error, which grows with |level|. If that
+        # is too much, the datum moves to just below tau, and the search finds the small remainder.
         blunt: mask = (level == previous) & (fabs(level) * support > 12.0) & (datum.fine == 0.0)
         if not any_lane(rising | blunt):
             break
