@@ -1,15 +1,17 @@
-"""The programs in examples/ffi, built as their first lines say."""
+"""The programs in examples/ffi, built as their first lines say, and the one in the manual."""
 
 import re
 import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastact
 from programs import (
     EXAMPLES,
+    ROOT,
     assert_is_demo_output,
     attempt,
     link_flags,
@@ -37,6 +39,27 @@ def test_example(example, tmp_path):
     require("sh", shlex.split(command)[0])
     (tmp_path / example.name).write_text(source)
     assert_is_demo_output(run("sh", "-c", command, cwd=tmp_path))
+
+
+def test_the_manuals_whole_program(tmp_path):
+    require("sh", "cc")
+    page = (ROOT / "docs" / "c-abi.md").read_text(encoding="utf-8")
+    command = re.search(r"(?m)^cc program\.c .*", page)[0]
+    section = page.partition("## A whole program")[2]
+    source, shown, *_ = re.findall(r"(?s)```\w+\n(.*?)```", section)
+    (tmp_path / "program.c").write_text(source)
+    output = run("sh", "-c", f"{command} -Wall -Werror -o program && ./program", cwd=tmp_path)
+    assert output == shown
+
+    scores = (np.arange(36) % 5).reshape(4, 3, 3)[-1]
+    weights = np.tril(np.exp(0.5 * scores)) * [0, 1, 1]
+    attention = weights / weights.sum(-1, keepdims=True).clip(1)
+    p = np.exp(np.arange(24) % 3).reshape(6, 4)
+    p /= p.sum(-1, keepdims=True)
+    loss = -np.log(p[[0, 1, 2, 4, 5], [2, 0, 3, 1, 1]]).mean()
+    dlogits = (p[2] - [0, 0, 0, 1]) / 5
+    printed = np.float64(re.findall(r"-?\d\.\d+", output))
+    np.testing.assert_allclose(printed, [*attention.flat, loss, *dlogits, 0, 0, 0, 0], atol=6e-5)
 
 
 def test_a_prefix_works_through_pkg_config_after_it_is_moved(tmp_path):
