@@ -20,6 +20,7 @@ To install without a compiler, and run on Numba instead:
 
     FASTACT_NO_COMPILER=1 pip install ".[numba]"
 """
+HEADER = {"include/fastact.h": Path("include/fastact.h")}
 
 
 class AddsFiles:
@@ -41,7 +42,7 @@ class AddsFiles:
 class BuildWithHeader(AddsFiles, build_py):
     def run(self) -> None:
         super().run()
-        self.add_files({"include/fastact.h": Path("include/fastact.h")})
+        self.add_files(HEADER)
 
     def get_output_mapping(self) -> dict[str, str]:
         return super().get_output_mapping() | self.added_mapping()
@@ -58,9 +59,10 @@ class BuildWithNinja(AddsFiles, build_ext):
             for extension in self.extensions
         }
         try:
-            self.add_files(build_package(folder, self.distribution.get_version(), places))
+            files = build_package(folder, self.distribution.get_version(), places)
         except BuildError as error:
             raise CompileError(f"{error}\n{ADVICE}") from error
+        self.add_files(files | HEADER)  # `build_ext --inplace` runs no other command
 
     def get_output_mapping(self) -> dict[str, str]:
         return self.added_mapping()
