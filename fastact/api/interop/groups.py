@@ -27,7 +27,8 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
     if hasattr(keys, "__dask_graph__"):  # the result is not lazy either
         keys = keys.compute()
     groups = _grouped(call, keys, index)
-    numbers, labels = groups.ngroup().to_numpy(), groups.size().index
+    numbers, labels = np.empty(len(index)), groups.size().index
+    numbers[groups.obj.to_numpy()] = groups.ngroup().to_numpy()  # a `Grouper` sorts the entries
 
     # A missing label leaves its entry out, as in `groupby`.
     is_missing = ~(numbers >= 0)
@@ -47,11 +48,14 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
 
 
 def _grouped(call: Call, keys: Any, index: Any) -> Any:
+    """The entries' positions, by group."""
+    if isinstance(keys, range | tuple) and keys not in index.names:  # `groupby` takes only a list
+        keys = list(keys)
     for key in keys if isinstance(keys, list) else [keys]:
         if isinstance(key, pd.Series):  # `groupby` would take labels that it lacks for missing keys
             positions(call, "segment_ids", key.index, index)
     try:
-        return pd.Series(0, index).groupby(keys, observed=True)
+        return pd.Series(np.arange(len(index)), index).groupby(keys, observed=True)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"{call.name}: segment_ids must give a label to each of {len(index)} entries, as for"

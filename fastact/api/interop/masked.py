@@ -65,7 +65,8 @@ def _on_segments(
     if function.outputs[0].extent is Extent.ENTRY:
         return result, np.broadcast_to(mask, result.shape)
     has_nothing_left = on_numbers(x=np.where(mask, -np.inf, zeros)) == -np.inf
-    return result, has_nothing_left & (on_numbers(x=zeros) > -np.inf)
+    has_no_id = _union(geometry, {name: masks[name] for name in masks.keys() & {"segment_ids"}})
+    return result, has_nothing_left & (on_numbers(x=np.where(has_no_id, -np.inf, zeros)) > -np.inf)
 
 
 def _union(geometry: Geometry, masks: dict[str, Array]) -> Array:

@@ -32,6 +32,18 @@ def test_any_labels_that_groupby_takes(pd):
         pd.testing.assert_series_equal(dx, weights.where(shares.notna()))
 
 
+def test_a_grouper_on_dates_that_are_not_sorted(pd):
+    x = pd.Series(X, pd.to_datetime(["2020-03-01", "2020-01-09"] * 2 + ["2020-01-02"]))
+    for keys in pd.Grouper(freq="MS"), [pd.Grouper(freq="MS")]:
+        np.testing.assert_allclose(fastact.segment_softmax(x, keys), SHARES)
+        np.testing.assert_allclose(np.exp(fastact.segment_logsumexp(x, keys)), [8, 0, 4])
+
+
+def test_a_series_takes_the_ids_that_an_array_takes(pd):
+    np.testing.assert_allclose(fastact.segment_softmax(pd.Series(X), tuple(IDS)), SHARES)
+    np.testing.assert_allclose(fastact.segment_logsumexp(pd.Series(X), range(5)), X)
+
+
 def test_a_frame_along_either_axis(pd):
     frame, keys = pd.DataFrame({"a": X, "b": -X}), pd.Series(list("yxyxx"), name="name")
     totals = np.log(np.exp(frame).groupby(keys).sum())
@@ -55,6 +67,7 @@ def test_masked_entries_are_left_out():
     assert fastact.segment_logsumexp(x, IDS).tolist() == [None, -np.inf, pytest.approx(np.log(4))]
     ids = np.ma.array([0, 0, -1, 99, 1], mask=[0, 0, 1, 1, 0])
     assert fastact.segment_softmax(np.zeros(5), ids).tolist() == [0.5, 0.5, None, None, 1]
+    assert fastact.segment_logsumexp(np.zeros(3), ids[2:]).tolist() == [-np.inf, 0]
     dx = fastact.segment_logsumexp_backward(np.ma.array([np.nan, 1, 2], mask=[1, 1, 0]), X, IDS)
     assert dx.round(9).tolist() == [None, 0.5, None, 0.5, 1]
     y, grad = np.ma.array([0.5, 9, 0.5], mask=[0, 1, 0]), [1.0, 5, 0]
@@ -118,3 +131,12 @@ def test_tensors_without_values_need_the_number_of_segments():
     torch = pytest.importorskip("torch")
     with pytest.raises(ValueError, match="Pass num_segments"):
         fastact.segment_logsumexp(torch.ones(5, device="meta"), torch.tensor(IDS, device="meta"))
+
+
+def test_ids_that_vmap_batches_need_the_number_of_segments():
+    torch = pytest.importorskip("torch", "2.8")
+    x, ids = torch.tensor(X), torch.tensor(np.array([IDS, IDS // 2]))
+    with pytest.raises(ValueError, match=r"under vmap.*Pass num_segments"):
+        torch.vmap(lambda own: fastact.segment_logsumexp(x, own))(ids)
+    totals = torch.vmap(lambda own: fastact.segment_logsumexp(x, own, num_segments=3))(ids)
+    np.testing.assert_allclose(totals.exp(), [[4, 0, 8], [4, 8, 0]])

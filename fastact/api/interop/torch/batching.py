@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fastact.api.interop.torch import fakes, promotion, schemas
-from fastact.catalogue import Axis, Function, Kind
+from fastact.catalogue import Axis, Extent, Function, Kind
 from fastact.catalogue.placement import Placement
 
 
@@ -48,6 +48,13 @@ def _on_segments(function: Function, info: Any, axes: Sequence[int | None], *arg
     operator, values = schemas.operator(schemas.NAME[function]), list(arguments)
     floats = [i for i, operand in enumerate(function.inputs) if operand.kind is Kind.FLOAT]
     if any(axis is not None for i, axis in enumerate(axes) if i not in floats):
+        call = schemas.to_call(function, values)
+        is_counted = "offsets" in call.arrays or call.options.get("num_segments") is not None
+        if function.outputs[0].extent is Extent.ROW and not is_counted:
+            raise ValueError(
+                f"{call.name}: under vmap, the results of all samples must have one length, which"
+                " cannot come from each sample's own segment_ids. Pass num_segments"
+            )
         return one_by_one(operator, info, axes, *arguments)
     batches = {i: _batch_first(values[i], axes[i], info.batch_size) for i in floats}
     sample = schemas.to_call(
