@@ -7,6 +7,8 @@ from fastact.catalogue import Extent, Kind, Operand
 from fastact.jit.njit.partition import HELPERS, SHORT_SEGMENT
 from fastact.jit.njit.writer import Writer
 
+TOO_MANY = 1 << 60  # offsets, whose size in bytes would overflow
+
 
 class SegmentWriter(Writer):
     def on_arrays(self) -> None:
@@ -65,9 +67,10 @@ class SegmentWriter(Writer):
             raise arguments.refuse(f"{name} must be a 1-D array of integers")
         count = "-1"
         if "num_segments" in arguments.given:
-            if not isinstance(arguments.given[count := "num_segments"], types.Integer):
+            count = "np.int64(num_segments)"
+            if not isinstance(arguments.given["num_segments"], types.Integer):
                 raise arguments.refuse("num_segments must be an integer")
-            self.fail_if("num_segments < 0", "num_segments must not be negative")
+            self.fail_if(f"{count} < 0", "num_segments must not be negative")
         self.lines += [f"{name}_in = as_int64({name})"]
         if name == "offsets":
             fault = "offsets must start at 0, never fall, and end at the length of the axis"
@@ -77,9 +80,14 @@ class SegmentWriter(Writer):
             return
         self.fail_if(f"{name}.size != {length}", f"{name} must have the length of the axis")
         self.lines += [f"least_, largest_ = extremes({name}_in)"]
-        self.fail_if("least_ < 0", f"{name} must not be negative")
+        if arguments.element(name).signed:
+            self.fail_if("least_ < 0", f"{name} must not be negative")
+        self.lines += [f"if least_ < 0: largest_ = {TOO_MANY}"]  # an unsigned id has wrapped around
         self.fail_if(f"-1 < {count} <= largest_", f"{name} must be less than num_segments")
-        if "num_segments" not in self.function.scalars:
+        if "num_segments" in self.function.scalars:
+            fault = "there is no room for a result for each id up to the largest"
+            self.fail_if(f"largest_ >= {TOO_MANY}", f"{fault}. Number the segments first")
+        else:
             self.lines += [f"largest_ = renumber({name}_in, largest_)"]
         self.lines += [f"offsets_, places_ = counting_sort({name}_in, max({count}, largest_ + 1))"]
 
