@@ -39,14 +39,17 @@ def by_numbers(function: str, ids: Array, count: int | None) -> Partition:
     largest = int(ids[-1]) if ids.size else -1
     if count is not None and largest >= count:
         raise ValueError(f"{function}: segment_ids holds {largest}, but num_segments is {count}")
+    advice = (
+        ", one for each id up to the largest. Number the segments first, as"
+        " np.unique(segment_ids, return_inverse=True) does"
+        if count is None
+        else ", which num_segments asks for"
+    )
     count = largest + 1 if count is None else count
     try:
         offsets = np.zeros(count + 1, np.int64)
     except (MemoryError, ValueError):
-        raise MemoryError(
-            f"{function}: there is no room for {count} results, one for each id up to the largest."
-            " Number the segments first, as np.unique(segment_ids, return_inverse=True) does"
-        ) from None
+        raise MemoryError(f"{function}: there is no room for {count} results{advice}") from None
     np.cumsum(np.bincount(ids.astype(np.intp, copy=False), minlength=count), out=offsets[1:])
     return Partition(offsets, order)
 

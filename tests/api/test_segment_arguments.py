@@ -19,6 +19,23 @@ def test_ids_and_offsets_of_any_integer_type(convert):
         np.testing.assert_allclose(fastact.segment_logsumexp(X, **segments), TOTALS)
 
 
+@pytest.mark.parametrize("kind", ["i1", "u2", ">i4", "u4", "i8", "u8"])
+def test_ids_may_be_a_column_of_edges(kind):
+    order = [4, 0, 2, 1, 3]
+    targets = np.c_[IDS, IDS][order].astype(kind)[:, 1]
+    np.testing.assert_allclose(fastact.segment_logsumexp(X[order], targets), TOTALS)
+    top_of_range = np.iinfo(kind).max - targets
+    np.testing.assert_allclose(
+        fastact.segment_softmax(X[order], top_of_range), np.take(SHARES, order)
+    )
+
+
+def test_more_empty_segments_than_entries():
+    x, offsets = np.c_[X, X], np.repeat(OFFSETS, 9)
+    np.testing.assert_allclose(fastact.segment_softmax(x, offsets=offsets).T, [SHARES] * 2)
+    np.testing.assert_allclose(fastact.segment_softmax(x.T, IDS * 9, axis=1), [SHARES] * 2)
+
+
 def test_num_segments_adds_absent_ones():
     for order in [0, 1, 2, 3, 4], [4, 0, 2, 1, 3]:
         totals = fastact.segment_logsumexp(X[order], IDS[order], num_segments=np.int8(4))
@@ -122,6 +139,7 @@ def test_bad_segments_are_refused_before_anything_is_written(arguments, error, m
         ({"segment_ids": IDS, "num_segments": 3.0}, TypeError, "must be an integer"),
         ({"offsets": OFFSETS, "num_segments": 4}, ValueError, "is 4, but offsets has 3"),
         ({"segment_ids": IDS << 60}, MemoryError, "Number the segments first"),
+        ({"segment_ids": IDS, "num_segments": 2**62}, MemoryError, "num_segments asks for"),
         ({"segment_ids": IDS, "out": np.empty(5)}, ValueError, r"must have shape \(3,\)"),
     ],
 )

@@ -22,12 +22,18 @@ ctypedef fused Id:
     int64_t
 
 
-cdef inline bint is_plain_integers(object value) noexcept:
+cdef inline cnp.ndarray plain_integers(object value):
+    """As contiguous int32 or int64. The upper half of uint64 becomes negative."""
     if not cnp.PyArray_CheckExact(value):
-        return False
+        return None
     cdef cnp.ndarray array = <cnp.ndarray>value
-    return (array.ndim == 1 and cnp.PyArray_ISSIGNED(array) and cnp.PyArray_ISCARRAY_RO(array)
-            and cnp.PyArray_ITEMSIZE(array) >= 4)
+    if array.ndim != 1 or not cnp.PyArray_ISINTEGER(array):
+        return None
+    cdef bint is_signed = cnp.PyArray_ISSIGNED(array)
+    cdef size_t size = cnp.PyArray_ITEMSIZE(array)
+    if is_signed and size >= 4 and cnp.PyArray_ISCARRAY_RO(array):
+        return array
+    return cnp.PyArray_Cast(array, cnp.NPY_INT32 if size < 4 else cnp.NPY_INT64)
 
 
 cdef inline cnp.ndarray integers(int type_number, ptrdiff_t count, cnp.ndarray beside):
@@ -137,7 +143,8 @@ cdef inline int64_t renumber(uint32_t* codes, cnp.ndarray ids) except -1:
     return count
 
 
-cdef inline cnp.ndarray counting_sort(cnp.ndarray ids, uint32_t* places, int64_t* count):
+cdef inline cnp.ndarray counting_sort(cnp.ndarray ids, bint were_unsigned, uint32_t* places,
+                                      int64_t* count):
     """The offsets. `places` gets where each entry lies once its segment has been put together."""
     cdef size_t length = ids.shape[0], index
     cdef int64_t codes, code, total = 0
@@ -148,7 +155,7 @@ cdef inline cnp.ndarray counting_sort(cnp.ndarray ids, uint32_t* places, int64_t
         bits = narrow(places, <int32_t*>ids.data, length)
     if bits < <uint64_t>min(most_numbers(ids, count[0]), INT32_MAX):
         codes = bits + 1
-    elif <int64_t>bits >= 0 and count[0] == AS_LABELS:
+    elif (were_unsigned or <int64_t>bits >= 0) and count[0] == AS_LABELS:
         codes = renumber(places, ids)
     else:
         return None

@@ -28,23 +28,25 @@ cdef enum:
 cdef object run_segmented(Signature signature, Arguments arguments, int storage):
     cdef cnp.ndarray x = <cnp.ndarray>arguments[signature.at.x], offsets, places = None
     ids, given = <object>arguments[signature.at.ids], <object>arguments[signature.at.offsets]
+    cdef cnp.ndarray plain
     cdef AxisSet axes
     cdef int64_t count, runs
     if (not read_axes(<object>arguments[signature.at.axis], x.ndim, False, &axes)
             or not read_count(signature, arguments, &count) or cnp.PyArray_SIZE(x) == 0
             or (ids is None) == (given is None)
-            or not is_plain_integers(given if ids is None else ids)):
+            or (plain := plain_integers(given if ids is None else ids)) is None):
         return None
     cdef ptrdiff_t length = x.shape[lowest_bit(axes)]
     if ids is None:
-        offsets = checked_offsets(<cnp.ndarray>given, length, &count)
-    elif (<cnp.ndarray>ids).shape[0] != length:
+        offsets = checked_offsets(plain, length, &count)
+    elif plain.shape[0] != length:
         return None
-    elif (offsets := offsets_of_runs(<cnp.ndarray>ids, &runs)) is not None:
-        offsets = numbered(<cnp.ndarray>ids, offsets, runs, &count)
+    elif (offsets := offsets_of_runs(plain, &runs)) is not None:
+        offsets = numbered(plain, offsets, runs, &count)
     elif length < INT32_MAX:
         places = integers(cnp.NPY_UINT32, length, x)
-        offsets = counting_sort(<cnp.ndarray>ids, <uint32_t*>places.data, &count)
+        offsets = counting_sort(plain, cnp.PyArray_ISUNSIGNED(<cnp.ndarray>ids),
+                                <uint32_t*>places.data, &count)
     if offsets is None:
         return None
     return run(signature, arguments, storage, lowest_bit(axes), offsets, count, places)

@@ -1,6 +1,7 @@
 # Running a row job on each segment of its row axis. Short ones go through buckets, and each of the
 # others is a dense job of its own.
 from libc.stddef cimport ptrdiff_t
+from libc.stdlib cimport free, malloc
 
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
@@ -76,14 +77,36 @@ cdef inline void run_giants(SegmentPlan* plan) noexcept:
         entry = max(entry + plan.entries // GIANT_SHARE, <size_t>plan.offsets[segment + 1])
 
 
+cdef inline Offset* drop_empty_segments(SegmentPlan* plan) noexcept:
+    """Where they are most of the segments and have no results, since each costs time in every row.
+
+    Returns the memory to free.
+    """
+    if plan.segments <= plan.entries or plan.outer.size == 1 or plan.per_row_slot >= 0:
+        return NULL
+    cdef Offset* kept = <Offset*>malloc((plan.entries + 2) * sizeof(Offset))
+    cdef size_t count = 0, segment
+    if kept:
+        kept[0] = 0
+        for segment in range(plan.segments):
+            kept[count + 1] = plan.offsets[segment + 1]
+            count += length_of(plan, segment) != 0
+        plan.offsets, plan.segments = kept, count
+    return kept
+
+
 cdef public void schedule_segments(const Job* job, const Offset* offsets, size_t count) noexcept:
     cdef SegmentPlan plan
     plan.outer.axis = <Axis*>on_stack(axes_bytes(job.ndim))
     if not plan_segments(&plan, job, offsets, count):
         return
-    cdef size_t cost = plan.entries + count * SEGMENT_COST
+    if plan.entries == 0 and plan.per_row_slot < 0:
+        return
+    cdef Offset* own_offsets = drop_empty_segments(&plan)
+    cdef size_t cost = plan.entries + plan.segments * SEGMENT_COST
     cdef double nanoseconds = cost * nanoseconds_per_element(job.storage, True) * plan.outer.size
     plan.share = divide_up(cost, divide_up(cost * plan.outer.size, LARGE_SIZE))
     pool_run(run_share, &plan, divide_up(cost, plan.share), nanoseconds)
     if plan.entries * plan.outer.size >= LARGE_SIZE:
         run_giants(&plan)
+    free(own_offsets)
