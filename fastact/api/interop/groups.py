@@ -8,7 +8,7 @@ import pandas as pd
 from fastact.api.call import Call
 from fastact.api.geometry import segmented_axis
 from fastact.api.interop.labels import positions
-from fastact.catalogue import Extent
+from fastact.catalogue import Axis, Extent
 
 
 def with_numbered_groups(call: Call) -> tuple[Call, Any]:
@@ -16,14 +16,20 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
 
     The second is None if the ids are numbers already, as they are beside `num_segments`.
     """
-    keys, x = call.arrays.get("segment_ids"), call.x
-    if keys is None or np.ma.isMaskedArray(keys) or call.options.get("num_segments") is not None:
+    if call.function.axis is not Axis.SEGMENTS:
         return call, None
-    axis = segmented_axis(call.function, call.options, np.ndim(x))
+    keys: Any = call.arrays.get("segment_ids")
+    axis = segmented_axis(call.function, call.options, np.ndim(x := call.x))
     is_labelled = isinstance(x, pd.Series | pd.DataFrame)
-    if not is_labelled and not isinstance(keys, pd.Series):
-        return call, None
+    if (
+        keys is None
+        or np.ma.isMaskedArray(keys)
+        or not (is_labelled or isinstance(keys, pd.Series))
+    ):
+        return _in_order(call, None, axis), None
     index = x.axes[axis] if is_labelled else keys.index
+    if call.options.get("num_segments") is not None:
+        return _in_order(_with_missing_ids_masked(call, keys, index), None, axis), None
     if hasattr(keys, "__dask_graph__"):  # the result is not lazy either
         keys = keys.compute()
     groups = _grouped(call, keys, index)
@@ -42,9 +48,17 @@ def with_numbered_groups(call: Call) -> tuple[Call, Any]:
         raise ValueError(
             f"{call.name}: every label of segment_ids is missing, so there is no group"
         )
-    for name in (operand.name for operand in call.function.inputs if operand.extent is Extent.ROW):
-        call = call.with_arrays(**{name: _in_order(call, name, labels, axis)})
-    return call.with_options(num_segments=len(labels)), labels
+    return _in_order(call, labels, axis).with_options(num_segments=len(labels)), labels
+
+
+def _with_missing_ids_masked(call: Call, ids: Any, index: Any) -> Call:
+    """Nullable integers would otherwise turn into floats."""
+    if not (isinstance(ids, pd.Series) and ids.dtype.kind in "iu" and ids.hasnans):
+        return call
+    if (indexer := positions(call, "segment_ids", ids.index, index)) is not None:
+        ids = ids.take(indexer)
+    masked = np.ma.array(ids.fillna(0).to_numpy(np.int64), mask=ids.isna().to_numpy())
+    return call.with_arrays(segment_ids=masked)
 
 
 def _grouped(call: Call, keys: Any, index: Any) -> Any:
@@ -63,11 +77,14 @@ def _grouped(call: Call, keys: Any, index: Any) -> Any:
         ) from None
 
 
-def _in_order(call: Call, name: str, labels: Any, axis: int) -> Any:
-    """An operand with a value for each group, in the order of their labels."""
-    value = call.arrays[name]
-    place = axis - (np.ndim(call.x) - np.ndim(value))
-    if not isinstance(value, pd.Series | pd.DataFrame) or place < 0:
-        return value
-    indexer = positions(call, name, value.axes[place], labels)
-    return value if indexer is None else value.take(indexer, axis=place)
+def _in_order(call: Call, labels: Any, axis: int) -> Call:
+    """Aligns any operand that has a value for each group. Without labels, groups count from 0."""
+    for name in (operand.name for operand in call.function.inputs if operand.extent is Extent.ROW):
+        value = call.arrays[name]
+        place = axis - (np.ndim(call.x) - np.ndim(value))
+        if isinstance(value, pd.Series | pd.DataFrame) and place >= 0:
+            own = value.axes[place]
+            wanted = pd.RangeIndex(len(own)) if labels is None else labels
+            if (indexer := positions(call, name, own, wanted)) is not None:
+                call = call.with_arrays(**{name: value.take(indexer, axis=place)})
+    return call

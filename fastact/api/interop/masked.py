@@ -37,6 +37,16 @@ def run(call: Call, proceed: Proceed) -> Results:
     )
 
 
+def with_nan_in_out(call: Call, proceed: Proceed) -> Results:
+    """For masks that stand for missing values, which a plain `out` can hold only as NaN."""
+    masked = tuple(np.ma.array(out) if type(out) is np.ndarray else out for out in call.out)
+    results = proceed(call._replace(out=masked))
+    for out, stand_in in zip(call.out, masked, strict=True):
+        if out is not stand_in:
+            np.copyto(out, out.dtype.type(np.nan), where=np.ma.getmask(stand_in))
+    return results
+
+
 def _on_segments(
     call: Call, proceed: Proceed, geometry: Geometry, masks: dict[str, Array]
 ) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from fastact.api.call import Call, Proceed, Results
 from fastact.api.geometry import Placement, Shape
 from fastact.api.interop.groups import with_numbered_groups
 from fastact.api.interop.labels import are_names, positions, with_class_positions
+from fastact.api.interop.masked import with_nan_in_out
 from fastact.catalogue import Kind
 from fastact.protocol import Array
 
@@ -43,7 +44,8 @@ def run(call: Call, proceed: Proceed) -> Results:
             plain = with_class_positions(plain, name, classes)
         elif isinstance(given, _LABELLED):
             _check_unambiguous(call, name, classes)
-    results = proceed(plain)
+    lacks_ids = np.ma.isMaskedArray(plain.arrays.get("segment_ids"))
+    results = with_nan_in_out(plain, proceed) if lacks_ids else proceed(plain)
     labels[None] = groups  # of an axis of segments
 
     def labelled(result: Any, placement: Placement, shape: Shape) -> Any:

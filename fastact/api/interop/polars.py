@@ -9,6 +9,7 @@ import polars as pl
 from fastact import dispatch
 from fastact.api.call import Call, Proceed, Results
 from fastact.api.geometry import Geometry, Placement
+from fastact.api.interop.masked import with_nan_in_out
 from fastact.protocol import Array
 
 _KINDS = (pl.DataFrame, pl.Series)
@@ -25,7 +26,7 @@ def run(call: Call, proceed: Proceed) -> Results:
         if isinstance(value, _KINDS)
     }
     plain, has_nulls = call.with_arrays(**arrays), any(map(np.ma.isMaskedArray, arrays.values()))
-    results = _with_nulls(plain, proceed) if has_nulls else proceed(plain)
+    results = with_nan_in_out(plain, proceed) if has_nulls else proceed(plain)
     return tuple(
         _from_numpy(result, placement, names, geometry) if out is None else out
         for result, placement, out in zip(results, geometry.results, call.out, strict=True)
@@ -85,16 +86,6 @@ def _holds_numbers(kind: Any) -> bool:
 
 def _has_nulls(frame: Any) -> bool:
     return bool(frame.width) and any(frame.null_count().row(0))
-
-
-def _with_nulls(call: Call, proceed: Proceed) -> Results:
-    """A plain `out` cannot hold a null, so it gets NaN."""
-    masked = tuple(np.ma.array(out) if type(out) is np.ndarray else out for out in call.out)
-    results = proceed(call._replace(out=masked))
-    for out, stand_in in zip(call.out, masked, strict=True):
-        if out is not stand_in:
-            np.copyto(out, out.dtype.type(np.nan), where=np.ma.getmask(stand_in))
-    return results
 
 
 def _from_numpy(result: Any, placement: Placement, names: Any, geometry: Geometry) -> Any:

@@ -44,6 +44,24 @@ def test_a_series_takes_the_ids_that_an_array_takes(pd):
     np.testing.assert_allclose(fastact.segment_logsumexp(pd.Series(X), range(5)), X)
 
 
+def test_numbered_segments_take_their_gradient_by_label(pd):
+    x, grad = pd.Series(X), pd.Series({2: 8.0, 1: 5.0, 0: 4.0})
+    dx = fastact.segment_logsumexp_backward(grad, x, IDS, num_segments=3)
+    np.testing.assert_allclose(dx, WEIGHTS)
+    dx = fastact.segment_logsumexp_backward(grad, x * 0, offsets=[0, 2, 3, 5])
+    np.testing.assert_allclose(dx, [2, 2, 5, 4, 4])
+    with pytest.raises(ValueError, match="labels of grad do not match"):
+        fastact.segment_logsumexp_backward(grad.rename({1: 7}), x, IDS, num_segments=3)
+
+
+def test_a_missing_id_beside_out_or_num_segments(pd):
+    x, ids, out = pd.Series(X), pd.Series([0, None, 0, 2, 2], dtype="Int64")[::-1], np.empty(5)
+    assert fastact.segment_softmax(x, ids, out=out) is out
+    np.testing.assert_allclose(out, [1 / 4, np.nan, 3 / 4, 1 / 3, 2 / 3])
+    totals = fastact.segment_logsumexp(x, ids, num_segments=4)
+    np.testing.assert_allclose(np.exp(totals), [4, 0, 6, 0])
+
+
 def test_a_frame_along_either_axis(pd):
     frame, keys = pd.DataFrame({"a": X, "b": -X}), pd.Series(list("yxyxx"), name="name")
     totals = np.log(np.exp(frame).groupby(keys).sum())
