@@ -17,9 +17,10 @@ from fastact.jit import threads
 from fastact.jit.compiler import c_function
 from fastact.jit.loops import elementwise, rows, segments
 from fastact.jit.loops.axes import SHORT, Axis, broadcast_axes, runs_in_table, simplify, table, walk
+from fastact.jit.loops.row_plan import Course, plan_rows
 from fastact.jit.machine import ISA
 from fastact.jit.mixed_types import FEW, code_of, loop_types
-from fastact.jit.tracer.memory import load
+from fastact.jit.tracer.memory import load, words
 from fastact.jit.tracer.values import Value
 from fastact.protocol import Array, Operands, Rows
 
@@ -40,7 +41,7 @@ class Plan(NamedTuple):
     function: Function
     pack: Callable[..., bytes]  # the arrays' identities, then the parameters
     tables: bytes
-    items: int  # elements or rows, which may be shared out in any way
+    items: int  # elements, rows or short lines of rows, which may be shared out in any way
     size: int
 
 
@@ -131,8 +132,9 @@ def _plan(
         along = simplify((a for i, a in enumerate(axes) if i in row_axes), len(codes), leader)
         along = [axes[row_axes[0]]] if "offsets" in codes else along
         items = simplify((a for i, a in enumerate(axes) if i not in row_axes), len(codes), leader)
-        items = rows.in_best_order(leader, along[0], items)
-        row_table = [rows.lanes_go_across(codes, leader, along[0], items[0]), *table(along)]
+        course, spanning = plan_rows(kernel, codes, along, items)
+        items = items if "offsets" in codes else spanning
+        row_table = [*course.as_words(), *table(along)]
     else:
         items, row_table = simplify(axes, len(codes), leader), []
         if items[1:] and items[0].length < min(SHORT, items[1].length):
@@ -161,10 +163,11 @@ def _function(kernel: Kernel, code: str, named_codes: Codes) -> Function:
         origins = *(load(load(place) + _DATA_FIELD) for place in places[:arrays]), *places[arrays:]
         items = runs_in_table(tables + 8 * (1 + load(tables)), len(codes))
         if kernel.rowwise:
-            along = runs_in_table(tables + 16, len(codes))
+            course = words(tables + 8, 4 + len(codes))
+            along = runs_in_table(tables + 8 * (1 + len(course)), len(codes))
             if "offsets" in codes:
                 return segments.run(kernel, codes, origins, along.strides, items, begin, end)
-            loop = rows.make_loop(kernel, codes, load(tables + 8) != 0, along)
+            loop = rows.make_loop(kernel, codes, Course.from_words(course), along)
         else:
             loop = partial(elementwise.loop, kernel, codes)
         return walk(origins, items, begin, end, loop)

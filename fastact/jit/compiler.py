@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.extending import intrinsic, register_jitable
 
 import fastact
+from fastact.jit.internals import optimise_only_when_linked
 from fastact.jit.machine import ISA
 from fastact.jit.options import OWN_OPTIONS
 from fastact.jit.tracer.functions import define_function
@@ -49,6 +50,7 @@ def with_cache(build: Callable[..., Any], function: Any) -> Any:
 
 
 def call_traced(
+    context: Any,
     builder: ir.IRBuilder,
     code: str,
     vector_bytes: int,
@@ -56,6 +58,7 @@ def call_traced(
     arguments: Sequence[ir.Value],
 ) -> None:
     """Trace `emit` into a function of its own, for data of the type `code`, and call that."""
+    optimise_only_when_linked(context)
     name, kinds = builder.module.get_unique_name("traced"), [each.type for each in arguments]
     with tracing(builder, code == "d", vector_bytes // (8 if code == "d" else 4)):
         function = define_function(name, kinds, emit)
@@ -84,7 +87,7 @@ def c_function(name: str, code: str, vector_bytes: int, emit: Callable[..., None
     signature = numba.void(*[numba.int64] * 4)
 
     def codegen(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
-        call_traced(builder, code, vector_bytes, emit, arguments)
+        call_traced(context, builder, code, vector_bytes, emit, arguments)
         return context.get_dummy_value()
 
     traced = intrinsic(lambda _, a, b, c, d: (signature, codegen))

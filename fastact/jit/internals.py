@@ -41,6 +41,19 @@ def always_inline(function: ir.Function) -> None:
     function.attributes.add("alwaysinline")
 
 
+def optimise_only_when_linked(context: Any) -> None:
+    """Spare the function being lowered the first of Numba's rounds of optimisation.
+
+    That round tidies up after Numba's own lowering. On a traced loop it is a quarter of the
+    compile time, and the rounds for the whole module do its work again.
+    """
+
+    def only_set_layout(module: Any) -> None:
+        module.data_layout = str(context.target_data)
+
+    context.active_code_library._optimize_functions = only_set_layout
+
+
 def raise_value_error(context: Any, builder: ir.IRBuilder, message: str) -> None:
     context.call_conv.return_user_exc(builder, ValueError, (message,))
 

@@ -69,7 +69,10 @@ def test_rows_in_any_layout(axis, order, rng):
         ((3, 5000), 1),  # weights on the heap
         ((2, 70_001), 1),  # too many to keep
         ((21, 256), 0),  # entries that share a set of the cache
-        ((50, 3, 5), 1),  # the longest axis as the line
+        *(((1001, width), 0) for width in (2, 3, 5, 8)),  # folded over the lanes
+        ((11, 37, 3), 1),  # and a block spans the lines
+        ((50, 3, 4), 1),  # lines that are transposed whole
+        ((21, 5, 37), 1),  # lines that take several groups each
     ],
     ids=str,
 )
@@ -83,6 +86,19 @@ def test_each_plan_for_rows(shape, axis, real, rng):
     expected = weights / weights.sum(axis, keepdims=True)
     assert_allclose(padded[0], expected, 20 * limits.eps, limits.smallest_subnormal)
     assert (padded[1] == 7).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1001, 3), (11, 37, 5), (50, 3, 4), (21, 5, 37)], ids=str)
+def test_rows_that_share_a_step_keep_their_own_labels(shape, rng):
+    x = rng.normal(size=shape).astype(np.float32)
+    x[0, -1, 1] = np.nan  # which must spoil no other row
+    labels = rng.integers(shape[1], size=shape[::2])
+    is_label = np.arange(shape[1])[:, None] == labels[:, None]
+    weights = np.exp(x.astype(np.float64))
+    p = weights / weights.sum(1, keepdims=True)
+    loss, grad = fastact.softmax_cross_entropy(x, labels, axis=1, reduction="none")
+    assert_allclose(loss, -np.log((p * is_label).sum(1)), 1e-6)
+    assert_allclose(grad, p - is_label, 1e-6)
 
 
 @pytest.mark.parametrize("shape", [(40, 5, 9), (2, 37, 6), (1, 20, 70)], ids=str)

@@ -7,6 +7,7 @@ from typing import Any
 from llvmlite import ir
 
 from fastact.jit.loops.axes import Addresses, Runs, advance
+from fastact.jit.loops.lanes import fold_numbers, in_every_fold
 from fastact.jit.tracer.memory import (
     ITEMSIZE,
     STORED_AS,
@@ -28,7 +29,6 @@ from fastact.jit.tracer.values import (
     each,
     first_lanes,
     fold,
-    lane_numbers,
     splat,
     trace,
     when,
@@ -40,7 +40,11 @@ Entries = str | None  # the operand's name, if it is present
 
 @dataclass
 class Row:
-    """A block: one or more groups of `count` rows, whose values in a stage have a lane each."""
+    """A block: one or more groups of `count` rows, whose values in a stage have a lane each.
+
+    A few rows that are interleaved in memory are *folded*: lane l serves row l % count, so that a
+    step takes several entries of each.
+    """
 
     codes: dict[str, str]  # each operand's type, in the order of the addresses and strides
     mask: Entries
@@ -48,14 +52,15 @@ class Row:
     strides: Addresses  # from one row to the next
     count: Any  # a constant 1 for a lone row
     runs: Runs  # the axes along a row
-    across: Any  # a step takes one entry from each row, not several from one
+    across: Any  # a step takes entries from each row, not from one alone
     room: Value  # the address of what the passes keep
     has_room: tuple[Number, ...]  # for each value that they would
     member_room: Number = 0  # how much of it a row takes or, across, a group
-    groups: Any = 1  # if there are several, each fills the lanes
+    groups: Any = 1  # if there are several, each fills the lanes or has them across its rows
     next_group: Addresses = ()
     onward: Addresses = ()  # from an entry to its like in the next block, if that is to be fetched
     is_crowded: Any = False  # a row's entries share a few sets of the cache
+    folds: Any = 1  # across, the entries that a step takes from each row
 
     def slot(self, name: str) -> int:
         return list(self.codes).index(name)
@@ -75,6 +80,10 @@ class Row:
     def between_lanes(self, name: str) -> Value:
         """The stride from one lane of a step to the next."""
         return where(self.across, self.strides[self.slot(name)], self.runs.strides[self.slot(name)])
+
+    def spread(self, values: Value) -> Value:
+        """From a lane for each row to all the lanes that serve it."""
+        return choose(self.folds > 1, lambda: in_every_fold(values, self.count), lambda: values)
 
     def per_row(self, name: str) -> Strip:
         i = self.slot(name)
@@ -160,7 +169,7 @@ def entry_at(row: Row, operand: str, wanted: Value) -> Value:
             store(found + r * size, load(address, STORED_AS[rows.code]))
 
         each(where(length > 0, rows.count, 0), fetch)
-        return widen(rows.code, load(found, kind))
+        return row.spread(widen(rows.code, load(found, kind)))
 
     is_short = (rows.count == lanes) & (rows.stride == size) & (length <= lanes)
     return choose(is_short, by_looking_at_all, by_index)
@@ -184,7 +193,8 @@ def unmasked_entry(operand: str, i: Step) -> Value:
 
 
 def position(i: Step) -> Value:
-    return _position(where(i.row.across, 0, lane_numbers()) + as_lane_integer(i.first))
+    ahead = fold_numbers(where(i.row.across, i.row.count, 1))
+    return _position(ahead + as_lane_integer(i.first))
 
 
 def put(out: str, i: Step, value: Number) -> None:

@@ -10,6 +10,7 @@ from fastact.jit.tracer.memory import words
 from fastact.jit.tracer.values import (
     WORD,
     Number,
+    State,
     Value,
     choose,
     each,
@@ -35,8 +36,8 @@ class Axis(NamedTuple):
     strides: tuple[Any, ...]  # in bytes, one for each operand
 
 
-def either(condition: Any, a: Axis, b: Axis) -> Axis:
-    """`a if condition else b`, for traced axes too."""
+def either(condition: Any, a: State, b: State) -> State:
+    """`a if condition else b`, for traced axes and numbers too."""
     if not isinstance(condition, Value):
         return a if condition else b
     return map_state(partial(where, condition), a, b)
@@ -128,6 +129,11 @@ def advance(addresses: Addresses, strides: Addresses, steps: Value) -> Addresses
 
 def scaled(strides: Addresses, factor: Number) -> Addresses:
     return tuple(stride if stride is STILL else stride * factor for stride in strides)
+
+
+def either_strides(condition: Number, a: Addresses, b: Addresses) -> Addresses:
+    """What is STILL in both stays so."""
+    return tuple(x if x is y else either(condition, x, y) for x, y in zip(a, b, strict=True))
 
 
 def pieces(total: Value, size: Number) -> Value:

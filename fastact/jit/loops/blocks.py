@@ -100,4 +100,5 @@ def _per_row(row: Row, operand: Operand) -> Any:
     if operand.role is Role.OUTPUT:
         return is_given
     values = row.per_row(operand.key).read() if is_given else Value(*alike(1.0))
-    return as_positions(row, values) if operand.kind is Kind.INDEX else values
+    values = as_positions(row, values) if operand.kind is Kind.INDEX else values
+    return row.spread(values) if is_given else values

@@ -1,6 +1,6 @@
 """The driver of a row algorithm: it cuts a line of rows into blocks, and finds them memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -14,7 +14,6 @@ from fastact.formulas.rows.passes import Algorithm
 from fastact.jit.loops import interpreter
 from fastact.jit.loops.access import Row
 from fastact.jit.loops.axes import (
-    SHORT,
     STILL,
     Addresses,
     Axis,
@@ -22,14 +21,15 @@ from fastact.jit.loops.axes import (
     Runs,
     advance,
     either,
+    either_strides,
     pieces,
     scaled,
 )
 from fastact.jit.loops.blocks import Program
 from fastact.jit.loops.records import MOST_GROUPS, MOST_MEMBERS
+from fastact.jit.loops.row_plan import Course
 from fastact.jit.loops.sweep import LINES_IN_A_SET, entry_operands
 from fastact.jit.loops.transpose import BUFFER_STEPS, through_buffers
-from fastact.jit.machine import ISA
 from fastact.jit.tracer.memory import ITEMSIZE, on_stack
 from fastact.jit.tracer.values import (
     WORD,
@@ -37,6 +37,7 @@ from fastact.jit.tracer.values import (
     Value,
     call,
     choose,
+    each,
     larger,
     repeat,
     smaller,
@@ -46,44 +47,21 @@ from fastact.jit.tracer.values import (
 )
 
 VECTOR_BYTES = 64  # on every CPU: a cache line
-# Entries. Below this, transposing a row costs less than its reductions and its last, partial step.
-SHORT_ROW = 40 if ISA == "avx512" else BUFFER_STEPS
-SHORT_LINE = 64  # rows. Below this, a last group with spare lanes matters
 CROWDED_STRIDE = 1024  # bytes. Entries a multiple of this apart meet in few sets of the cache
 
 # Steps.
 BLOCK_STEPS = 256  # more would leave the nearest cache between passes
-KEPT_ON_HEAP = 4096  # beyond this, passes work out again what they would have kept
-
-
-def lanes_go_across(codes: dict[str, str], leader: int, along: Axis, between: Axis) -> Any:
-    """Whether a vector is better filled from several rows than from one."""
-    short = (along.length < SHORT_ROW) & (between.length > along.length)
-    closer = abs(between.strides[leader]) < abs(along.strides[leader])
-    return short | (closer & (between.length >= SHORT))
-
-
-def in_best_order(leader: int, along: Axis, outer: Sequence[Axis]) -> list[Axis]:
-    """The outer axes. The first is the *line*, whose neighbouring rows make up a group.
-
-    Short rows need a line that fills the lanes, so a longer axis may take that place.
-    """
-    line, *others = outer
-    is_free = (along.length < SHORT_ROW) & (line.length < SHORT_LINE)
-    is_free &= (abs(line.strides[leader]) > abs(along.strides[leader])) | (line.length < SHORT)
-    for i, other in enumerate(others):
-        swap = is_free & (other.length > line.length)
-        line, others[i] = either(swap, other, line), either(swap, line, other)
-    return [line, *others]
+CROWDED_BLOCK_STEPS = 4096  # its groups take turns, so it needs several
+KEPT_ON_HEAP = 8192  # beyond this, passes work out again what they would have kept
 
 
 def make_loop(
-    kernel: Kernel, codes: dict[str, str], across: Number, runs: Runs, is_lone: bool = False
+    kernel: Kernel, codes: dict[str, str], course: Course, runs: Runs, is_lone: bool = False
 ) -> Loop:
-    """A loop over rows that span `runs`. `codes` has the type of each operand that is present.
+    """A loop over the items of a course, whose rows span `runs`.
 
-    Parameters are operands, as are "ignores" and "ignore_index" and, for causal rows, their
-    "visible" lengths.
+    `codes` has the type of each operand that is present. Parameters are operands, as are "ignores"
+    and "ignore_index" and, for causal rows, their "visible" lengths.
     """
     algorithm = interpreter.algorithm(*kernel.algorithm(codes), is_lone)
     lanes, leader = trace().lanes, kernel.operands[kernel.leader].key
@@ -97,11 +75,14 @@ def make_loop(
     masks = (o.key for o in kernel.operands if o.kind is Kind.MASK and not o.unused)
     mask = next((key for key in masks if key in codes), None)
     has_passes = bool(algorithm.stages[1:] or mask)
-    across = not is_lone and (not has_passes or across)
-    steps = larger(runs.count * where(across, runs.length, pieces(runs.length, lanes)), 1)
+    across = not is_lone and (not has_passes or course.across)
+    line = course.line if course.line.strides and not is_lone else Axis(0, runs.strides)
+    folds, is_woven = _folding(course) if has_passes and not is_lone else (1, False)
+    steps = larger(runs.count * pieces(runs.length, where(across, folds, lanes)), 1)
 
     writes = kernel.algorithm(codes)[1]
     is_crowded = (along % CROWDED_STRIDE == 0) & (runs.length > LINES_IN_A_SET) & across & writes
+    is_crowded &= line.length == 0
     height, groups = (1, 1) if is_lone else _block_shape(across, steps, is_crowded, has_passes)
     members = groups * where(across, 1, height)
 
@@ -117,32 +98,56 @@ def make_loop(
         strides = only_of_arrays(strides)
         program = Program(kernel, algorithm, codes, addresses)
         with _room(where(reduce(or_, wanted, False), members * steps, 0), stack) as room:
-            has_room = tuple(each is not False and each & (room != 0) for each in wanted)
+            has_room = tuple(value is not False and value & (room != 0) for value in wanted)
             row = Row(codes, mask, addresses, strides, 1, runs, across, room, has_room)
             if is_lone:
                 return program.run_lone_row(row)
-            next_group = scaled(strides, height)
+            is_line_in_lanes = either(is_woven, False, line.length > 0)
+            per_group = either(is_line_in_lanes, 1, height)  # of the items
+            per_block = per_group * either(is_woven, 1, groups)
+            beside = only_of_arrays(line.strides)
+            block = replace(
+                row,
+                strides=either_strides(is_line_in_lanes, beside, strides),
+                member_room=steps * VECTOR_BYTES,
+                next_group=either_strides(is_woven, beside, scaled(strides, per_group)),
+                onward=scaled(strides, per_block),
+                is_crowded=is_crowded,
+                folds=folds,
+            )
 
-            def run_block(first: Value) -> Value:
-                left = count - first  # rows that fill no group make a last block
-                whole: Any = choose(left >= groups * height, lambda: groups, lambda: left // lanes)
-                block = replace(
-                    row,
-                    origins=advance(addresses, strides, first),
-                    count=smaller(left, height),
-                    member_room=steps * VECTOR_BYTES,
-                    groups=larger(whole, 1),
-                    next_group=next_group,
-                    onward=scaled(next_group, groups),
-                    is_crowded=is_crowded,
-                )
-                with through_buffers(block, staged, buffers) as buffered:
-                    program.run_block(buffered)
-                return first + larger(whole, 1) * smaller(left, height)
+            def run_items(first: Value) -> Value:
+                """A block of them or, if a line overflows the lanes, one for each of its parts."""
+                left, origins = count - first, advance(addresses, strides, first)
+                filled = larger(either(is_line_in_lanes, left, left // lanes), 1)
+                its_groups = where(left >= per_block, groups, filled)
+                rows: Any = either(is_line_in_lanes, line.length, smaller(left, height))
 
-            repeat(lambda first: first < count, run_block, Value(WORD(0)))
+                def run_block(i: Value) -> None:
+                    part = replace(
+                        block,
+                        origins=advance(origins, block.strides, i * lanes),
+                        count=smaller(rows - i * lanes, lanes),
+                        groups=either(is_woven, line.length, its_groups),
+                    )
+                    with through_buffers(part, staged, buffers) as buffered:
+                        program.run_block(buffered)
+
+                each(pieces(rows, lanes), run_block)
+                return first + where(is_woven, 1, its_groups) * smaller(left, per_group)
+
+            repeat(lambda first: first < count, run_items, Value(WORD(0)))
 
     return loop
+
+
+def _folding(course: Course) -> tuple[Any, Any]:
+    """The entries that a step across takes from each row, and whether lines are transposed."""
+    if course.is_interleaved is False:
+        return 1, False
+    folds = where(course.is_interleaved, trace().lanes // larger(course.line.length, 1), 1)
+    is_woven = course.is_woven & (folds > 1)
+    return larger(where(is_woven, 1, folds), 1), is_woven  # LLVM hoists no division by a possible 0
 
 
 def _block_shape(
@@ -152,7 +157,7 @@ def _block_shape(
     lanes = trace().lanes
     if not has_passes:
         return lanes, MOST_GROUPS
-    room = where(across, where(is_crowded, KEPT_ON_HEAP, BUFFER_STEPS), BLOCK_STEPS)
+    room = where(across, where(is_crowded, CROWDED_BLOCK_STEPS, BUFFER_STEPS), BLOCK_STEPS)
     members = larger(smaller(room // steps, where(across, MOST_GROUPS, MOST_MEMBERS)), 1)
     height = where(across, lanes, smaller(members, lanes))
     return height, where(across, members, larger(members // lanes, 1))

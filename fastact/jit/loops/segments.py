@@ -3,6 +3,7 @@
 from fastact.catalogue import Extent, Kernel
 from fastact.jit.loops import rows
 from fastact.jit.loops.axes import Addresses, Axis, Runs, runs_along, walk
+from fastact.jit.loops.row_plan import Course, lanes_go_across
 from fastact.jit.tracer.memory import words
 from fastact.jit.tracer.values import Value, each
 
@@ -34,8 +35,8 @@ def run(
             for key, origin, stride in zip(codes, origins, along, strict=True)
         )
         row = Axis(last - first, strides)
-        across = rows.lanes_go_across(codes, leader, row, Axis(outer.length, outer.strides))
-        loop = rows.make_loop(kernel, codes, across & (outer.length > 1), runs_along([row]))
+        across = lanes_go_across(leader, row, Axis(outer.length, outer.strides))
+        loop = rows.make_loop(kernel, codes, Course(across), runs_along([row]))
         walk(starts, outer, 0, outer.count * outer.length, loop)
 
     each(end - begin, run_one)

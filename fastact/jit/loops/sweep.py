@@ -12,12 +12,13 @@ from fastact.catalogue import Extent, Kernel, Operand, Role
 from fastact.formulas.rows.passes import Algorithm
 from fastact.jit.loops import lanes
 from fastact.jit.loops.access import Row, Step
-from fastact.jit.loops.axes import Addresses, advance, pieces, scaled
+from fastact.jit.loops.axes import Addresses, advance, either, either_strides, pieces, scaled
 from fastact.jit.loops.interpreter import Scope, formula, run
-from fastact.jit.loops.records import MOST_MEMBERS, Record
+from fastact.jit.loops.records import MOST_GROUPS, MOST_MEMBERS, Record
 from fastact.jit.tracer.memory import ITEMSIZE, load, prefetch
 from fastact.jit.tracer.primitives import at_least
 from fastact.jit.tracer.values import (
+    WORD,
     Number,
     Value,
     as_lane_integer,
@@ -30,6 +31,7 @@ from fastact.jit.tracer.values import (
     smaller,
     splat,
     trace,
+    when,
     where,
 )
 
@@ -44,13 +46,17 @@ def entry_operands(kernel: Kernel, codes: dict[str, str]) -> list[Operand]:
 
 
 class Sweep:
-    """Its loops are compiled twice: for rows that are dense in every operand, and for any."""
+    """Its loops are compiled twice: for rows that are dense in every operand, and for any.
+
+    Folded rows are dense. Their last entries, which fill no step, are left to the loop for any.
+    """
 
     def __init__(self, kernel: Kernel, algorithm: Algorithm, number: int, row: Row) -> None:
         self.kernel, self.row, self.this = kernel, row, algorithm.passes[number]
         runs, width, last = row.runs, trace().lanes, len(algorithm.stages) - 2
         self.is_last = number == last
-        self.span = where(row.across, 1, width)  # of a step, along the row
+        self.span = where(row.across, row.folds, width)  # of a step, along the row
+        self.steps_across = runs.length // row.folds
         self.strides = scaled(runs.strides, self.span)
         self.of_whole_row = self._steps_for(runs.length)
         entries = entry_operands(kernel, row.codes)
@@ -77,9 +83,8 @@ class Sweep:
         row, reductions = self.row, self.this.reductions
         records = {name: records[name] for name in self.this.variables if name in records}
         results = {r.name: Record(trace().vector(trace().real), MOST_MEMBERS) for r in reductions}
-        members = row.groups * row.members
-        pairs = zip(row.next_group, row.strides, strict=True)
-        between = tuple(a if a is b else where(row.across, a, b) for a, b in pairs)
+        members, is_folded = row.groups * row.members, row.folds > 1
+        between = either_strides(row.across, row.next_group, row.strides)
 
         def visit(is_dense: bool, part: Part | None, member: Value) -> None:
             own = choose(
@@ -89,8 +94,9 @@ class Sweep:
             )
             origins, room = advance(row.origins, between, member), row.room_of(member)
             partials = self._on_member(origins, room, common | own, is_dense, part)
+            place = member if is_dense else member + either(is_folded, MOST_GROUPS, 0)
             for result, value in zip(results.values(), partials, strict=True):
-                result[member] = value
+                result[place] = value
 
         def in_parts() -> None:
             """Stores to one set of the cache wait for each other, so groups take turns."""
@@ -117,18 +123,25 @@ class Sweep:
                 own = result.address + g * (trace().lanes * size)
                 lanes.merge_rows(own, row.count, reduction, result.address + g * size)
 
-        choose(self.is_dense, dense, strided, likely=True)
+        def merge_folds() -> None:
+            for result, reduction in zip(results.values(), reductions, strict=True):
+                lanes.merge_folds(result.address, row.groups, row.count, reduction)
+
+        when(self.is_dense, dense, likely=True)
+        when(either(self.is_dense, is_folded, True), strided, likely=False)
         if reductions:
             each(where(row.across, 0, row.groups), merge)
+            when(is_folded, merge_folds, likely=False)
         return results
 
     def _steps_for(self, length: Value) -> tuple[Value, Value, Value]:
         """All of them, those that have every lane, and the lanes that the others have."""
         row, width = self.row, trace().lanes
+        used = row.count * row.folds
         return (
-            where(row.across, length, pieces(length, width)),
-            where(row.across, where(row.count == width, length, 0), length // width),
-            where(row.across, row.count, length % width),
+            where(row.across, self.steps_across, pieces(length, width)),
+            where(row.across, where(used == width, self.steps_across, 0), length // width),
+            where(row.across, used, length % width),
         )
 
     def _on_member(
@@ -161,7 +174,16 @@ class Sweep:
 
         def along_run(index: Value, now: Scope) -> Scope:
             in_run = partial(take, runs.start(index, origins), index * steps)
-            return fold(steps, lambda i, now: in_run(i, where(i < whole, width, rest), now), now)
+            left = length - steps * row.folds
+            last_of_folded = steps, smaller(left, 1), left * row.count
+            first, number, some = either(
+                row.folds > 1, last_of_folded, (Value(WORD(0)), steps, rest)
+            )
+
+            def one(i: Value, now: Scope) -> Scope:
+                return in_run(first + i, where(first + i < whole, width, some), now)
+
+            return fold(number, one, now)
 
         def fill_hidden(i: Value) -> None:
             start, count = advance(origins, runs.strides, length), runs.length - length - i * width

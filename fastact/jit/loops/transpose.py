@@ -49,20 +49,26 @@ def through_buffers(block: Row, operands: Sequence[Operand], buffers: Value) -> 
     copies_back = []
     for i, operand in enumerate(operands):
         code, slot = block.codes[operand.key], block.slot(operand.key)
-        size, (rows, between, along, _, _) = ITEMSIZE[code], (part[slot] for part in layout)
-        is_packed = (length > 1) & (between == length * size)  # as rows under a quad must be
-        is_staged = (size * 8 <= trace().bits) and fits & (along == size) & (between != size) & (
-            (length >= _quad()) | is_packed
+        size, (rows, between, along, apart, _) = ITEMSIZE[code], (part[slot] for part in layout)
+        # If the groups' rows are woven into each other, they are transposed as one longer row.
+        is_woven = (apart == size) & (along == block.groups * size)
+        entries = where(is_woven, block.groups * length, length)
+        is_packed = (entries > 1) & (between == entries * size)  # as rows under a quad must be
+        is_dense = (is_woven | (along == size)) & (between != size)
+        is_staged = (size * 8 <= trace().bits) and fits & is_dense & (
+            (entries >= _quad()) | is_packed
         )
         buffer = buffers + i * (BUFFER_STEPS * lanes * trace().bits // 8)
-        in_buffer: Any = buffer, size, lanes * size, length * (lanes * size), 0
+        to_entry, to_group = where(is_woven, block.groups, 1), where(is_woven, 1, length)
+        in_buffer: Any = buffer, size, to_entry * (lanes * size), to_group * (lanes * size), 0
         for part, value in zip(layout, in_buffer, strict=True):
             part[slot] = where(is_staged, value, part[slot])
 
         to_columns = operand.role is not Role.OUTPUT
         name = f"{'columns' if to_columns else 'rows'}_of_{STORED_AS[code]}"
         emit = partial(_transpose, code, to_columns)
-        copy = partial(call_shared, name, emit, rows, between, buffer, length, block.groups)
+        groups = where(is_woven, 1, block.groups)
+        copy = partial(call_shared, name, emit, rows, between, apart, buffer, entries, groups)
         if to_columns:
             when(is_staged, copy)
         else:
@@ -87,6 +93,7 @@ def _transpose(
     to_columns: bool,
     rows: Value,
     between: Value,
+    next_group: Value,
     columns: Value,
     length: Value,
     groups: Value,
@@ -96,7 +103,7 @@ def _transpose(
     vector, quad_type = trace().vector(STORED_AS[code]), ir.VectorType(STORED_AS[code], quad)
 
     def by_quads(entry: Value, group: Value) -> None:
-        first_row = rows + group * lanes * between + entry * size
+        first_row = rows + group * next_group + entry * size
         in_rows = [[first_row + r * between for r in range(i, lanes, quad)] for i in range(quad)]
         in_columns = [columns + (group * length + entry + i) * (lanes * size) for i in range(quad)]
         if to_columns:
@@ -114,12 +121,13 @@ def _transpose(
         each(pieces(length, quad), lambda i: by_quads(smaller(i * quad, length - quad), group))
 
     def narrow(entries: int, group: Value) -> None:
-        source, target = (rows, columns) if to_columns else (columns, rows)
-        offset, line = group * (entries * lanes * size), entries if to_columns else lanes
-        whole = load(source + offset, ir.VectorType(STORED_AS[code], entries * lanes))
+        in_rows, in_columns = rows + group * next_group, columns + group * (entries * lanes * size)
+        source, target = (in_rows, in_columns) if to_columns else (in_columns, in_rows)
+        line = entries if to_columns else lanes
+        whole = load(source, ir.VectorType(STORED_AS[code], entries * lanes))
         order = [place for i in range(line) for place in range(i, entries * lanes, line)]
         for i in range(0, len(order), lanes):
-            store(target + offset + i * size, shuffled(whole, whole, order[i : i + lanes]))
+            store(target + i * size, shuffled(whole, whole, order[i : i + lanes]))
 
     def from_length(entries: int) -> None:
         if entries == quad:

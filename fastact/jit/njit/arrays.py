@@ -16,6 +16,7 @@ from fastact.jit.compiler import call_traced
 from fastact.jit.internals import raise_value_error
 from fastact.jit.loops import elementwise, rows
 from fastact.jit.loops.axes import Axis, runs_along, walk
+from fastact.jit.loops.row_plan import plan_rows
 from fastact.jit.njit.places import Table, fits_at, placed_at, rank_at
 from fastact.jit.njit.shapes import has
 from fastact.jit.njit.views import ONE, ZERO, View, items, views_of
@@ -61,7 +62,7 @@ def array_call(function: Function, tables: tuple[tuple[str, Table | None], ...])
             if function.axis is AxisRule.CHANNELS and operand.extent is Extent.ROW:
                 lengths = enumerate(view.shape)
                 row_axes = sum((where(n == 1, 1 << axis, 0) for axis, n in lengths), ZERO)
-        _launch(builder, function.kernel, views, shape, row_axes)
+        _launch(context, builder, function.kernel, views, shape, row_axes)
 
     def codegen(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
         with tracing(builder, double=True):
@@ -103,7 +104,12 @@ def _halves(operand: Operand, view: View, shape: list[Value], axes: Value) -> di
 
 
 def _launch(
-    builder: ir.IRBuilder, kernel: Kernel, views: dict[str, View], shape: list[Value], axes: Value
+    context: Any,
+    builder: ir.IRBuilder,
+    kernel: Kernel,
+    views: dict[str, View],
+    shape: list[Value],
+    axes: Value,
 ) -> None:
     codes = {key: view.code for key, view in views.items()}
     leader, count = list(views).index(kernel.operands[kernel.leader].key), len(views)
@@ -120,9 +126,8 @@ def _launch(
         if kernel.rowwise:
             along = _merged(_only(every, row_axes), count)
             outer = _merged(_only(every, ~row_axes), count)
-            outer = rows.in_best_order(leader, along[0], outer) if every[2:] else outer
-            across = rows.lanes_go_across(codes, leader, along[0], outer[0]) & (outer[0].length > 1)
-            loop = rows.make_loop(kernel, codes, across, runs_along(along), is_lone)
+            course, outer = plan_rows(kernel, codes, along, outer)
+            loop = rows.make_loop(kernel, codes, course, runs_along(along), is_lone)
         else:
             outer, loop = _merged(every, count), partial(elementwise.loop, kernel, codes)
         walk(tuple(origins[1:]), runs_along(outer), 0, reduce(mul, [a.length for a in outer]), loop)
@@ -140,7 +145,7 @@ def _launch(
     for axis, length in enumerate(shape):
         words += length, *(view.strides[axis] for view in views.values())
     vector_bytes = (rows if kernel.rowwise else elementwise).VECTOR_BYTES
-    call_traced(builder, code, vector_bytes, emit_either, [word.llvm for word in words])
+    call_traced(context, builder, code, vector_bytes, emit_either, [word.llvm for word in words])
 
 
 def _if_short(code: str, address: Value, stride: Value, length: Value) -> tuple[Value, Value]:

@@ -5,7 +5,17 @@ from collections.abc import Callable, Sequence
 from llvmlite import ir
 
 from fastact.jit.machine import ISA, REGISTER_BYTES
-from fastact.jit.tracer.values import Number, Value, alike, call, constant, joined, parts, trace
+from fastact.jit.tracer.values import (
+    WORD,
+    Number,
+    Value,
+    alike,
+    call,
+    constant,
+    joined,
+    parts,
+    trace,
+)
 
 _INT32 = ir.IntType(32)
 _CURRENT_ROUNDING = _INT32(4)
@@ -50,13 +60,26 @@ def lookup(table: Sequence[float], key: Value) -> Value:
     low, *high = (
         constant(register(list(table[i : i + width]))) for i in range(0, len(table), width)
     )
-    if high:
-        name = f"avx512.vpermi2var.{_suffix()}"
-    elif ISA == "avx512":
-        name = f"avx512.permvar.{'df' if trace().bits == 64 else 'sf'}.512"
-    else:
-        name = "avx2.permps"
+    name = f"avx512.vpermi2var.{_suffix()}" if high else _permutation()
     return _by_registers(lambda each: call(f"llvm.x86.{name}", register, [low, each, *high]), key)
+
+
+def permuted(vector: Value, sources: Value) -> Value:
+    """These lanes of the vector, which are known only at run time. Any CPU will do."""
+    builder, result = trace().builder, vector.llvm
+    if has("avx512") and trace().lanes == register_lanes():
+        return call(f"llvm.x86.{_permutation()}", result.type, [result, sources.llvm])
+    for lane in map(WORD, range(trace().lanes)):
+        number = builder.extract_element(vector.llvm, builder.extract_element(sources.llvm, lane))
+        result = builder.insert_element(result, number, lane)
+    return Value(result)
+
+
+def _permutation() -> str:
+    """Of one register."""
+    if ISA == "avx512":
+        return f"avx512.permvar.{'df' if trace().bits == 64 else 'sf'}.512"
+    return "avx2.permps"
 
 
 def can_mask(itemsize: int) -> bool:
