@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastact
 from fastact.catalogue import KERNEL
+from oracle.arithmetic import finfo
 
 numba = pytest.importorskip("numba")
 cuda = pytest.importorskip("numba.cuda")
@@ -82,11 +83,20 @@ def events(monkeypatch):
     kernels.device_function.cache_clear()
 
 
-def test_results_stay_on_the_device_and_equal_the_hosts(events, dtype, rng):
+def assert_near(got, expected):
+    """A device has no tables, so its last bits may differ from the host's."""
+    got, expected = np.asarray(got), np.asarray(expected)
+    assert got.dtype == expected.dtype
+    eps = float(finfo(got.dtype).eps)
+    ulps = 1 if got.itemsize == 2 else 12
+    assert_allclose(got.astype(float), expected.astype(float), ulps * eps, eps / 8)
+
+
+def test_results_stay_on_the_device_and_agree_with_the_hosts(events, dtype, rng):
     grad, x = rng.normal(0, 3, (2, 75)).astype(dtype)
     dx = fastact.elu_backward(OnDevice(grad), OnDevice(x), alpha=0.5)
     assert isinstance(dx, OnDevice)
-    assert_array_equal(dx.host, fastact.elu_backward(grad, x, alpha=0.5), strict=True)
+    assert_near(dx.host, fastact.elu_backward(grad, x, alpha=0.5))
 
 
 def test_strides_bias_and_scalars(events, rng):
@@ -95,7 +105,7 @@ def test_strides_bias_and_scalars(events, rng):
     room = np.zeros((7, 3, 6), np.float32)
     out = OnDevice(room.T[:5])
     assert fastact.gelu_backward(0.1, OnDevice(x), bias=OnDevice(bias), out=out) is out
-    assert_array_equal(out.host, fastact.gelu_backward(0.1, x, bias=bias))
+    assert_near(out.host, fastact.gelu_backward(0.1, x, bias=bias))
     assert not room.T[5].any()
 
 
@@ -104,7 +114,7 @@ def test_two_results_in_place_on_the_halves_of_one_array(events, rng):
     expected = fastact.swiglu_backward(1.0, gate, up)
     halves = OnDevice(gate), OnDevice(up)
     fastact.swiglu_backward(1.0, *halves, out=halves)
-    assert_array_equal((gate, up), expected)
+    assert_near((gate, up), expected)
 
 
 def test_mixed_types_promote(events, rng):
