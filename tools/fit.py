@@ -102,11 +102,8 @@ class Constants(dict[str, Constant]):
         self.numbers(STEP_ROUNDER=rounder, LOWERED_ROUNDER=rounder + lowering)
         self.numbers(TOP_KEY=rounder + LOG2_TOP_WEIGHT)
         # Each step, with as much taken from its bits as the key will add.
-        powers = [2 ** (mpf(k) / steps) for k in range(steps)]
-        table = (rounded(power, self.bits) - k / steps for k, power in enumerate(powers))
+        table = (rounded(2 ** (mpf(k) / steps), self.bits) - k / steps for k in range(steps))
         self["OCTAVE"] = tuple(step if step >= 1 else (step + 1) / 2 for step in table)
-        errors = (power / rounded(power, self.bits) - 1 for power in powers)
-        self["OCTAVE_ERRORS"] = tuple(rounded(error, self.bits) for error in errors)
 
         reach = mpf("0.5") / steps + mpf(2) ** self.pick(-12, -40)  # with room for a low part
         degree = self.pick(5, 10) if steps == 1 else self.pick(2, 5)

@@ -50,14 +50,14 @@ def softmax_entropy_backward(
         top = row_max(z)
     shift: Shift = shift_for(top, sharpness)
 
-    # w = exp(-d), and sum(p d) = sum(w d) / sum(w). Their errors all add up in dx.
+    # w = exp(-d), and sum(p d) = sum(w d) / sum(w), with sum(w) in two parts as in softmax's
     with each_entry(row) as i:
-        w = close_weight(z, shift)
-        total = row_sum_closely(w)
+        w = weight(z, shift)
+        coarse = row_sum_of_finite(coarse_part(w))
+        fine = row_sum_loosely(w - coarse_part(w))
         weighted = row_sum_closely(w * depth_of(z, top, shift))
-    shares: Shares = exact_shares_of(total)
-    t = at_least(total, TOP_WEIGHT) * shares.each
-    inverse, offset = 1.0 / t, over_square(weighted * shares.each, t)
+    shares: Shares = exact_shares_of(coarse + fine)
+    inverse, offset = quotients(weighted * shares.each, coarse, fine, shares)
     slope = unless_frozen(sharpness)
 
     # dx = grad s q (d / t - sum(q d) / t**2), where p = q / t

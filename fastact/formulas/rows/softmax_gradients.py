@@ -40,22 +40,22 @@ def probabilities_backward(row: Row, grad: Entries, x: Entries, bias: Entries, d
         top = row_max(z)
     shift: Shift = shift_for(top, remaining_scale(bias, temperature, sharpness))
 
-    # w = exp(z - m), and sum(p g) = sum(w g) / sum(w). Their errors all add up in dx.
+    # w = exp(z - m), and sum(p g) = sum(w g) / sum(w). The error of sum(w) would enter dx twice, so
+    # it comes in two parts that lose nothing.
     with each_entry(row) as i:
-        w = close_weight(z, shift)
-        total = row_sum_closely(w)
+        w = weight(z, shift)
+        coarse = row_sum_of_finite(coarse_part(w))
+        fine = row_sum_loosely(w - coarse_part(w))
         weighted = row_sum_closely(w * counted_entry(grad, bias, i, 0.0))
-    shares: Shares = exact_shares_of(total)
-    t = at_least(total, TOP_WEIGHT) * shares.each
-    weighted = weighted * shares.each
-    room = headroom(weighted * t)
+    shares: Shares = exact_shares_of(coarse + fine)
+    inverse, offset = quotients(weighted * shares.each, coarse, fine, shares)
+    room = headroom(offset)
     is_wild: bool = any_lane(room != 1.0)  # which a NaN is too
-    offset = over_square(weighted, t)
     if is_wild:
         with each_entry(row) as i:
             shrunk = row_sum(chain(entry(grad, i, 0.0) / LIFT, probability(w, shares)))
-        offset = where(room == 1.0, offset, shrunk / (t * t))
-    factor = where(room == 1.0, 1.0, 1.0 / LIFT) / t
+        offset = where(room == 1.0, offset, shrunk * inverse * inverse)
+    factor = where(room == 1.0, 1.0, 1.0 / LIFT) * inverse
     slope = unless_frozen(sharpness) * (-room if negated else room)
 
     # dx = s q (g / t - sum(q g) / t**2), where p = q / t

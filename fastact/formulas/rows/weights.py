@@ -99,15 +99,9 @@ def reduced_logit(z: vec, shift: Shift) -> tuple[vec, vec]:
 
 
 @cython.cfunc
-def is_weighty(key: vec) -> mask:
-    """A weight that nears the subnormal numbers, which are slow, is taken as 0."""
-    return not_below(key, STEP_ROUNDER + LOG2_SMALLEST + 12.0)
-
-
-@cython.cfunc
 def weight_from(key: vec, r: vec) -> vec:
-    """2**(key - STEP_ROUNDER) * 2**r."""
-    counts: mask = is_weighty(key)
+    """2**(key - STEP_ROUNDER) * 2**r, or 0 if that nears the subnormal numbers, which are slow."""
+    counts: mask = not_below(key, STEP_ROUNDER + LOG2_SMALLEST + 12.0)
     power = stepped_power_if(counts, OCTAVE, key)
     return where(counts, fma(power * r, polynomial(r, EXP2_SERIES), power), 0.0)
 
@@ -116,18 +110,6 @@ def weight_from(key: vec, r: vec) -> vec:
 def weight(z: vec, shift: Shift) -> vec:
     key, r = reduced_logit(z, shift)
     return weight_from(key, r)
-
-
-@cython.cfunc
-def close_weight(z: vec, shift: Shift) -> vec:
-    """The same with half the error, since what rounding took from the table is put back."""
-    if not STEPPED:
-        return weight(z, shift)
-    key, r = reduced_logit(z, shift)
-    counts: mask = is_weighty(key)
-    power = stepped_power_if(counts, OCTAVE, key)
-    growth = fma(r, polynomial(r, EXP2_SERIES), lookup(OCTAVE_ERRORS, key))
-    return where(counts, fma(power, growth, power), 0.0)
 
 
 @cython.cfunc
@@ -146,6 +128,13 @@ def probability(w: vec, shares: Shares) -> vec:
 
 
 @cython.cfunc
+def coarse_part(w: vec) -> vec:
+    """w, rounded to 12 bits of TOP_WEIGHT. Thousands of those add up exactly, in any order."""
+    magic = ROUNDER * (TOP_WEIGHT / 4096.0)
+    return (w + magic) - magic
+
+
+@cython.cfunc
 def exact_shares_of(total: vec) -> Shares:
     """With sum(w) = t 2**k and t from 1 to 2, these give q = w / 2**k, which needs no rounding.
 
@@ -156,13 +145,17 @@ def exact_shares_of(total: vec) -> Shares:
 
 
 @cython.cfunc
-def over_square(a: vec, t: vec) -> vec:
-    """a / t**2, rounded once: a first guess, and a step of Newton's method."""
-    square = t * t
-    inverse = 1.0 / square
-    guess = a * inverse
-    residual = exact_fma(-guess, square, a) - guess * exact_fma(t, t, -square)
-    return fma(residual, inverse, guess)
+def quotients(a: vec, coarse: vec, fine: vec, shares: Shares) -> tuple[vec, vec]:
+    """(1 / t, a / t**2), each rounded once, where sum(w) = coarse + fine = t 2**k."""
+    total = coarse + fine
+    t = at_least(total, TOP_WEIGHT) * shares.each
+    t_low = (fine - (total - coarse)) * shares.each
+    # 1 / (t + t_low) = guess (1 + error), to the first order
+    guess = 1.0 / t
+    error = fma(-guess, t_low, exact_fma(-guess, t, 1.0))
+    once = a * guess
+    once_low = fma(2.0 * error, once, exact_fma(a, guess, -once))
+    return fma(guess, error, guess), exact_fma(once, guess, once_low * guess)
 
 
 @cython.cfunc
