@@ -1,7 +1,7 @@
 """The functions that the examples use, in careful NumPy and with fastact's signatures.
 
-Each makes few passes, works in place, and allocates nothing of its input's size. Only softmax and
-the loss guard against overflow.
+Each makes few passes, works in place, and allocates nothing of its input's size. The activations
+do not guard against overflow.
 """
 
 from functools import cache
@@ -103,6 +103,16 @@ def softmax(x: NDArray, *, out: NDArray, scale: float = 1.0, causal: bool = Fals
     np.exp(np.subtract(x, x.max(-1, keepdims=True), out), out)
     out *= 1 / out.sum(-1, keepdims=True)
     return out
+
+
+def logsumexp(x: NDArray, *, out: NDArray) -> NDArray:
+    tops = x.max(-1, keepdims=True)
+    t = np.subtract(x, tops, scratch(x.shape))
+    return np.add(tops[..., 0], np.log(np.exp(t, t).sum(-1)), out)
+
+
+def logaddexp(a: NDArray, b: NDArray, *, out: NDArray) -> NDArray:
+    return np.logaddexp(a, b, out)
 
 
 def softmax_cross_entropy(

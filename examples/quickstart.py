@@ -1,4 +1,4 @@
-"""Train a small network with fastact, then time fastact beside NumPy. Needs NumPy alone."""
+"""Time fastact beside NumPy, then train a small network with it. Needs NumPy alone."""
 
 from functools import partial
 
@@ -45,8 +45,10 @@ def train(steps: int = 500, width: int = 64, rate: float = 0.3) -> float:
 
 def speed_table(rows: int = 64, columns: int = 1024) -> None:
     x, grad = np.float32(rng.normal(0, 2, (2, rows, columns)))
-    out = np.empty_like(x)
     operands = {
+        "logaddexp": [x, grad],
+        "logsumexp": [x],
+        "softmax": [x],
         "relu": [x],
         "tanh": [x],
         "sigmoid": [x],
@@ -54,18 +56,18 @@ def speed_table(rows: int = 64, columns: int = 1024) -> None:
         "silu": [x],
         "silu_backward": [grad, x],
         "gelu_tanh": [x],
-        "softmax": [x],
     }
     fastact.set_num_threads(1)  # as NumPy has
     print(f"{rows} x {columns} float32, one thread, beside NumPy that works in place")
     print(HEADING)
     for name, arrays in operands.items():
         ours, theirs = getattr(fastact, name), getattr(in_numpy, name)
+        out = ours(*arrays)
         race(name, partial(ours, *arrays, out=out), partial(theirs, *arrays, out=out))
 
 
 if __name__ == "__main__":
     print("fastact {version}, {backend} backend, {isa}\n".format(**fastact.info()))
-    print("Training a 2-64-3 network to tell three spirals apart")
-    print(f"  {train():.1%} of new points are classified correctly\n")
     speed_table()
+    print("\nTraining a 2-64-3 network to tell three spirals apart")
+    print(f"  {train():.1%} of new points are classified correctly")

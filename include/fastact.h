@@ -35,8 +35,11 @@ extern "C" {
 
 /* ==== 1 The library ========================================================================== */
 
+/* The release that this header comes from. */
+#define FASTACT_VERSION "0.2.0"
+
 /* Rises when a release adds symbols. No symbol ever goes, or changes its signature. */
-#define FASTACT_ABI_VERSION 2
+#define FASTACT_ABI_VERSION 3
 #define FASTACT_MAX_THREADS 1024
 
 typedef enum {

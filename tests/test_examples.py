@@ -31,7 +31,7 @@ def test_quickstart_learns_the_spirals(example):
 def test_quickstart_prints_its_table(example, capsys):
     example("quickstart").speed_table(rows=3, columns=50)
     rows = capsys.readouterr().out.splitlines()[2:]
-    assert {"relu", "silu_backward", "softmax"} <= {row.split()[0] for row in rows}
+    assert {"logaddexp", "logsumexp", "relu", "silu_backward"} <= {row.split()[0] for row in rows}
 
 
 @pytest.mark.parametrize(("name", "epochs", "accuracy"), [("mlp", 3, 0.9), ("lstm", 4, 0.7)])
@@ -77,7 +77,6 @@ def test_the_njit_loop_follows_its_gate(example):
 
 
 def test_the_mixture_finds_its_components(example):
-    pytest.importorskip("scipy")
     weights, means, variances = example("mixture").main(3000, 3, 30)[:-1].reshape(3, 3)
     np.testing.assert_allclose(
         [3 * weights, means, variances], [[1] * 3, [0, 5, 10], [1] * 3], atol=0.15

@@ -79,6 +79,7 @@ def render(folder: str) -> dict[Path, str]:
     modules = sorted({function.module for function in catalogue.FUNCTIONS})
     environment.globals.update(
         vars(catalogue),
+        VERSION=runpy.run_path(str(ROOT / "fastact" / "version.py"))["__version__"],
         MODULES=modules,
         COEFFICIENTS=coefficients(),
         C_TYPES=c_abi.TYPES,

@@ -29,6 +29,11 @@ def test_released_symbols_keep_their_signatures():
     assert current_abi()[0] == released[0], "a new ABI version needs a new snapshot"
 
 
+def test_the_header_and_the_changelog_have_the_version_of_the_package():
+    assert f'#define FASTACT_VERSION "{fastact.__version__}"' in HEADER.read_text()
+    assert f"## {fastact.__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
 def test_the_committed_header_is_installed():
     assert HEADER.read_text() == (ROOT / "include" / "fastact.h").read_text()
 
