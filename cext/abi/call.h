@@ -36,7 +36,7 @@ static inline void call_begin(Call *call, int kernel, Storage storage, size_t fi
     job->shape = call->shape;
     job->row_axes = row_axes;
     job->causal = job->ignores = call->present = call->missing = call->overflowed = call->strided = 0;
-    UNROLLED for (int slot = 0; slot < MAX_OPERANDS; slot++) job->operands[slot].data = NULL;
+    UNROLLED for (int slot = 0; slot < MAX_OPERANDS; slot++) job->operands[slot] = (Operand){NULL, NULL, storage};
     const size_t shape[3] = {first, middle, last};
     size_t bytes = item_bytes(storage);
     UNROLLED for (int axis = 0; axis < 3; axis++) {

@@ -39,8 +39,7 @@ cdef inline void begin(Draft* draft, int kernel, cnp.ndarray x, int storage) noe
         draft.shape[axis] = x.shape[axis]
         draft.size *= x.shape[axis]
     for slot in range(<int>MAX_OPERANDS):
-        draft.job.operands[slot].data = NULL
-        draft.job.operands[slot].strides = draft.strides[slot]
+        draft.job.operands[slot] = Operand(NULL, &draft.strides[slot][0], draft.job.storage)
 
 
 cdef inline void put_operand(Draft* draft, int slot, cnp.ndarray array) noexcept:

@@ -48,7 +48,7 @@ cdef inline void describe_call(
     cdef int slot, outputs = loop.first_output_slot if job.kernel == loop.kernel else first_output
     cdef bint contiguous = loop.output_count == 1
     for slot in range(<int>MAX_OPERANDS):
-        call.pointers[slot] = job.operands[slot].data = NULL
+        call.pointers[slot], job.operands[slot] = NULL, Operand(NULL, NULL, loop.storage)
     for index in range(first_output + loop.output_count):
         if not inputs <= index < first_output:
             slot = index if index < inputs else outputs + index - first_output
