@@ -1,4 +1,7 @@
 // Each copy takes the widest vectors that fit. Its last vector overlaps the one before.
+//
+// Grids pass by reference, and a loop reads their fields one by one. A wide copy of fields that were
+// just stored would wait for every store of the loop before.
 #include "copies.h"
 
 #include "simd/shuffles.h"
@@ -9,7 +12,11 @@ inline ptrdiff_t fitted(ptrdiff_t start, ptrdiff_t length, ptrdiff_t end) {
     return start + length > end ? end - length : start;
 }
 
-template <class Item> void copy_one_by_one(Grid to, Grid source, ptrdiff_t rows, ptrdiff_t columns) {
+inline Grid fields_of(const Grid &grid) { return {grid.data, grid.along, grid.next}; }
+
+template <class Item>
+void copy_one_by_one(const Grid &to_grid, const Grid &source_grid, ptrdiff_t rows, ptrdiff_t columns) {
+    Grid to = fields_of(to_grid), source = fields_of(source_grid);
     for (ptrdiff_t row = 0; row < rows; row++, to.data += to.next, source.data += source.next) {
         _Pragma("GCC unroll 4") for (ptrdiff_t i = 0; i < columns; i++)
             write(to.data + i * to.along, read<Item>(source.data + i * source.along));
@@ -18,7 +25,7 @@ template <class Item> void copy_one_by_one(Grid to, Grid source, ptrdiff_t rows,
 
 // The offset in `to` from which the vectors of one side straddle no cache lines. A source that is
 // read backwards or with gaps is the caller's array, and further away than the buffer.
-template <class Item, int STEP, int BYTES> ptrdiff_t first_aligned(Grid to, Grid source) {
+template <class Item, int STEP, int BYTES> ptrdiff_t first_aligned(const Grid &to, const Grid &source) {
     uintptr_t from = uintptr_t(source.data);
     uintptr_t bytes = STEP == -1 ? from + sizeof(Item) : STEP == 2 ? -from % BYTES / 2 : -uintptr_t(to.data);
     return bytes % BYTES & -sizeof(Item);
@@ -26,7 +33,8 @@ template <class Item, int STEP, int BYTES> ptrdiff_t first_aligned(Grid to, Grid
 
 // `to` is contiguous along its rows, and `source` has this step.
 template <class Item, int STEP, int BYTES = REGISTER_BYTES>
-void copy_lines(Grid to, Grid source, ptrdiff_t rows, ptrdiff_t columns) {
+void copy_lines(const Grid &to_grid, const Grid &source_grid, ptrdiff_t rows, ptrdiff_t columns) {
+    Grid to = fields_of(to_grid), source = fields_of(source_grid);
     ptrdiff_t last = columns * sizeof(Item) - BYTES;
     if (last < 0) {
         if constexpr (BYTES > 2 * sizeof(Item)) copy_lines<Item, STEP, BYTES / 2>(to, source, rows, columns);
@@ -52,8 +60,10 @@ void copy_lines(Grid to, Grid source, ptrdiff_t rows, ptrdiff_t columns) {
     }
 }
 
-template <class Item> bool copied_lines(Grid to, Grid source, ptrdiff_t rows, ptrdiff_t columns) {
+template <class Item>
+bool copied_lines(const Grid &to_grid, const Grid &source_grid, ptrdiff_t rows, ptrdiff_t columns) {
     constexpr ptrdiff_t SIZE = sizeof(Item);
+    Grid to = fields_of(to_grid), source = fields_of(source_grid);
     if (to.along == -SIZE) {
         to = {to.data + (columns - 1) * to.along, SIZE, to.next};
         source = {source.data + (columns - 1) * source.along, -source.along, source.next};
@@ -74,7 +84,12 @@ struct Transpose {
     ptrdiff_t row_stride, column_stride, count, length;
 };
 
-template <class Item, int BYTES, bool TO_COLUMNS> void transpose_wide(Transpose t) {
+inline Transpose fields_of(const Transpose &t) {
+    return {t.rows, t.columns, t.row_stride, t.column_stride, t.count, t.length};
+}
+
+template <class Item, int BYTES, bool TO_COLUMNS> void transpose_wide(const Transpose &sides) {
+    Transpose t = fields_of(sides);
     using Line = Items<Item, BYTES>;
     constexpr ptrdiff_t SIZE = sizeof(Item), QUAD = Line::QUAD;
     for (ptrdiff_t next_row = 0; next_row < t.count; next_row += Line::COUNT) {
@@ -97,7 +112,8 @@ template <class Item, int BYTES, bool TO_COLUMNS> void transpose_wide(Transpose 
 
 // Rows of a few items, with no gaps between them, are regrouped from whole registers.
 template <class Item, int BYTES, bool TO_COLUMNS, int... index>
-void transpose_narrow(Transpose t, std::integer_sequence<int, index...>) {
+void transpose_narrow(const Transpose &sides, std::integer_sequence<int, index...>) {
+    Transpose t = fields_of(sides);
     using Line = Items<Item, BYTES>;
     constexpr int LENGTH = sizeof...(index), SOURCE_LENGTH = TO_COLUMNS ? LENGTH : Line::COUNT;
     for (ptrdiff_t next_row = 0; next_row < t.count; next_row += Line::COUNT) {
@@ -110,7 +126,7 @@ void transpose_narrow(Transpose t, std::integer_sequence<int, index...>) {
     }
 }
 
-template <class Item, int BYTES, bool TO_COLUMNS, int LENGTH = 2> bool transposed(Transpose t) {
+template <class Item, int BYTES, bool TO_COLUMNS, int LENGTH = 2> bool transposed(const Transpose &t) {
     // Regrouping takes LENGTH - 1 shuffles for each register, and only AVX-512 has each as one instruction.
     constexpr ptrdiff_t SIZE = sizeof(Item);
     constexpr int NARROWEST_WIDE = SIZE == 1 ? 2 : BYTES == 64 ? 8 : SIZE == 2 ? 5 : 4;
@@ -128,17 +144,17 @@ template <class Item, int BYTES, bool TO_COLUMNS, int LENGTH = 2> bool transpose
 
 // `source` is contiguous along its rows, and `to` across them.
 template <class Item, int BYTES = sizeof(Item) == 1 ? 16 : REGISTER_BYTES>
-bool transposed(Grid to, Grid source, ptrdiff_t rows, ptrdiff_t columns) {
+bool transposed(const Grid &to, const Grid &source, ptrdiff_t rows, ptrdiff_t columns) {
     if (source.along != sizeof(Item) || to.next != sizeof(Item)) return false;
     return transposed<Item, BYTES, true>({source.data, to.data, source.next, to.along, rows, columns}) ||
            transposed<Item, BYTES, false>({to.data, source.data, to.along, source.next, columns, rows}) ||
            (BYTES > 16 && transposed<Item, 16>(to, source, rows, columns));
 }
 
-inline Grid flipped(Grid grid) { return {grid.data, grid.next, grid.along}; }
+inline Grid flipped(const Grid &grid) { return {grid.data, grid.next, grid.along}; }
 
 template <class Item> void copy_grid(const Grid *to_grid, const Grid *source_grid, size_t rows, size_t columns) {
-    Grid to = *to_grid, source = *source_grid;
+    const Grid &to = *to_grid, &source = *source_grid;
     // To repeat each item a few times is to transpose as many equal lines.
     bool repeats_briefly = source.along == 0 && columns < 8 && columns * sizeof(Item) <= 24;
     if (repeats_briefly && transposed<Item>(flipped(to), flipped(source), columns, rows)) return;

@@ -82,6 +82,7 @@ def add_objects(recipe: Recipe, toolchain: Toolchain) -> list[str]:
     for isa, isa_flags in INSTRUCTION_SETS[toolchain.architecture].items():
         for module, source in COPYING_LOOPS.items():
             flags = [*CPLUSPLUS, "-O3", *isa_flags, *variant_flags(module, isa, 32)]
+            flags += ["-fno-tree-slp-vectorize"] * (module == "copy_loops")
             objects += [toolchain.compile(recipe, f"{module}_{isa}_f32", flags, ROOT / source)]
     for source in SCHEDULERS:
         objects += [toolchain.compile(recipe, source.stem, SCHEDULING, f"{source.stem}.cpp")]
