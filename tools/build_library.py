@@ -36,7 +36,7 @@ GCC_TUNING = [
 ]
 # These passes take a third of GCC's time on the row loops, and make them no faster.
 GCC_SHORTCUTS = [
-    *("-fno-tree-ter", "-fno-rerun-cse-after-loop", "-fno-ree", "-fno-cprop-registers"),
+    *("-fno-tree-ter", "-fno-rerun-cse-after-loop", "-fno-ree"),
     *("-fno-crossjumping", "-fno-dse", "-fno-if-conversion2"),
 ]
 CLANG_TUNING = [

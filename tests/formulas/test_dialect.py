@@ -22,7 +22,7 @@ COMPILED = [
 ]
 ONLY_POSITIVE = tuple(a.name for a in ACTIVATIONS if a.domain[0] == 0)
 CONDITIONS = {"DOUBLE", "TABLES", "STEPPED", "FUSED", "any_lane", "all_lanes", "is_moderate"}
-CONDITIONS |= {"is_given", "is_masked", "is_carrying"}
+CONDITIONS |= {"is_given", "is_masked", "is_carrying", "is_overlapped"}
 RECORDS = passes.records(node for p in COMPILED for node in ast.parse(p.read_text("utf-8")).body)
 
 

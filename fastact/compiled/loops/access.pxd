@@ -141,6 +141,10 @@ cdef inline bint is_carrying(Step i) noexcept:
     return seldom(i.pace.lane + LANES & 3 * LANES == 0)
 
 
+cdef inline bint is_overlapped(Step i) noexcept:
+    return i.case.overlaps
+
+
 cdef inline bint is_kept(Step i, int which) noexcept:
     return i.is_kept[which]
 

@@ -115,6 +115,11 @@ def is_carrying(i: Step) -> bool:
     return i.number % 4 == 3
 
 
+def is_overlapped(i: Step) -> bool:
+    """Whether the same loop takes steps of the other passes."""
+    return False
+
+
 # ---- What `passes` puts into a step, for the values that later passes use ----
 
 

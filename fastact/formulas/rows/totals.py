@@ -6,7 +6,7 @@ import cython
 
 if not cython.compiled:
     from fastact.formulas.prelude import *
-    from fastact.formulas.rows.access import Step, is_carrying
+    from fastact.formulas.rows.access import Step, is_carrying, is_overlapped
 
 
 class Partial(NamedTuple):
@@ -19,6 +19,8 @@ class Partial(NamedTuple):
 @cython.cfunc
 def add_to_max(partial: Partial, i: Step, term: vec) -> Partial:
     """The two halves take turns, so that a step need not wait for the one before."""
+    if is_overlapped(i):  # then there is other work meanwhile, and turns would cost moves
+        return Partial(at_least(partial.recent, term), partial.earlier)
     return Partial(at_least(partial.earlier, term), partial.recent)
 
 

@@ -205,6 +205,10 @@ def is_carrying(i: Step) -> Number:
     return seldom((i.number & 3) == 3)
 
 
+def is_overlapped(i: Step) -> bool:
+    return False
+
+
 def is_kept(i: Step, which: int) -> Number:
     return i.row.has_room[which]
 
