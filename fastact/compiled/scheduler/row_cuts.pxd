@@ -32,7 +32,7 @@ cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes)
         return min(entries, BUFFER_ROOM // buffered_bytes)
     if plan.in_memory.across:  # it has more to keep, and its lines fall in fewer sets of the cache
         return entries // 4
-    if is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
+    if is_large(plan) and (plan.in_memory.algorithm.kept_count > 1 or bit_count(plan.entries) > 2):
         return entries // 2  # the second-level cache is busy enough without what is kept
     return entries
 
@@ -118,6 +118,8 @@ cdef inline bint should_span_lines(const RowPlan* plan) noexcept:
         return plan.folds > 1
     if are_lines_interleaved(plan) if plan.in_memory.across else plan.in_memory.job.causal:
         return True  # the groups then lie side by side, or see equally far
+    if plan.in_memory.across and whole_groups >= (8 if rows % plan.height == 0 else 32):
+        return False
     # A short line would have few blocks, and of unequal shapes, whose passes cannot overlap.
     return (lines > whole_groups // 4 + 1 and whole_groups < 16 * plan.groups
             and rows % (plan.height * plan.groups) != 0)
@@ -135,7 +137,7 @@ cdef inline void count_blocks(RowPlan* plan) noexcept:
         plan.blocks_per_line = whole_groups + has_rest
         plan.blocks = plan.outer.size // (rows * lines) * divide_up(lines, plan.groups)
     else:
-        plan.groups = min(plan.groups, max(whole_groups, 1))
+        plan.groups = divide_up(max(whole_groups, 1), max(divide_up(whole_groups, plan.groups), 1))
         plan.blocks_per_line = divide_up(whole_groups, plan.groups) + has_rest
         plan.blocks = plan.outer.size // rows
     plan.blocks *= plan.blocks_per_line
