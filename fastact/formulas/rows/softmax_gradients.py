@@ -113,7 +113,7 @@ def backward_from_probabilities(row: Row, grad: Entries, y: Entries, bias: Entri
     # sum(y g)
     with each_entry(row) as i:
         p = counted_entry(y, bias, i, 0.0)
-        mean = row_sum(chain(unmasked_entry(grad, i), p))
+        mean = row_sum_of_finite(chain(unmasked_entry(grad, i), p))
     room = headroom(mean)
     if any_lane(room != 1.0):
         with each_entry(row) as i:
@@ -146,18 +146,18 @@ def log_softmax_backward_from_output(row: Row, grad: Entries, y: Entries, bias: 
     """dx = s (g - exp(y) sum(g)), where s = dz/dx."""
     # sum(g)
     with each_entry(row) as i:
-        incoming = row_sum(counted_entry(grad, bias, i, 0.0))
+        incoming = row_sum_of_finite(counted_entry(grad, bias, i, 0.0))
     room = headroom(incoming)
     if any_lane(room != 1.0):
         with each_entry(row) as i:
             shrunk = row_sum(counted_entry(grad, bias, i, 0.0) / LIFT)
         incoming = where(room == 1.0, incoming, shrunk)
     slope = unless_frozen(sharpness)
+    shift: Shift = shift_for(top=0.0, scale=1.0)
 
     # dx = s (g - exp(y) sum(g))
     with each_entry(row) as i:
-        w = weight(entry(y, i, -INFINITY), shift_for(top=0.0, scale=1.0))
-        p = probability(w, shares_of(TOP_WEIGHT))
+        p = probability(weight(entry(y, i, -INFINITY), shift), shares_of(TOP_WEIGHT))
         change = fma(chain(incoming, p), -room, unmasked_entry(grad, i))
         put(dx, i, unless_left_out(bias, i, change * slope, 0.0))
 # fmt: on
