@@ -66,10 +66,18 @@ def by_function(tables: dict[str, Table]) -> str:
 def survey(table: Table) -> str:
     figures = f"{table.mean:.1f}", f"{table.fifth_percentile:.2f}", f"{table.worst.ratio:.2f}"
     losses = sum(round(row.ratio, 2) < 1 for row in table.rows)
-    return markdown_table(
+    summary = markdown_table(
         ["Calls", "Geometric mean", "Fifth percentile", "Worst", "Slower than another library"],
         [[f"{len(table.rows):,}", *figures, str(losses)]],
     )
+    worst: dict[str, Row] = {}
+    for row in sorted(table.rows, key=lambda row: row.ratio):
+        worst.setdefault(row.label.split()[0], row)
+    draws = markdown_table(
+        ["Speed-up", "Against", "A function's worst draw"],
+        [[f"{r.ratio:.2f}", LIBRARIES[r.rival], f"`{r.command}`"] for r in worst.values()][:8],
+    )
+    return f"{summary}\n{draws}"
 
 
 def losing_rows(tables: dict[str, Table]) -> str:
@@ -77,9 +85,11 @@ def losing_rows(tables: dict[str, Table]) -> str:
         [table.title, row.label, f"{row.ratio:.2f}", LIBRARIES[row.rival]]
         for table in tables.values()
         for row in table.rows
-        if round(row.ratio, 2) < 1 and row.rival in LIBRARIES
+        if round(row.ratio, 2) < 1 and row.rival in LIBRARIES and not row.command
     ]
-    summary = f"<summary>All {len(rows)} rows on which another library was faster</summary>"
+    summary = (
+        f"<summary>The {len(rows)} rows of the fixed suites on which another library won</summary>"
+    )
     table = markdown_table(["Work", "Case", "Speed-up", "Against"], rows)
     return f"<details>{summary}\n\n{table}\n</details>\n"
 

@@ -31,6 +31,8 @@ def pytest_itemcollected(item):
     backend, dtype = parameters.get("backend"), parameters.get("dtype")
     if item.get_closest_marker("variant") and backend == "numba" and dtype != np.float32:
         item.add_marker("thorough")
+        if dtype == ml_dtypes.bfloat16:  # only its loads and stores differ from float16's
+            item.add_marker("exhaustive")
     has_references = item.path.parent.name == "formulas" and item.path.name != "test_same_bits.py"
     if has_references and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))

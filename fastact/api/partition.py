@@ -83,6 +83,9 @@ def _integers(function: str, name: str, array: Array) -> Array:
     if not array.size:  # an empty list has no type
         return array.astype(np.int64)
     if array.dtype.kind not in "iu":
-        advice = ". For other labels, pass a pandas series" * (name == "segment_ids")
+        advice = (name == "segment_ids") * (
+            ". For other labels, pass a pandas series, or number them with"
+            " np.unique(labels, return_inverse=True)[1]"
+        )
         raise TypeError(f"{function}: {name} must hold integers, not {array.dtype}{advice}")
     return array

@@ -111,6 +111,7 @@ def test_sdist_with_clang_on_python_3_13(sdist, tmp_path):
         assert_agree(ours, theirs)
 
 
+@pytest.mark.exhaustive
 def test_git_url_on_python_3_14(repository, tmp_path):
     environment = on_python_3_14(tmp_path, "cp314")
     environment.install("--no-cache-dir", f"git+{repository.as_uri()}", CFLAGS=QUICK_BUILD)

@@ -19,10 +19,10 @@ def python(isa, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("isa", LESSER_ISAS)
-def test_formulas(isa, pytestconfig):
+def test_formulas(isa):
     assert python(isa, "-c", "import fastact; print(fastact.info()['isa'])").stdout.strip() == isa
     options = ["-n0", "-qk", "cython", "--tb=short", "-pno:cacheprovider"]
-    options += [f"--except={file}" for file in pytestconfig.getoption("except")]
     run = python(isa, "-m", "pytest", FORMULAS, *options)
     assert run.returncode == 0, run.stdout + run.stderr

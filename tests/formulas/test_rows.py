@@ -78,6 +78,7 @@ def logits(rng, shape, dtype, spread=3):
     return cast(rng.normal(0, spread, shape), dtype)
 
 
+@pytest.mark.variant
 @for_each(FUNCTIONS)
 def test_short_rows(name, dtype, rng):
     for length in [*range(19), 31, 32, 33, 63, 64, 65, 100, 127, 129, 257]:

@@ -115,6 +115,7 @@ def test_the_other_row_functions(x):
     agree(lambda x: fastact.softmin(x, 0, causal=False), x[0])
 
 
+@pytest.mark.thorough
 def test_operands_with_one_value_per_row(x):
     cube = x.reshape(9, 4, 10)
     for axis in 0, 1, -1:
@@ -167,7 +168,7 @@ def compiled_call(call):
 def each_function(keep):
     """Compiling them all takes minutes, so the default tests take one of each kind."""
     kinds = {(f.module, f.axis, f.operands): f for f in reversed(FUNCTIONS)}.values()
-    kinds = [f for f in kinds if f.module != "segments"]  # they have a file of their own
+    kinds = [f for f in kinds if f.module not in ("segments", "losses")]  # others test those
     marks = {f: () if f in kinds else pytest.mark.thorough for f in FUNCTIONS if keep(f)}
     return [pytest.param(f, marks=mark, id=f.name) for f, mark in marks.items()]
 
@@ -195,6 +196,7 @@ def test_special(x):
         np.testing.assert_allclose(got, expected, 1e-6)
 
 
+@pytest.mark.thorough
 def test_labels_as_a_column_of_floats(x):
     loss = numba.njit(lambda x, labels: fastact.softmax_cross_entropy(x, labels))
     labels = np.arange(9.0)[:, None]

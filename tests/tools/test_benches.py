@@ -68,6 +68,7 @@ def test_the_page_is_filled_in_place(small_run, module):
     assert f"| `gelu` | 4.0 µs |{' **0.50** |' * 8}" in text
     assert "| relu float32 1x64 | 0.50 | PyTorch |" in text
     assert "| 150 | 0.5 | 0.50 | 0.50 | 150 |" in text
+    assert text.count("| 0.50 | PyTorch | `") == 8
     assert "## Method" in text
     assert ("hard_tanh" in everything, "| hard_tanh float32 64x1024 |" in text) == (
         True,
