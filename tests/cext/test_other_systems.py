@@ -79,6 +79,7 @@ def test_windows(sdist, tool, tmp_path):
     assert_is_demo_output(demo)
 
 
+@pytest.mark.exhaustive
 def test_a_universal_wheel_for_macos_links(sdist, tool, tmp_path):
     require("micromamba", "llvm-lipo", "llvm-nm")
     macos = tool("foreign").Platform("osx-64", "macosx_11_0_x86_64", ".cpython-{}-darwin.so")
@@ -102,6 +103,7 @@ def test_a_universal_wheel_for_macos_links(sdist, tool, tmp_path):
             assert f"PyInit_{source.stem}" in exports(extension, architecture)
 
 
+@pytest.mark.exhaustive
 def test_musl_with_its_small_stacks(tool, tmp_path):
     """Of the builds with Clang, this is the one that optimises."""
     if not Path("/lib/ld-musl-x86_64.so.1").exists():
