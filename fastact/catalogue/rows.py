@@ -105,8 +105,8 @@ def _softmax_family(name: str, doc: str, nothing: str, factor: str = "scale") ->
     doc = f"The gradient of `{name}` with respect to x. It is 0 for an entry that is left out."
     yield function(f"{name}_backward", doc, GRAD, FORWARD_INPUT, DX, is_common=is_common)
     doc = f"The gradient of `{name}` from its output, for callers that overwrote x."
-    operands, is_linear = (GRAD, FORWARD_OUTPUT, DX), nothing == "0"
-    yield function(f"{name}_backward_from_output", doc, *operands, takes_probabilities=is_linear)
+    fields = {"takes_probabilities": nothing == "0", "is_common": is_common}
+    yield function(f"{name}_backward_from_output", doc, GRAD, FORWARD_OUTPUT, DX, **fields)
 
 
 def _logsumexp() -> Iterator[Function]:
