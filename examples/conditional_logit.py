@@ -1,7 +1,7 @@
-"""A conditional logit, fitted by `scipy.optimize.minimize`, with fastact and in NumPy. Needs SciPy.
+"""A conditional logit, fitted by `scipy.optimize.minimize`, with fastact and in NumPy.
 
 Each chooser picks one of several alternatives, and some have many more than others. A row of the
-data is one alternative, and those of one chooser are a segment.
+data is one alternative, and those of one chooser are a segment. Needs SciPy and threadpoolctl.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 import fastact
 from race import HEADING, race
@@ -57,12 +58,14 @@ def simulate(choosers: int, rng: np.random.Generator) -> Choices:
 def main(choosers: int = 20_000) -> NDArray:
     choices = simulate(choosers, np.random.default_rng(0))
     print(HEADING)
-    tastes = race(
-        f"{choosers} choosers",
-        lambda: fit(fastact.segment_softmax, choices),
-        lambda: fit(softmax_in_numpy, choices),
-        tolerance=1e-9,
-    )
+    # NumPy and SciPy each bring a BLAS, whose idle threads would spin against the other's work.
+    with threadpool_limits(1):
+        tastes = race(
+            f"{choosers} choosers",
+            lambda: fit(fastact.segment_softmax, choices),
+            lambda: fit(softmax_in_numpy, choices),
+            tolerance=1e-9,
+        )
     print(f"estimated {tastes.round(2)}, true {TASTES}")
     return tastes
 

@@ -85,6 +85,7 @@ def test_the_mixture_finds_its_components(example):
 
 def test_the_conditional_logit_finds_the_true_tastes(example):
     pytest.importorskip("scipy")
+    pytest.importorskip("threadpoolctl")
     logit = example("conditional_logit")
     np.testing.assert_allclose(logit.main(2000), logit.TASTES, atol=0.1)
 
