@@ -32,7 +32,9 @@ cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes)
         return min(entries, BUFFER_ROOM // buffered_bytes)
     if plan.in_memory.across:  # it has more to keep, and its lines fall in fewer sets of the cache
         return entries // 4
-    if is_large(plan) and (plan.in_memory.algorithm.kept_count > 1 or bit_count(plan.entries) > 2):
+    if bit_count(plan.entries) > 2:  # two blocks of each input must stay in the nearest cache
+        return entries // 2
+    if is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
         return entries // 2  # the second-level cache is busy enough without what is kept
     return entries
 
