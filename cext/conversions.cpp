@@ -1,6 +1,7 @@
 // The loops that change the type of contiguous numbers, compiled once for each instruction set.
 #include <type_traits>
 
+#include "copies.h"
 #include "loops.h"
 #include "simd/memory.h"
 
@@ -70,8 +71,7 @@ template <class Item> inline void swap_step(char *__restrict to, const char *__r
 // Memory is idle while the kernel works on a buffer, unless this has asked for the next.
 template <size_t SIZE> inline void fetch_ahead(const char *step) {
     constexpr size_t LINE = 64, AHEAD = 8192;
-    for (size_t line = 0; line < STEP * SIZE; line += LINE) __builtin_prefetch(step + line + AHEAD);
-    asm volatile("");  // or GCC finds that the call has no effect, and drops it
+    for (size_t line = 0; line < STEP * SIZE; line += LINE) fetch_line(step + line + AHEAD);
 }
 
 // The last step overlaps the one before. Fewer numbers than a step are padded.

@@ -51,6 +51,15 @@ void copy_lines(const Grid &to_grid, const Grid &source_grid, ptrdiff_t rows, pt
         }
         return;
     }
+    // Reversed rows are read from their ends, since the CPU's prefetch follows no zigzag.
+    if (STEP == -1 && rows > 1) {
+        for (ptrdiff_t row = 0; row < rows; row++, to.data += to.next, source.data += source.next) {
+            for (ptrdiff_t offset = last; offset > 0; offset -= BYTES)
+                write(to.data + offset, Line::template load<STEP>(source.data - offset));
+            write(to.data, Line::template load<STEP>(source.data));
+        }
+        return;
+    }
     for (ptrdiff_t row = 0; row < rows; row++, to.data += to.next, source.data += source.next) {
         auto head = Line::template load<STEP>(source.data);
         write(to.data, head);

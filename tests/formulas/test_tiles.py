@@ -74,6 +74,8 @@ def test_the_gaps_of_an_output_are_left_alone(shape, dtype, rng):
 def test_a_job_from_memory(rng):
     x, bias = numbers((1031, 4099), np.float32, rng), numbers((1031, 1), np.float16, rng)
     assert np.array_equal(fastact.identity(x[:, ::-1], bias=bias), x[:, ::-1] + bias)
+    turned = x[::-1].T
+    assert np.array_equal(fastact.identity(turned, out=np.empty(turned.shape, np.float32)), turned)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="calls mprotect")
@@ -91,5 +93,7 @@ def test_no_copy_reads_beyond_an_array(source, rng):
             views = [part[::2], part[::-1], part[::-2]]
             for width in 2, 3, 4, 7, 9:
                 views += [part[len(part) % width :].reshape(-1, width).T]
+            for rows in 2, 3:
+                views += [part[len(part) % rows :].reshape(rows, -1)[:, ::-1]]
             for view in views:
                 assert_array_equal(fastact.identity(view, out=np.empty(view.shape)), view)

@@ -7,13 +7,13 @@ from libc.string cimport memcpy
 from fastact.compiled.jobs cimport *
 from fastact.compiled.scheduler.axes cimport Axis, advance, magnitude
 from fastact.compiled.scheduler.copying cimport LINE, move_grid, next_line
+from fastact.compiled.scheduler.fetching cimport *
 from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns, run_panel
 
 cdef enum:
     ROOM_BYTES = 16384  # for all buffers. A thread may have only 64 KiB of stack
     # Copies and the loop take turns. The CPU keeps fetching for one only through a brief turn.
     BRIEF_BYTES = 4096
-    TILE_AXES = 16  # more than fit in there, at two elements each
     ROW_COST = 64  # elements that can be staged in the time that a loop takes to start a row
     SHORT_ROW = 512  # elements. Such rows are joined if that stages only what every tile repeats
     MANY_TILES = 16384  # elements, from which a tile that repeats is used several times
@@ -42,6 +42,8 @@ ctypedef struct Tiling:
     int[TILE_AXES] spanned  # the axes along which that is more than 1. The row's come first
     Axis[TILE_AXES] axis  # those, with the strides that the loop meets
     Copy[MAX_OPERANDS] copies
+    unsigned fetched  # a bit for each operand whose next tile is asked for in advance
+    Footprint[MAX_OPERANDS] footprints
 
 
 cdef inline size_t count_bits(unsigned bits) noexcept:
@@ -216,6 +218,25 @@ cdef inline void describe_copy(Copy* copy, const Tiling* tiling, int k) noexcept
         choose_grid(copy, tiling.extents)
 
 
+cdef inline unsigned choose_fetched(Tiling* tiling) noexcept:
+    """None if each operand's tile is one run, which the CPU's own prefetch serves better."""
+    cdef const Plan* plan = tiling.plan
+    cdef Footprint* footprint
+    cdef unsigned fetched = 0
+    cdef bint is_scattered = False
+    for k in range(plan.kernel.first_output if plan.streaming else plan.kernel.operand_count):
+        if not plan.data[k] or broadcasts(plan, k):
+            continue
+        footprint = &tiling.footprints[k]
+        open_footprint(footprint, stored_bytes(plan.storages[k]))
+        for a in tiling.spanned[:tiling.rank]:
+            add_axis(footprint, tiling.extents[a], plan.axes.axis[a].strides[k])
+        join_runs(footprint)
+        fetched |= 1 << k
+        is_scattered |= footprint.rank > 0
+    return fetched if is_scattered else 0
+
+
 cdef inline void cut_into_tiles(Tiling* tiling, bint from_memory) noexcept:
     cdef const Plan* plan = tiling.plan
     cdef size_t share = ROOM_BYTES // count_bits(tiling.staged) & -<size_t>LINE
@@ -224,6 +245,7 @@ cdef inline void cut_into_tiles(Tiling* tiling, bint from_memory) noexcept:
     for k in range(plan.kernel.operand_count):
         if tiling.staged >> k & 1:
             describe_copy(&tiling.copies[k], tiling, k)
+    tiling.fetched = choose_fetched(tiling) if from_memory else 0
 
 
 cdef inline void move_tile(const Tiling* tiling, int k, char* own, char* buffer,
@@ -289,6 +311,15 @@ cdef inline bint find_tile(const Tiling* tiling, size_t number, char** data,
     return is_full
 
 
+cdef inline void fetch_tile(const Tiling* tiling, size_t number) noexcept:
+    cdef char* own[MAX_OPERANDS]
+    cdef size_t[MAX_DIMS + 2] lengths
+    find_tile(tiling, number, own, lengths)
+    for k in range(tiling.plan.kernel.operand_count):
+        if tiling.fetched >> k & 1:
+            fetch(&tiling.footprints[k], own[k])
+
+
 cdef inline void run_tiles(void* context, size_t first, size_t last) noexcept:
     cdef const Tiling* tiling = <const Tiling*>context
     cdef const Kernel* kernel = tiling.plan.kernel
@@ -305,6 +336,8 @@ cdef inline void run_tiles(void* context, size_t first, size_t last) noexcept:
             data[k] = free
             free += tiling.bytes
     for number in range(first, last):
+        if tiling.fetched and number + 1 < last:
+            fetch_tile(tiling, number + 1)
         is_full = find_tile(tiling, number, own, lengths)
         for k in range(kernel.operand_count):
             if not tiling.staged >> k & 1:
