@@ -26,7 +26,16 @@ def check(logits, labels, out=None, **keywords):
 @pytest.mark.parametrize("soft", [False, True])
 def test_shapes(soft, label_smoothing, reduction, dtype, rng):
     fewest = 2 if soft else 1
-    for shape in [(7,), (5, fewest), (64, 10), (3, 4, 33), (5, 300), (1, 20_011), (3001, 3)]:
+    for shape in [
+        (7,),
+        (5, fewest),
+        (21, 10),
+        (64, 10),
+        (3, 4, 33),
+        (5, 300),
+        (1, 20_011),
+        (3001, 3),
+    ]:
         if soft:
             labels = cast(rng.dirichlet(np.ones(shape[-1]), shape[:-1]), dtype)
         else:
@@ -60,9 +69,10 @@ def test_confident_answers_right_and_wrong(dtype):
         check(logits, np.eye(3, dtype=dtype)[np.full(len(gaps), label)], reduction="none")
 
 
-def test_impossible_classes_and_nan(dtype):
+@pytest.mark.parametrize("copies", [1, 7])
+def test_impossible_classes_and_nan(copies, dtype):
     logits = [[0, -np.inf, 1], [0, -np.inf, 1], [np.inf, 0, np.inf], [0, np.nan, 1], [1, 2, 3]]
-    labels = np.array([0, 1, 2, 0, 1])
+    logits, labels = logits * copies, np.tile([0, 1, 2, 0, 1], copies)
     check(cast(logits, dtype), labels, reduction="none")
     check(cast(logits, dtype), np.eye(3, dtype=dtype)[labels], reduction="none")
 

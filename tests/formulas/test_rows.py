@@ -82,7 +82,18 @@ def logits(rng, shape, dtype, spread=3):
 @for_each(FUNCTIONS)
 def test_short_rows(name, dtype, rng):
     for length in [*range(19), 31, 32, 33, 63, 64, 65, 100, 127, 129, 257]:
-        check(name, logits(rng, (19, length), dtype))
+        check(name, logits(rng, (35, length), dtype))
+
+
+@pytest.mark.variant
+@for_each(FUNCTIONS)
+def test_rows_too_few_for_a_plan(name, dtype, rng):
+    """The counts and lengths lie on both sides of each limit."""
+    shapes = [*itertools.product([2, 5, 8, 9, 16, 17, 32, 33], [2, 19]), (4, 1024), (1, 4097)]
+    for shape in shapes:
+        x = logits(rng, shape, dtype)
+        x.flat[rng.integers(x.size)] = rng.choice([np.nan, np.inf, -np.inf, 6e4])
+        check(name, x[::-1])
 
 
 @for_each(FUNCTIONS)
@@ -253,6 +264,7 @@ def test_largest_finite_values(name, dtype):
     top = float(finfo(dtype).max)
     x = cast([[top, -top, 0], [top, top, top], [-top, -top, -top], [-top, 1, top / 2]], dtype)
     check(name, x)
+    check(name, np.tile(x, (9, 1)))  # enough for each row to get a lane
     if name in SOFTMAXES:
         check(name, x, scale=1e30, backward=False)
         check(name, x, scale=4 / top, backward=False)  # the differences overflow, but not d

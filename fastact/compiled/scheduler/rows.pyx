@@ -4,55 +4,12 @@ from libc.stddef cimport ptrdiff_t
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
-from fastact.compiled.scheduler.blocks cimport run_stage
-from fastact.compiled.scheduler.copying cimport LINE, next_line
+from fastact.compiled.scheduler.few_rows cimport ran_few_rows
 from fastact.compiled.scheduler.long_rows cimport *
 from fastact.compiled.scheduler.row_plan cimport *
 from fastact.compiled.scheduler.row_planner cimport plan_rows
 from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.whole_rows cimport *
-
-cdef enum:
-    LONE_ROW_BYTES = 2048
-    RECORD_BYTES = MAX_RECORD_VECS * VEC_BYTES
-
-
-cdef inline bint ran_lone_row(const Job* job, const RowLoops* loops) noexcept:
-    """One short, plain row is done sooner than a plan, and gets the block that it would give."""
-    cdef const Kernel* kernel = &kernels[job.kernel]
-    cdef Layout layout
-    cdef Block block
-    cdef ptrdiff_t size = item_bytes(job.storage)
-    cdef unsigned given = 0
-    if job.causal or not job.row_axes or size == 2:
-        return False
-    cdef int along = lowest_bit(job.row_axes)
-    for axis in range(job.ndim):
-        if axis != along and job.shape[axis] != 1:
-            return False
-    if not 1 < job.shape[along] <= LONE_ROW_BYTES // size:
-        return False
-    for k in range(kernel.operand_count):
-        block.data[k], block.onward[k] = job.operands[k].data, 0
-        layout.along[k], layout.next[k], layout.next_group[k] = stride_of(job, k, along), 0, 0
-        layout.storages[k] = job.operands[k].storage
-        given |= (block.data[k] != NULL) << k
-        if block.data[k] and not kernel.per_row >> k & 1 and (
-                layout.along[k] != size or layout.storages[k] != job.storage):
-            return False
-    if given & kernel.extras:
-        return False
-    layout.job, layout.algorithm = job, algorithm_for(job, loops, given)
-    layout.across, layout.extras, layout.has_repeats = False, 0, False
-    layout.ahead, layout.run_pass = 0, run_pass_on_group
-    layout.row_length = block.length = job.shape[along]
-    block.layout, block.groups, block.count, block.first_position = &layout, 1, 1, 0
-    block.records = next_line(on_stack(RECORD_BYTES + MAX_KEPT * LONE_ROW_BYTES + LINE))
-    for k in range(MAX_KEPT):
-        block.kept[k] = block.records + RECORD_BYTES + k * LONE_ROW_BYTES
-    run_stage(&block, 0)
-    run_passes(&block)
-    return True
 
 
 cdef inline const Job* with_visible_counts(const Job* job, Job* copy, ptrdiff_t* strides) noexcept:
@@ -71,7 +28,7 @@ cdef public void schedule_rows(const Job* job) noexcept:
     cdef RowPlan plan
     cdef Job causal_job
     cdef ptrdiff_t[MAX_DIMS] strides
-    if ran_lone_row(job, loops):
+    if ran_few_rows(job, loops):
         return
     if job.causal:
         job = with_visible_counts(job, &causal_job, strides)
