@@ -152,7 +152,7 @@ def test_a_few_interleaved_rows(name, dtype, rng):
 
 @pytest.mark.variant
 @for_each(["softmax", "logsumexp", "sparsemax"])
-@pytest.mark.parametrize("shape", [(29, 41, 5), (2, 4101, 3), (2, 4101, 35), (1, 520, 512)])
+@pytest.mark.parametrize("shape", [(29, 41, 5), (2, 4101, 3), (2, 4101, 35), (2, 70, 544)])
 def test_folds_and_strips_keep_each_row_apart(name, shape, rng):
     """Their rows share lanes or pieces, so each gets a centre of its own, and some a rare value."""
     x = logits(rng, shape, np.dtype("float32")) + rng.uniform(-50, 50, shape[::2])[:, None]

@@ -145,6 +145,35 @@ def test_the_number_of_rows(name, length, dtype, rng):
         assert_same_bits(function(*arrays, **options), np.array(one_by_one))
 
 
+def at_offset(array, items):
+    """A copy that starts so many items into a cache line."""
+    memory = np.zeros(array.size + 64, array.dtype)
+    start = -memory.ctypes.data % 64 // array.itemsize + items
+    copy = memory[start : start + array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 528), (1, 70, 1024), (1, 4100, 512)], ids=str)
+def test_the_alignment_of_rows_along_an_inner_axis(shape, dtype, rng):
+    """It decides which rows share a group."""
+    grad, x = cast(rng.normal(0, 3, (2, *shape)), dtype)
+    labels = rng.integers(shape[1], size=shape[::2])
+
+    def results(x):
+        return [
+            fastact.softmax_backward(grad, x, 1),
+            fastact.logsumexp(x, 1),
+            *fastact.softmax_cross_entropy(x, labels, axis=1),
+            fastact.softmax(x, 1, out=x),
+        ]
+
+    expected = results(at_offset(x, 0))
+    for items in 1, 4, 15:
+        for got, aligned in zip(results(at_offset(x, items)), expected, strict=True):
+            assert_same_bits(got, aligned)
+
+
 def labels_for(x):
     return np.arange(len(x)) % x.shape[-1]
 

@@ -10,6 +10,8 @@ from fastact.compiled.scheduler.row_plan cimport *
 
 cdef enum:
     NEAR_STEPS = 64  # beyond this, what the next block needs would not last in the nearest cache
+    FAR_BYTES = 4 << 20  # of an operand. From there on, it is seldom waiting in a cache
+    SHORT_LINE_BYTES = 1024
 
 
 # Blocks of one shape, each the same distance from the one before.
@@ -23,7 +25,7 @@ cdef inline void find_run(Run* run, const RowPlan* plan, size_t index) noexcept:
     cdef const Axis* line = &plan.outer.axis[0]
     cdef const Axis* lines = &plan.outer.axis[1]
     cdef size_t place = index % plan.blocks_per_line, rest = index // plan.blocks_per_line
-    cdef size_t first_row, bundles, bundle, groups_left
+    cdef size_t first_row, rows = line.length, bundles, bundle, groups_left
     for k in range(MAX_OPERANDS):
         run.data[k] = plan.in_memory.job.operands[k].data
     if plan.spans_lines:
@@ -35,11 +37,16 @@ cdef inline void find_run(Run* run, const RowPlan* plan, size_t index) noexcept:
         advance(run.data, lines, bundle * plan.groups)
         seek(run.data, &plan.outer, 2, rest // bundles)
     else:
-        first_row = min(place * plan.groups, line.length // plan.height) * plan.height
-        groups_left = max((line.length - first_row) // plan.height, 1)
         seek(run.data, &plan.outer, 1, rest)
+        if plan.head and place == 0:
+            rows = plan.head
+        elif plan.head:
+            advance(run.data, line, plan.head)
+            rows, place = rows - plan.head, place - 1
+        first_row = min(place * plan.groups, rows // plan.height) * plan.height
+        groups_left = max((rows - first_row) // plan.height, 1)
     advance(run.data, line, first_row)
-    run.groups, run.count = min(plan.groups, groups_left), min(plan.height, line.length - first_row)
+    run.groups, run.count = min(plan.groups, groups_left), min(plan.height, rows - first_row)
     run.blocks = groups_left // run.groups if plan.goes_down_lines or not plan.spans_lines else 1
 
 
@@ -81,13 +88,27 @@ cdef inline void fill_hidden(const Block* block, const RowPlan* plan) noexcept:
         rest.data += layout.next_group[out]
 
 
+cdef inline ptrdiff_t distance_to_fetch(const RowPlan* plan, int slot) noexcept:
+    """From a step whose lanes lie across the rows, to what a later step will need."""
+    cdef const Axis* lines = &plan.outer.axis[1]
+    cdef bint is_far = operand_size(plan) >= FAR_BYTES or is_aliased(plan)
+    if plan.pieces > 1 and plan.folds == 1 or plan.length > NEAR_STEPS and not is_far:
+        return plan.in_buffers.along[slot] * <ptrdiff_t>min(plan.length, 16)
+    if not is_far:
+        return plan.next_block[slot]
+    # A line's first block follows no other, and on a short line it is much of the work.
+    if (lines.length > 1 and not plan.spans_lines
+            and plan.outer.axis[0].length * plan.real_bytes <= SHORT_LINE_BYTES):
+        return lines.strides[slot]
+    # The next block may begin in a cache line that this one brings in, and need the one after.
+    return plan.next_block[slot] + LINE - 1
+
+
 cdef inline void open_block(Block* block, const RowPlan* plan, char* records) noexcept:
     """What stays the same from one block to the next."""
     block.layout, block.first_position, block.records = &plan.in_buffers, 0, records
     for k in range(MAX_OPERANDS):
-        block.onward[k] = plan.next_block[k]
-        if plan.length > NEAR_STEPS or plan.pieces > 1 and plan.folds == 1:
-            block.onward[k] = plan.in_buffers.along[k] * <ptrdiff_t>min(plan.length, 16)
+        block.onward[k] = distance_to_fetch(plan, k)
 
 
 cdef inline size_t whole_lines(size_t size) noexcept:

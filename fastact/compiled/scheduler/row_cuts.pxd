@@ -10,9 +10,10 @@ cdef enum:
     BLOCK_BYTES = 16384  # of an operand. More would leave the nearest cache between passes
     BUFFER_ROOM = 16384 - MAX_OPERANDS * LINE  # for a block's buffers, which start on cache lines
     STRIP_ROOM = 12288  # for the records of rows that come in pieces, which need more besides
-    BEYOND_CACHE = 8 << 20  # of an operand, which shares the last cache with the others
     # Entries of a row, from which threads can share it.
     LONG_ROW = 4 * PIECE
+    # Groups of a line, from which it pays to give it a head.
+    LONG_LINE = 32
     # Steps of a strip's piece.
     STRIP_STEPS = 512  # for all of its groups together
     BUFFERED_STEPS = 16  # of each group, at least
@@ -37,13 +38,6 @@ cdef inline size_t entries_per_block(const RowPlan* plan, size_t buffered_bytes)
     if is_large(plan) and plan.in_memory.algorithm.kept_count > 1:
         return entries // 2  # the second-level cache is busy enough without what is kept
     return entries
-
-
-cdef inline bint needs_strips(const RowPlan* plan) noexcept:
-    """Whether the caches would fail groups that each went down their whole rows."""
-    cdef size_t size = plan.row.size * plan.outer.size * plan.real_bytes
-    return plan.row.axis[0].length > 32 and (size >= BEYOND_CACHE
-                                             or is_large(plan) and is_aliased(plan))
 
 
 cdef inline size_t most_groups_in_pieces(const RowPlan* plan) noexcept:
@@ -94,7 +88,7 @@ cdef inline void cut_rows(RowPlan* plan, size_t buffered_bytes) noexcept:
     cdef bint is_too_long = length * plan.height > most
     if plan.folds > 1:
         cut_into_folds(plan)
-    elif across and length > 1 and (is_too_long or needs_strips(plan) and not buffered_bytes):
+    elif across and length > 1 and is_too_long:
         cut_into_strips(plan, buffered_bytes)
     elif is_too_long:
         plan.length = min(most, <size_t>PIECE) // plan.height & -plan.lanes
@@ -127,10 +121,28 @@ cdef inline bint should_span_lines(const RowPlan* plan) noexcept:
             and rows % (plan.height * plan.groups) != 0)
 
 
+cdef inline size_t rows_in_head(const RowPlan* plan) noexcept:
+    """NumPy's large arrays start 16 bytes into a cache line, so each step would straddle two.
+
+    The second is often gone before the next group needs it. A whole row in a lane of its own has
+    the same bits in any group.
+    """
+    cdef int x = plan.kernel.leader
+    if (not plan.in_memory.across or plan.outer.axis[0].length < LONG_LINE * plan.height
+            or not plan.entries or plan.scattered or plan.spans_lines or is_in_pieces(plan)):
+        return 0
+    cdef size_t step_bytes = plan.height * plan.sizes[x]
+    if <size_t>plan.row.axis[0].strides[x] % step_bytes:
+        return 0
+    return -<size_t>plan.in_memory.job.operands[x].data % step_bytes // plan.sizes[x]
+
+
 cdef inline void count_blocks(RowPlan* plan) noexcept:
-    cdef size_t rows = plan.outer.axis[0].length, lines = plan.outer.axis[1].length
-    cdef size_t whole_groups = rows // plan.height, has_rest = rows % plan.height != 0
     plan.spans_lines = should_span_lines(plan)
+    plan.head = rows_in_head(plan)
+    cdef size_t rows = plan.outer.axis[0].length, lines = plan.outer.axis[1].length
+    cdef size_t whole_groups = (rows - plan.head) // plan.height
+    cdef size_t has_rest = (rows - plan.head) % plan.height != 0
     # Go in the order of memory or, along the rows, so that blocks of one shape come together.
     plan.goes_down_lines = plan.spans_lines and (not plan.in_memory.across
                                                  or are_lines_interleaved(plan))
@@ -140,6 +152,6 @@ cdef inline void count_blocks(RowPlan* plan) noexcept:
         plan.blocks = plan.outer.size // (rows * lines) * divide_up(lines, plan.groups)
     else:
         plan.groups = divide_up(max(whole_groups, 1), max(divide_up(whole_groups, plan.groups), 1))
-        plan.blocks_per_line = divide_up(whole_groups, plan.groups) + has_rest
+        plan.blocks_per_line = (plan.head != 0) + divide_up(whole_groups, plan.groups) + has_rest
         plan.blocks = plan.outer.size // rows
     plan.blocks *= plan.blocks_per_line

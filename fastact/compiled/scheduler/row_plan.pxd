@@ -1,5 +1,5 @@
-# How a row job is cut into blocks. The plan follows from shapes and strides alone, never from the
-# values or the thread count, and so does the order of every sum.
+# How a row job is cut into blocks. The order of every sum follows from shapes and strides alone,
+# never from the values, the addresses or the thread count.
 #
 # The rows lie along a *line*, the first of the outer axes, which is cut into groups. A block is a
 # few groups: neighbours on one line or, where lines are short, the same rows of several lines.
@@ -30,6 +30,7 @@ ctypedef struct RowPlan:
     size_t height, groups  # at most: the rows of a group, and the groups of a block
     bint spans_lines  # a block takes each of its groups from another line
     bint goes_down_lines  # and the next block takes the same rows of the lines that follow
+    size_t head  # rows at the start of each line that make a block, so that the others are aligned
     size_t blocks_per_line, blocks
     bint has_strips  # a line's last rows go through their pieces with the block before them
     size_t steps  # in which a run of a row fills all of its folds
@@ -52,9 +53,14 @@ cdef inline bint is_in_pieces(const RowPlan* plan) noexcept:
     return plan.pieces > 1 or plan.folds > 1
 
 
+cdef inline size_t operand_size(const RowPlan* plan) noexcept:
+    """In bytes of the compute type."""
+    return plan.row.size * plan.outer.size * plan.real_bytes
+
+
 cdef inline bint is_large(const RowPlan* plan) noexcept:
     """Whether an operand is too large for the second-level cache of most CPUs."""
-    return plan.row.size * plan.outer.size * plan.real_bytes >= 1 << 20
+    return operand_size(plan) >= 1 << 20
 
 
 cdef inline bint is_aliased(const RowPlan* plan) noexcept:
