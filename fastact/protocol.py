@@ -50,7 +50,7 @@ class Backend(Protocol):
         """
 
     def total(self, terms: Array) -> float:
-        """The sum of a contiguous float32 or float64 array, in float64."""
+        """The sum in float64 of a float32 or float64 array, which is contiguous in some order."""
 
     def isa(self) -> str:
         """The instruction set in use: "avx512", "avx2", "neon" or "generic"."""

@@ -34,12 +34,12 @@ double pairwise_sum(const char *terms, ptrdiff_t count, bool are_doubles) {
     return sums[0] + rest;
 }
 
-/* Of the axes that are not yet along the rows, the one with the logits' least stride, or -1. */
-static int next_axis(const Job *job) {
+/* Of the axes that are not `taken`, the one with the logits' least stride, or -1. */
+static int next_axis(const Job *job, uint64_t taken) {
     const ptrdiff_t *strides = job->operands[kernels[job->kernel].leader].strides;
     int next = -1;
     for (int axis = 0; axis < job->ndim; axis++) {
-        if (job->shape[axis] == 1 || job->row_axes >> axis & 1) continue;
+        if (job->shape[axis] == 1 || taken >> axis & 1) continue;
         if (next < 0 || llabs(strides[axis]) <= llabs(strides[next])) next = axis;
     }
     return next;
@@ -64,7 +64,7 @@ static void choose_rows(Job *job) {
     enum { SHORT_ROW = 16 };
     ptrdiff_t length = 1;
     job->row_axes = 0;
-    for (int inner = -1, axis; (axis = next_axis(job)) >= 0; inner = axis) {
+    for (int inner = -1, axis; (axis = next_axis(job, job->row_axes)) >= 0; inner = axis) {
         if (inner >= 0 && !axes_merge(job, inner, axis)) {
             if (length < SHORT_ROW) job->row_axes = (uint64_t)1 << longest_axis(job);
             return;
@@ -86,14 +86,16 @@ static Operand *row_sums(Job *job) {
     return &job->operands[31 - __builtin_clz(kernels[job->kernel].per_row)];
 }
 
-/* Makes contiguous memory that output. `strides` must last as long as the job. */
+/* Makes contiguous memory that output, in the order of the logits, so that axes which merge there
+ * still do. `strides` must last as long as the job. */
 static void put_sums_in(Job *job, char *sums, ptrdiff_t *strides) {
     Storage storage = compute_storage(job->storage);
     ptrdiff_t step = (ptrdiff_t)item_bytes(storage);
-    for (int axis = job->ndim - 1; axis >= 0; axis--) {
-        bool is_along_row = job->row_axes >> axis & 1;
-        strides[axis] = is_along_row ? 0 : step;
-        step *= is_along_row ? 1 : job->shape[axis];
+    uint64_t taken = job->row_axes;
+    for (int axis = 0; axis < job->ndim; axis++) strides[axis] = 0;
+    for (int axis; (axis = next_axis(job, taken)) >= 0; taken |= (uint64_t)1 << axis) {
+        strides[axis] = step;
+        step *= job->shape[axis];
     }
     *row_sums(job) = (Operand){sums, strides, storage};
 }

@@ -28,7 +28,7 @@ enum { NEEDS_SCALING = -1 };
 int run_loss(const Job *job, LossOptions options, double *loss);
 
 /* Fills `terms`, which is contiguous and of the compute type, with each row's part of the mean's
- * divisor, or with NaN if its targets are invalid. */
+ * divisor, or with NaN if its targets are invalid. The rows come in the logits' order of memory. */
 void tally_rows(const Job *job, char *terms);
 
 double pairwise_sum(const char *terms, ptrdiff_t count, bool are_doubles);

@@ -32,7 +32,8 @@ def compute(call: Call, is_scaled: bool = False) -> list[Array]:
     axes = _chosen_rows(bound, given) if function.axis is Axis.NONE else geometry.rows.axes
     rows = Rows(axes, ignore_index=_ignore_index(bound))
     operands = given | _indices(bound, given, rows.ignore_index)
-    sums = np.empty([1 if a in rows.axes else n for a, n in enumerate(geometry.shape)], real)
+    one_for_each_row = [1 if a in rows.axes else n for a, n in enumerate(geometry.shape)]
+    sums = np.empty_like(given[function.principal], real, shape=one_for_each_row)  # in its order
     operands[function.kernel.row_results[0].name] = sums
 
     def run(kernel: Kernel, parameters: list[float]) -> float:

@@ -209,3 +209,12 @@ def test_targets_outside_the_range_by_rounding_are_its_ends(real):
             np.testing.assert_array_equal(got, expected)
         with pytest.raises(ValueError, match=r"-0\.003"):
             function(logits, real([[1, -(2**-8), 0]] * 2))
+
+
+@each_reduction
+def test_a_batch_in_any_order_of_memory(reduction, rng):
+    logits, labels = rng.normal(0, 3, (3, 20, 4, 5)), rng.integers(5, size=(3, 20, 4))
+    keywords = {"reduction": reduction, "sample_weight": rng.random(labels.shape)}
+    for order in np.asfortranarray, lambda array: array.swapaxes(0, 1).copy().swapaxes(0, 1):
+        check(order(logits), labels, **keywords)
+        check(order(logits), order(labels), **keywords)
