@@ -12,8 +12,17 @@ struct Span {
     size_t rows, columns;
     Storage storage;
     bool streaming, backwards;
+    ptrdiff_t ahead;  // bytes from an input's element to one that is to be fetched meanwhile, or 0
     const double *parameters;
 };
+
+// A thread that has run streaming spans must call this before another reads the results. It waits
+// for memory, so it is too slow to follow each span.
+static inline void end_streaming() {
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
+}
 
 enum { VEC_BYTES = 64, TOTAL_BYTES = 2 * VEC_BYTES };  // at most, in a row loop
 

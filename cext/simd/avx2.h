@@ -44,7 +44,6 @@ inline void store_some(char *address, Flags lanes, Reals a) {
     X86(maskstore)((real *)address, (__m256i)lanes, a);
 }
 inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
-inline void end_streaming() { _mm_sfence(); }
 
 #if !VARIANT_DOUBLE
 inline Reals from_float16(Halves a) { return _mm256_cvtph_ps((__m128i)a); }

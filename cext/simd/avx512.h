@@ -78,7 +78,6 @@ inline Reals load_some(const char *address, Flags lanes) {
 }
 inline void store_some(char *address, Flags lanes, Reals a) { X86(mask_storeu)(address, lanes, a); }
 inline void stream(char *address, Reals a) { X86(stream)((real *)address, a); }
-inline void end_streaming() { _mm_sfence(); }
 
 #if !VARIANT_DOUBLE
 inline Halves load_some_halves(const char *address, Flags lanes) {

@@ -16,7 +16,6 @@ inline Flags nonzero_bytes(const char *address) {
 }
 
 template <class T> inline void stream(char *address, T a) { write(address, a); }
-inline void end_streaming() {}
 
 #if !VARIANT_DOUBLE
 inline Words widen(Halves a) { return __builtin_convertvector(a, Words); }

@@ -46,7 +46,6 @@ cdef extern from "simd/memory.h":
     void store "lanes::store"(char*, Storage, vec, bint streaming)
     vec load_in_any_order "lanes::load_in_any_order"(char*, Storage)
     void store_in_any_order "lanes::store_in_any_order"(char*, Storage, vec, bint streaming)
-    void end_streaming "reg::end_streaming"()
     vec load_repeated "lanes::load_repeated"(char*, Storage)
     mask nonzero_bytes "lanes::nonzero_bytes"(char*)
     void prefetch "lanes::prefetch"(char*)

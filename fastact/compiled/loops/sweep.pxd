@@ -6,9 +6,6 @@ from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.simd cimport *
 from fastact.compiled.loops.work cimport Span
 
-cdef enum:
-    PREFETCH_BYTES = 2048  # the hardware's own prefetch stops at each page
-
 
 ctypedef struct Walk:
     ptrdiff_t start, stop, step  # offsets within a row
@@ -20,7 +17,7 @@ ctypedef struct Sweep:
     bint streaming
     char* data[MAX_OPERANDS]
     size_t row
-    ptrdiff_t offset, stride, row_bytes
+    ptrdiff_t offset, stride, row_bytes, ahead
     Walk plain, others
     mask last_lanes
 
@@ -32,7 +29,7 @@ cdef inline Walk walk(ptrdiff_t begin, ptrdiff_t end, ptrdiff_t step, bint backw
 cdef inline Sweep open_sweep(const Span* span) noexcept:
     cdef Sweep sweep
     sweep.span = span
-    sweep.streaming = span.streaming
+    sweep.streaming, sweep.ahead = span.streaming, span.ahead
     sweep.storage = NATIVE if DOUBLE else span.storage
     sweep.stride = LANES * item_bytes(sweep.storage)
     sweep.row_bytes = span.columns * item_bytes(sweep.storage)
@@ -53,8 +50,6 @@ cdef inline void point_at_row(Sweep* sweep, int operand) noexcept:
 
 cdef inline bint next_row(Sweep* sweep) noexcept:
     if sweep.row == sweep.span.rows:
-        if sweep.streaming:
-            end_streaming()
         return False
     sweep.row += 1
     return True
@@ -67,8 +62,8 @@ cdef inline bint is_short(Sweep* sweep, Storage storage) noexcept:
 
 cdef inline vec take(Sweep* sweep, int operand, bint plain, Storage storage) noexcept:
     cdef char* address = sweep.data[operand] + sweep.offset
-    if unlikely(sweep.streaming):
-        prefetch(address + PREFETCH_BYTES)
+    if unlikely(sweep.ahead):
+        prefetch(address + sweep.ahead)
     if storage == NATIVE:
         if not plain and is_short(sweep, NATIVE):
             return load_some(address, sizeof(real), NATIVE, sweep.last_lanes)

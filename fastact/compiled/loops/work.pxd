@@ -19,7 +19,10 @@ cdef extern from "loops.h":
         size_t rows, columns
         Storage storage
         bint streaming, backwards
+        ptrdiff_t ahead
         const double* parameters
+
+    void end_streaming()
 
     ctypedef struct Algorithm
     ctypedef struct Block

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
-from fastact.compiled.scheduler.panels cimport Plan, run_panel, run_span
+from fastact.compiled.scheduler.panels cimport Plan, outputs_start_lines, run_panel, run_span
 from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.tiles cimport (
     Tiling, choose_staged, commonest_order, cut_into_tiles, run_tiles,
@@ -15,6 +15,8 @@ from fastact.compiled.scheduler.tiles cimport (
 cdef enum:
     BLOCK = 1024  # elements that stay on one thread
     HOT_ELEMENTS = 16384  # still in cache when the ends of their rows are done
+    FETCH_BYTES = 4096  # how far the loops look ahead, where they do
+    GAPPED_ROW_BYTES = 16384  # in a longer row, the CPU's own prefetch has time to catch up
 
 
 cdef void run_blocks(void* context, size_t first, size_t last) noexcept:
@@ -32,6 +34,8 @@ cdef void run_blocks(void* context, size_t first, size_t last) noexcept:
         seek(data, &plan.axes, 0, done)
         run_panel(plan, data, plan.axes.axis[1].strides, rows, columns)
         done += rows * columns
+    if plan.streaming:
+        end_streaming()
 
 
 cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
@@ -44,7 +48,7 @@ cdef inline void choose_loop(Plan* plan, int kernel, Storage storage,
     plan.masks_ends = loops.masks_reals if plan.size > 2 else loops.masks_halves
     plan.storage = storage
     plan.parameters = parameters
-    plan.streaming, plan.may_reverse = False, True
+    plan.streaming, plan.may_reverse, plan.ahead = False, True, 0
 
 
 cdef inline size_t footprint(const Plan* plan) noexcept:
@@ -66,6 +70,17 @@ cdef bint should_stream(const Plan* plan) noexcept:
     return footprint(plan) > cache_bytes
 
 
+cdef inline ptrdiff_t distance_to_fetch(const Plan* plan) noexcept:
+    """The CPU's own prefetch loses track at each gap between rows, and at each page."""
+    cdef const ptrdiff_t* pitches = plan.axes.axis[1].strides
+    cdef ptrdiff_t row_bytes = plan.axes.axis[0].length * plan.size
+    if row_bytes <= GAPPED_ROW_BYTES and plan.axes.size > HOT_ELEMENTS:
+        for k in range(plan.kernel.first_output):
+            if magnitude(pitches[k]) > row_bytes:
+                return pitches[k] * ((FETCH_BYTES - 1) // row_bytes + 1)
+    return FETCH_BYTES if plan.streaming else 0
+
+
 cdef inline double nanoseconds(const Plan* plan, double for_staging) noexcept:
     cdef double each = nanoseconds_per_element(plan.storage, plan.kernel.smooth)
     return plan.axes.size * (each + for_staging)
@@ -73,6 +88,7 @@ cdef inline double nanoseconds(const Plan* plan, double for_staging) noexcept:
 
 cdef void run_unstaged(Plan* plan) noexcept:
     plan.streaming = should_stream(plan)
+    plan.ahead = distance_to_fetch(plan)
     pool_run(run_blocks, plan, (plan.axes.size + BLOCK - 1) // BLOCK, nanoseconds(plan, 0))
 
 
@@ -92,7 +108,10 @@ cdef public void schedule_elementwise(const Job* job) noexcept:
     choose_staged(&tiling, &plan)
     if tiling.staged:
         plan.may_reverse = False  # Tiles run forwards, and the CPU's prefetch needs one direction.
-        plan.streaming = not tiling.staged >> plan.kernel.first_output and should_stream(&plan)
+        # Tiles that shared cache lines would mix streaming and plain stores, which is slow.
+        plan.streaming = (not tiling.staged >> plan.kernel.first_output and should_stream(&plan)
+                          and outputs_start_lines(&plan, plan.data, plan.axes.axis[1].strides))
+        plan.ahead = FETCH_BYTES if plan.streaming else 0
         cut_into_tiles(&tiling, footprint(&plan) > cache_bytes // 4 * 3)
         pool_run(run_tiles, &tiling, tiling.count, nanoseconds(&plan, 0.1))
         return

@@ -21,6 +21,7 @@ ctypedef struct Plan:
     Storage storage
     const double* parameters
     bint masks_ends, streaming, may_reverse
+    ptrdiff_t ahead  # as in a `Span`
     char* data[MAX_OPERANDS]
     Storage storages[MAX_OPERANDS]
     Axes axes
@@ -44,7 +45,7 @@ cdef inline void run_span(const Plan* plan, Pointers data, const ptrdiff_t* next
     cdef bint backwards = (columns >= LONG_ROW and plan.may_reverse and not streaming
                            and is_better_backwards(data, plan.kernel.first_output))
     cdef Span span = Span(data, next_row, rows, columns, plan.storage, streaming, backwards,
-                          plan.parameters)
+                          plan.ahead, plan.parameters)
     plan.loop(&span)
 
 

@@ -5,10 +5,11 @@ from libc.stdint cimport SIZE_MAX
 from libc.string cimport memcpy
 
 from fastact.compiled.jobs cimport *
+from fastact.compiled.loops.work cimport end_streaming
 from fastact.compiled.scheduler.axes cimport Axis, advance, magnitude
 from fastact.compiled.scheduler.copying cimport LINE, move_grid, next_line
 from fastact.compiled.scheduler.fetching cimport *
-from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns, run_panel
+from fastact.compiled.scheduler.panels cimport PAGE, Plan, run_columns
 
 cdef enum:
     ROOM_BYTES = 16384  # for all buffers. A thread may have only 64 KiB of stack
@@ -286,10 +287,7 @@ cdef inline void compute_tile(const Tiling* tiling, Pointers start,
         for place in range(across + 1, tiling.rank):
             advance(data, &tiling.axis[place], rest % lengths[tiling.spanned[place]])
             rest //= lengths[tiling.spanned[place]]
-        if tiling.plan.streaming:  # which needs the outputs to start on cache lines
-            run_panel(tiling.plan, data, tiling.axis[across].strides, rows, columns)
-        else:
-            run_columns(tiling.plan, data, tiling.axis[across].strides, rows, columns)
+        run_columns(tiling.plan, data, tiling.axis[across].strides, rows, columns)
 
 
 cdef inline bint find_tile(const Tiling* tiling, size_t number, char** data,
@@ -349,3 +347,5 @@ cdef inline void run_tiles(void* context, size_t first, size_t last) noexcept:
         for k in range(kernel.first_output, kernel.operand_count):
             if tiling.staged >> k & 1:
                 move_tile(tiling, k, own[k], data[k], lengths, tiling.copies[k].count)
+    if tiling.plan.streaming:
+        end_streaming()
