@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
+from fastact.compiled.scheduler.fetching cimport across_gaps, has_gaps
 from fastact.compiled.scheduler.panels cimport Plan, outputs_start_lines, run_panel, run_span
 from fastact.compiled.scheduler.stack cimport on_stack
 from fastact.compiled.scheduler.tiles cimport (
@@ -16,7 +17,6 @@ cdef enum:
     BLOCK = 1024  # elements that stay on one thread
     HOT_ELEMENTS = 16384  # still in cache when the ends of their rows are done
     FETCH_BYTES = 4096  # how far the loops look ahead, where they do
-    GAPPED_ROW_BYTES = 16384  # in a longer row, the CPU's own prefetch has time to catch up
 
 
 cdef void run_blocks(void* context, size_t first, size_t last) noexcept:
@@ -74,10 +74,9 @@ cdef inline ptrdiff_t distance_to_fetch(const Plan* plan) noexcept:
     """The CPU's own prefetch loses track at each gap between rows, and at each page."""
     cdef const ptrdiff_t* pitches = plan.axes.axis[1].strides
     cdef ptrdiff_t row_bytes = plan.axes.axis[0].length * plan.size
-    if row_bytes <= GAPPED_ROW_BYTES and plan.axes.size > HOT_ELEMENTS:
-        for k in range(plan.kernel.first_output):
-            if magnitude(pitches[k]) > row_bytes:
-                return pitches[k] * ((FETCH_BYTES - 1) // row_bytes + 1)
+    for k in range(plan.kernel.first_output):
+        if plan.axes.size > HOT_ELEMENTS and has_gaps(row_bytes, pitches[k]):
+            return across_gaps(FETCH_BYTES, row_bytes, pitches[k])
     return FETCH_BYTES if plan.streaming else 0
 
 

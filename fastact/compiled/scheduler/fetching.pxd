@@ -1,4 +1,4 @@
-# Asking memory for a tile of an array before it is needed. The CPU's own prefetch follows only a
+# Asking memory for a part of an array before it is needed. The CPU's own prefetch follows only a
 # few long runs in one direction, and only while something reads them.
 from libc.stddef cimport ptrdiff_t
 
@@ -7,9 +7,20 @@ from fastact.compiled.scheduler.copying cimport LINE
 
 cdef enum:
     TILE_AXES = 16  # more than fit in a buffer, at two elements each
+    GAPPED_ROW_BYTES = 16384  # in a longer row, the CPU's own prefetch has time to catch up
 
 cdef extern from "copies.h":
     void fetch_line(const char* address)
+
+
+cdef inline bint has_gaps(ptrdiff_t row_bytes, ptrdiff_t pitch) noexcept:
+    """Whether rows that start so far apart would keep interrupting the CPU's own prefetch."""
+    return 0 < row_bytes <= GAPPED_ROW_BYTES and magnitude(pitch) > row_bytes + row_bytes // 8
+
+
+cdef inline ptrdiff_t across_gaps(ptrdiff_t wanted, ptrdiff_t row_bytes, ptrdiff_t pitch) noexcept:
+    """The distance to the same column of a later row, past at least the `wanted` bytes of rows."""
+    return pitch * ((wanted - 1) // row_bytes + 1)
 
 
 ctypedef struct Repeat:

@@ -4,6 +4,7 @@ from libc.stddef cimport ptrdiff_t
 from fastact.compiled.jobs cimport *
 from fastact.compiled.loops.work cimport *
 from fastact.compiled.scheduler.axes cimport *
+from fastact.compiled.scheduler.fetching cimport across_gaps, has_gaps
 from fastact.compiled.scheduler.row_cuts cimport count_blocks, cut_rows
 from fastact.compiled.scheduler.row_lanes cimport choose_across, count_folds, find_scattered
 from fastact.compiled.scheduler.row_plan cimport *
@@ -17,6 +18,10 @@ cdef inline void describe_memory(RowPlan* plan) noexcept:
     cdef const Axis* line = &plan.outer.axis[0]
     cdef int streams = max(bit_count(plan.entries & ~plan.kernel.extras), 1)
     layout.ahead = IN_FLIGHT // (streams if is_large(plan) else 4)
+    cdef ptrdiff_t pitch = line.strides[plan.kernel.leader]
+    cdef ptrdiff_t row_bytes = plan.row.size * item_bytes(layout.job.storage)
+    if is_large(plan) and not plan.scattered and has_gaps(row_bytes, pitch):
+        layout.ahead = across_gaps(layout.ahead, row_bytes, pitch)
     for k in range(MAX_OPERANDS):
         layout.along[k], layout.next[k] = plan.row.axis[0].strides[k], line.strides[k]
         layout.storages[k] = layout.job.operands[k].storage
