@@ -174,6 +174,17 @@ def test_the_alignment_of_rows_along_an_inner_axis(shape, dtype, rng):
             assert_same_bits(got, aligned)
 
 
+@pytest.mark.parametrize("items", [0, 4])
+def test_arrays_beyond_the_cache(items, rng):
+    """Their results may be streamed, which depends on the alignment, and their input fetched."""
+    wide = np.tile(rng.normal(0, 3, (100, 352)).astype(np.float32), (600, 1))
+    out = at_offset(np.zeros((len(wide), 176), np.float32), items)
+    for x in wide[:, :176], wide[:, 176:].copy(), wide[:, :176].astype(np.float16):
+        expected = fastact.silu(x[:100], bias=wide[0, :176])
+        fastact.silu(x, bias=wide[0, :176], out=out)
+        assert (bits(out).reshape(-1, 100, 176) == bits(expected)).all()
+
+
 def labels_for(x):
     return np.arange(len(x)) % x.shape[-1]
 
