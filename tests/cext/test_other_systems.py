@@ -55,6 +55,7 @@ def public(names):
     return {name for name in names if not name.startswith("fastact_private_")}
 
 
+@pytest.mark.exhaustive
 def test_windows(sdist, tool, tmp_path):
     require("wine", "micromamba", "cmake", "llvm-readobj")
     if sys.version_info[:2] != (3, 11):
