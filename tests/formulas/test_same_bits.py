@@ -165,6 +165,7 @@ def test_the_alignment_of_rows_along_an_inner_axis(shape, dtype, rng):
             fastact.softmax_backward(grad, x, 1),
             fastact.logsumexp(x, 1),
             *fastact.softmax_cross_entropy(x, labels, axis=1),
+            *fastact.softmax_cross_entropy(x, labels, axis=1, where=np.ones(shape, bool)),
             fastact.softmax(x, 1, out=x),
         ]
 

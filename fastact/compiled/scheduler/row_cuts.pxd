@@ -128,8 +128,9 @@ cdef inline size_t rows_in_head(const RowPlan* plan) noexcept:
     the same bits in any group.
     """
     cdef int x = plan.kernel.leader
+    cdef bint reads_x = plan.entries >> x & 1  # which a loss's tally does not
     if (not plan.in_memory.across or plan.outer.axis[0].length < LONG_LINE * plan.height
-            or not plan.entries or plan.scattered or plan.spans_lines or is_in_pieces(plan)):
+            or not reads_x or plan.scattered or plan.spans_lines or is_in_pieces(plan)):
         return 0
     cdef size_t step_bytes = plan.height * plan.sizes[x]
     if <size_t>plan.row.axis[0].strides[x] % step_bytes:
