@@ -65,7 +65,7 @@ cdef inline bint ran_few_rows(const Job* job, const RowLoops* loops) noexcept:
     cdef size_t padded_bytes = rows * (length + loops.lanes - 1 & -loops.lanes) * size
     if padded_bytes > FEW_BYTES:
         return False
-    for k in range(kernel.operand_count):
+    for k in range(MAX_OPERANDS):  # A sweep moves VISIBLE_SLOT along too, causal or not.
         block.data[k], block.onward[k] = job.operands[k].data, 0
         layout.along[k], layout.next[k] = stride_of(job, k, along), stride_of(job, k, down)
         layout.next_group[k], layout.storages[k] = 0, job.operands[k].storage
