@@ -99,6 +99,7 @@ def test_the_manylinux_wheel_on_python_3_12_with_the_oldest_numpy(sdist, tool, t
     environment.check()
 
 
+@pytest.mark.exhaustive
 def test_sdist_with_clang_on_python_3_13(sdist, tmp_path):
     require("clang", "clang++")
     environment = Environment(tmp_path, python("3.13"))
@@ -118,6 +119,7 @@ def test_git_url_on_python_3_14(repository, tmp_path):
     environment.check()
 
 
+@pytest.mark.exhaustive
 def test_a_strict_editable_install_on_free_threaded_python(repository, tmp_path):
     environment = on_python_3_14(tmp_path, "cp314t")
     run("git", "clone", repository, tmp_path / "clone")

@@ -19,8 +19,13 @@ def python(isa, *arguments):
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
+def with_marks(isa):
+    """Few CPUs need the generic loops, and tests/cext compares their results with the host's."""
+    return pytest.param(isa, marks=pytest.mark.exhaustive if isa == "generic" else ())
+
+
 @pytest.mark.thorough
-@pytest.mark.parametrize("isa", LESSER_ISAS)
+@pytest.mark.parametrize("isa", [with_marks(isa) for isa in LESSER_ISAS])
 def test_formulas(isa):
     assert python(isa, "-c", "import fastact; print(fastact.info()['isa'])").stdout.strip() == isa
     options = ["-n0", "-qk", "cython", "--tb=short", "-pno:cacheprovider"]

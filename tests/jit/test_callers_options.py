@@ -128,6 +128,7 @@ def test_the_callers_own_arithmetic_stays_outside_the_formula():
     assert fast(lambda a, b: fastact.silu(a + b))(-np.inf, 1.0) == 0
 
 
+@pytest.mark.thorough
 def test_every_check_of_a_loss_stays():
     @numba.njit(fastmath=True, error_model="numpy")
     def loss(logits, labels, weights, temperature):
@@ -230,6 +231,7 @@ def test_an_error_leaves_a_ufunc():
         softplus(np.ones(3, np.float32), np.float32(np.nan))
 
 
+@pytest.mark.thorough
 def test_threads_and_the_cache(tmp_path):
     """In a process of its own, since Numba's threads would make this one unsafe to fork."""
     (tmp_path / "user.py").write_text(

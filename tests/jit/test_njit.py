@@ -223,6 +223,7 @@ def test_a_bias_and_a_mask_of_zeros_and_ones(x):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "function",
     [
@@ -242,6 +243,7 @@ def test_overlap_acts_as_a_copy(function, x):
     assert_array_equal(ours, theirs)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.usefixtures("njit_extension")
 CONSTANTS = "keepdims", "reduction", "grad"
 WEIGHTS_AND_MASKS = {"weight", "sample_weight", "pos_weight", "where"}
 BY_DEFAULT = {("logsumexp_backward", 2), ("glu", 2), ("prelu", 1), ("softmax", 0)}
+SLOWEST_TO_COMPILE = {"softmax", "softmax_entropy", "softmax_cross_entropy"}
 
 
 def signature_of(call):
@@ -103,15 +104,17 @@ def outcome(call, function=None):
         return None
 
 
+def marks_of(name, ndim):
+    if (name, ndim) in BY_DEFAULT:
+        return []
+    if name in SLOWEST_TO_COMPILE and ndim == 3:
+        return [pytest.mark.thorough, pytest.mark.exhaustive]
+    return [pytest.mark.thorough]
+
+
 @pytest.mark.parametrize(
     ("name", "ndim"),
-    [
-        pytest.param(
-            f.name, ndim, marks=() if (f.name, ndim) in BY_DEFAULT else pytest.mark.thorough
-        )
-        for f in KINDS
-        for ndim in range(4)
-    ],
+    [pytest.param(f.name, n, marks=marks_of(f.name, n)) for f in KINDS for n in range(4)],
 )
 def test_njit_agrees_with_python(name, ndim):
     signatures = chosen_calls()[name, ndim]
