@@ -30,10 +30,10 @@ def scaled(weights: Any, exponent: int, real: Any) -> Any:
 
     One that does not count may overflow, and is held where a tally can still take it.
     """
-    flat, largest = np.empty(weights.size, real), min(np.finfo(real).max, 2.0**HIGH_EXPONENT)
+    result, largest = np.empty(weights.shape, real), min(np.finfo(real).max, 2.0**HIGH_EXPONENT)
     for i, weight in enumerate(weights.flat):
-        flat[i] = min(math.ldexp(np.float64(weight), exponent), largest)
-    return flat.reshape(weights.shape)
+        result.flat[i] = min(math.ldexp(np.float64(weight), exponent), largest)
+    return result
 
 
 def raised(weights: Any) -> Any:
@@ -45,7 +45,7 @@ def raised(weights: Any) -> Any:
 
 
 def signs(weights: Any) -> Any:
-    flat = np.empty(weights.size)
+    result = np.empty(weights.shape)
     for i, weight in enumerate(weights.flat):
-        flat[i] = weight > 0
-    return flat.reshape(weights.shape)
+        result.flat[i] = weight > 0
+    return result
