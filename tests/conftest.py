@@ -33,6 +33,10 @@ def pytest_itemcollected(item):
         item.add_marker("thorough")
         if dtype == ml_dtypes.bfloat16:  # only its loads and stores differ from float16's
             item.add_marker("exhaustive")
+    # Compiling Numba's kernels takes half of a first run, so the less common ones wait.
+    is_16_bit = dtype in (np.float16, ml_dtypes.bfloat16)
+    if backend == "numba" and (is_16_bit or parameters.get("name") == "softmin"):
+        item.add_marker("thorough")
     has_references = item.path.parent.name == "formulas" and item.path.name != "test_same_bits.py"
     if has_references and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))

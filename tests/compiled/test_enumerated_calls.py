@@ -28,6 +28,7 @@ def described(results):
     return [(type(r), r.dtype, r.shape, r.tobytes()) for r in results]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("function", KINDS, ids=lambda function: function.name)
 def test_both_ways_end_the_same(function, monkeypatch):
     if "cython" not in fastact.available_backends():

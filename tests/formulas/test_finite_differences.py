@@ -53,6 +53,7 @@ def test_elementwise(case, rng, parameter):
         assert_gradients(forward, backward, rng, x)
 
 
+@pytest.mark.variant
 @pytest.mark.parametrize("name", ["softmax", "log_softmax", "softmin"])
 @few_examples
 @given(rng=generators, temperature=st.floats(0.3, 3), causal=st.booleans())

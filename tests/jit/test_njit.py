@@ -188,6 +188,7 @@ def test_every_gradient_from_an_output():
     agree(eval(f"lambda v: ({', '.join(calls)})"), 0.75)
 
 
+@pytest.mark.thorough
 def test_special(x):
     on_arrays = [f"special.{name}(x)" for name in special.__all__]
     on_arrays += ["special.logsumexp(x, 1, x, return_sign=True)[1]", "special.expit(x[0, 0])"]

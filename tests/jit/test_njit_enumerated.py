@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("njit_extension")
 
 CONSTANTS = "keepdims", "reduction", "grad"
 WEIGHTS_AND_MASKS = {"weight", "sample_weight", "pos_weight", "where"}
-BY_DEFAULT = {("logsumexp_backward", 2), ("glu", 2), ("prelu", 1), ("softmax", 0)}
+BY_DEFAULT = {("glu", 2), ("prelu", 1), ("softmax", 0)}
 SLOWEST_TO_COMPILE = {"softmax", "softmax_entropy", "softmax_cross_entropy"}
 
 

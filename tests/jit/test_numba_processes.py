@@ -41,6 +41,7 @@ def copy(tmp_path):
 RELU6 = "import fastact; print(fastact.relu6(9.0), fastact.jit.ufunc('relu6')(9.0))"
 
 
+@pytest.mark.thorough
 def test_the_cache_serves_until_a_formula_changes(copy):
     def run():
         return python(RELU6, PYTHONPATH=str(copy.parent), NUMBA_CACHE_DIR="", NUMBA_DEBUG_CACHE="1")
@@ -56,6 +57,7 @@ def test_the_cache_serves_until_a_formula_changes(copy):
     assert run().endswith("4.5 4.5\n")
 
 
+@pytest.mark.thorough
 def test_it_works_with_nowhere_to_write(copy):
     # Permissions would not stop root, but a file in a folder's place does.
     blocked = copy / "jit" / "__pycache__"
@@ -77,6 +79,7 @@ def test_njit_needs_no_further_import():
     assert python(program).split() == ["False", "-1.5"]
 
 
+@pytest.mark.thorough
 @needs_fork
 def test_forking_while_other_threads_compile_and_compute(tmp_path):
     program = """
@@ -99,6 +102,7 @@ def test_forking_while_other_threads_compile_and_compute(tmp_path):
     assert printed.split() == ["0", "0", "0", "0", "True"]
 
 
+@pytest.mark.thorough
 @needs_fork
 @pytest.mark.parametrize("delay", [0.02, 0.2, 0.6])
 def test_forking_during_the_first_call(delay, tmp_path):
@@ -124,6 +128,7 @@ def test_another_thread_is_importing_numba(first_use):
     assert python(program) == "2.0\n"
 
 
+@pytest.mark.thorough
 def test_with_debug_information(tmp_path):
     program = """
     import numba, numpy as np, fastact

@@ -19,6 +19,7 @@ def to_polars(array):
     return pl.DataFrame(dict(zip(NAMES, array.T, strict=False)))
 
 
+@pytest.mark.variant
 @each_example
 def test_every_kind_of_function(example, backend):
     reordered = {
