@@ -38,7 +38,7 @@ def pytest_itemcollected(item):
     if backend == "numba" and (is_16_bit or parameters.get("name") == "softmin"):
         item.add_marker("thorough")
     has_references = item.path.parent.name == "formulas" and item.path.name != "test_same_bits.py"
-    if has_references and dtype is np.float64 and not LONG_DOUBLE_IS_WIDER:
+    if has_references and parameters.get("real", dtype) is np.float64 and not LONG_DOUBLE_IS_WIDER:
         item.add_marker(pytest.mark.skip(reason="the references need a wider long double"))
 
 

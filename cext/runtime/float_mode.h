@@ -1,4 +1,4 @@
-/* A thread's rounding and flush modes. */
+/* A thread's rounding and flush modes, and its exception flags. */
 #pragma once
 
 #ifdef __x86_64__

@@ -158,7 +158,8 @@ def test_logaddexp_follows_in_any_layout(dtype, rng):
 @pytest.mark.parametrize("dtype", "efdg")
 def test_a_ufuncs_methods_and_keywords(dtype, rng):
     x, index = rng.normal(0, 3, (6, 40)).astype(dtype), rng.integers(6, size=50)
-    tolerance = 16 * float(np.finfo(dtype).eps) if dtype in "fd" else 0
+    is_patched = x.dtype in (np.float32, np.float64)  # as is a long double that is no wider
+    tolerance = 16 * float(np.finfo(dtype).eps) if is_patched else 0
 
     def changed(change):
         copy = x.copy()

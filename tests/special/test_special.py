@@ -9,6 +9,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 from fastact import special
+from oracle.arithmetic import LONG_DOUBLE_IS_WIDER
 
 scipy_special = pytest.importorskip("scipy.special")
 pytestmark = pytest.mark.usefixtures("backend")
@@ -205,6 +206,7 @@ def test_one_operand_is_enough_to_send_a_call_to_scipy():
         same_outcome(name, x, out=np.empty(2, np.longdouble))
 
 
+@pytest.mark.skipif(not LONG_DOUBLE_IS_WIDER, reason="needs a type that is left to SciPy")
 def test_a_program_may_put_these_in_place_of_scipys_names(monkeypatch):
     x = np.longdouble([0.25, 0.5])
     for name in UFUNCS + ROWS:

@@ -16,10 +16,11 @@ from fastact.compiled.jobs cimport *
 
 from fastact.catalogue import LOOP_INDEX
 
-cdef extern from "<fenv.h>" nogil:
-    enum: FE_DIVBYZERO, FE_INVALID, FE_OVERFLOW, FE_UNDERFLOW
-    int fetestexcept(int flags)
-    int feclearexcept(int flags)
+cdef extern from "runtime/float_mode.h" nogil:
+    ctypedef struct FloatMode:
+        pass
+    void get_float_mode(FloatMode *mode)
+    void set_float_mode(const FloatMode *mode)
 
 ctypedef const cnp.npy_intp *Sizes
 ctypedef void (*InnerLoop)(char **data, Sizes length, Sizes steps, void *own_data) noexcept nogil
@@ -128,17 +129,15 @@ cdef void serve(
         replacement.original(data, length, steps, own_data)
         return
 
-    cdef int flags = FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW
-    cdef int earlier = fetestexcept(flags)  # from a cast, or from this loop's last block
+    cdef FloatMode earlier  # with the flags from a cast, or from this loop's last block
+    get_float_mode(&earlier)
     cdef Witnesses witnesses  # gathered first, because the output may be an input
     if replacement.loop.storage == STORAGE_F32:
         gather(&witnesses, replacement, <float *>data[0], data[output - 1], length[0], steps)
     else:
         gather(&witnesses, replacement, <double *>data[0], data[output - 1], length[0], steps)
     run_call(&call)
-    cdef int raised = fetestexcept(flags) & ~earlier
-    if raised:
-        feclearexcept(raised)
+    set_float_mode(&earlier)
     if witnesses.found:
         replay(&witnesses, replacement, own_data)
 
