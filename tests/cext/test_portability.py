@@ -41,6 +41,7 @@ def test_older_cpus(installed, tmp_path, cpu, isa):
     assert_agree(emulated, results(tmp_path, installed, isa=available_isas()[0]))
 
 
+@pytest.mark.exhaustive
 @on_x86_linux
 def test_aarch64(installed, tmp_path):
     cc, cxx = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"

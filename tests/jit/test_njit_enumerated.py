@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("njit_extension")
 CONSTANTS = "keepdims", "reduction", "grad"
 WEIGHTS_AND_MASKS = {"weight", "sample_weight", "pos_weight", "where"}
 BY_DEFAULT = {("glu", 2), ("prelu", 1), ("softmax", 0)}
-SLOWEST_TO_COMPILE = {"softmax", "softmax_entropy", "softmax_cross_entropy"}
+SLOWEST_TO_COMPILE = {"softmax", "softmax_entropy", "softmax_cross_entropy", "logsumexp_backward"}
 
 
 def signature_of(call):
@@ -107,7 +107,7 @@ def outcome(call, function=None):
 def marks_of(name, ndim):
     if (name, ndim) in BY_DEFAULT:
         return []
-    if name in SLOWEST_TO_COMPILE and ndim == 3:
+    if name in SLOWEST_TO_COMPILE and ndim >= 2:
         return [pytest.mark.thorough, pytest.mark.exhaustive]
     return [pytest.mark.thorough]
 
